@@ -1,0 +1,47 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <optional>
+#include <vector>
+
+#include "codegen/program.hpp"
+
+namespace pbricks::codegen {
+
+/// One launch of compiled code: `teams` teams of Program::workers workers.
+struct Dispatch {
+  /// Indices into `words`; the first four take an axis added to them.
+  enum Word : std::uint8_t { kBegin = 0, kEnd = 3, kStep = 6, kTeams = 9, kFirstIndex = 12, kWords };
+
+  ir::Triple teams{1, 1, 1};
+  std::array<std::int64_t, kWords> words{};
+
+  std::int64_t TeamCount() const { return teams[0] * teams[1] * teams[2]; }
+};
+
+/// Appends the dispatches that cover `box`, lowest elements first: one, unless a limit of the
+/// hardware forces more. The box is not empty and holds consecutive flat indices, or is whole
+/// groups. The plan depends on nothing else, so reductions repeat exactly.
+void PlanDispatches(const Program& program, const ir::Extents& domain, const ir::Box& box,
+                    std::vector<Dispatch>& dispatches);
+
+struct Fault {
+  std::int64_t index = 0;  ///< Flat, in the whole domain.
+  int site = 0;
+  std::int64_t value = 0;
+};
+
+/// Where workers report faults. Each word is an element's number above 24 bits of its report, and
+/// takes an atomic minimum, so the lowest element's whole report survives without a lock.
+struct Status {
+  static constexpr int kPayloadBits = 24;
+  static constexpr std::uint64_t kClear = ~std::uint64_t{0};
+
+  std::array<std::uint64_t, 4> words{kClear, kClear, kClear, kClear};
+
+  /// The lowest element that faulted in `dispatch`. Without one, the words are still clear.
+  std::optional<Fault> Decode(const Dispatch& dispatch) const;
+};
+
+}  // namespace pbricks::codegen

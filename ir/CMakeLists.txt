@@ -1,0 +1,1 @@
+pbricks_add_layer(pbricks_ir STATIC)

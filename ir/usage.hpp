@@ -1,0 +1,36 @@
+#pragma once
+
+#include <vector>
+
+#include "ir/facts.hpp"
+
+namespace pbricks::ir {
+
+/// What a kernel does with one parameter, whatever the launch.
+struct ParameterUsage {
+  bool loads = false;
+  bool stores = false;
+  bool atomics = false;
+  /// Every atomic is an addition whose result is unused.
+  bool only_adds = true;
+  /// Every access lies in the slot at the element's own flat index.
+  bool own_element = true;
+  /// Every element that does not fault stores all the bytes of its own slot.
+  bool always_written = false;
+  /// A load may follow a write to some stream. An own-element input without one may share its
+  /// memory with an output.
+  bool loads_after_write = false;
+};
+
+struct Usage {
+  std::vector<ParameterUsage> parameters;
+  /// The integers that decide addresses, loop exits or divisors: those worth specialising.
+  std::vector<HostValue> steering_values;
+  bool has_loops = false;
+  /// A rough count of the operations of one element.
+  double cost = 0;
+};
+
+Usage FindUsage(const Kernel& kernel);
+
+}  // namespace pbricks::ir

@@ -1,0 +1,38 @@
+find_package(Catch2 REQUIRED)
+
+add_library(pbricks_test_main STATIC support/main.cpp)
+pbricks_configure(pbricks_test_main)
+target_link_libraries(pbricks_test_main PUBLIC Catch2::Catch2)
+target_compile_options(pbricks_test_main PRIVATE -O0)
+
+# pbricks_add_test(name SOURCES files... LINK libraries... [KERNELS] [PER_PROVIDER])
+#
+# KERNELS builds the files with the plugin. PER_PROVIDER runs the program once for each provider,
+# named by PBRICKS_PROVIDER; it exits with 77 where that provider is absent.
+function(pbricks_add_test name)
+  cmake_parse_arguments(PARSE_ARGV 1 test "KERNELS;PER_PROVIDER" "" "SOURCES;LINK")
+  add_executable(${name} ${test_SOURCES})
+  pbricks_configure(${name})
+  target_link_libraries(${name} PRIVATE pbricks_test_main ${test_LINK})
+  # Optimising the assertions costs more than it saves.
+  target_compile_options(${name} PRIVATE -O0)
+  set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/tests/bin")
+  if(test_KERNELS)
+    target_link_libraries(${name} PRIVATE pbricks_usage)
+    set_source_files_properties(${test_SOURCES} PROPERTIES OBJECT_DEPENDS pbricks_plugin)
+  endif()
+  if(NOT test_PER_PROVIDER)
+    add_test(NAME ${name} COMMAND ${name})
+    return()
+  endif()
+  foreach(provider cpu cuda)
+    add_test(NAME ${name}.${provider} COMMAND ${name})
+    set_tests_properties(${name}.${provider} PROPERTIES ENVIRONMENT PBRICKS_PROVIDER=${provider} SKIP_RETURN_CODE 77)
+  endforeach()
+endfunction()
+
+file(GLOB folders CONFIGURE_DEPENDS */CMakeLists.txt)
+foreach(folder ${folders})
+  get_filename_component(folder "${folder}" DIRECTORY)
+  add_subdirectory("${folder}")
+endforeach()
