@@ -14,4 +14,8 @@ std::optional<Bits> Evaluate(const Kernel& kernel, const Instruction& instructio
 
 Bits Combine(Combiner combiner, Type type, Bits left, Bits right);
 
+/// The exact value of a float of any type, and the nearest such float to a value.
+double ToDouble(Type type, Bits bits);
+Bits FromDouble(Type type, double value);
+
 }  // namespace pbricks::ir
