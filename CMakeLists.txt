@@ -1,30 +1,46 @@
-cmake_minimum_required(VERSION 3.20)
+cmake_minimum_required(VERSION 3.22)
+
+include(cmake/clang.cmake)
 
 # Kernels are built by this Clang, so it is the default compiler for everything else too.
-if(NOT CMAKE_CXX_COMPILER AND NOT DEFINED ENV{CXX} AND NOT CMAKE_TOOLCHAIN_FILE)
-  find_program(PBRICKS_CLANG clang++-22)
-  if(PBRICKS_CLANG)
-    set(CMAKE_CXX_COMPILER "${PBRICKS_CLANG}")
-  endif()
+if(CMAKE_SOURCE_DIR STREQUAL CMAKE_CURRENT_SOURCE_DIR AND NOT CMAKE_TOOLCHAIN_FILE
+   AND NOT CMAKE_CXX_COMPILER AND NOT DEFINED ENV{CXX})
+  _pbricks_find_clang()
+  set(CMAKE_CXX_COMPILER "${PBRICKS_CLANG}")
 endif()
 
-project(pbricks VERSION 0.1.0 LANGUAGES C CXX)
+# LLVM's package runs checks in C.
+project(pbricks VERSION 0.1.0 LANGUAGES C CXX
+        DESCRIPTION "Runs plain C++ lambdas on SIMD cores and GPUs")
 
-option(PBRICKS_BUILD_TESTS "Build the tests" ON)
+option(PBRICKS_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
+option(PBRICKS_BUILD_EXAMPLES "Build the examples" ${PROJECT_IS_TOP_LEVEL})
+option(PBRICKS_BUILD_BENCHMARKS "Build the benchmark" ${PROJECT_IS_TOP_LEVEL})
+option(PBRICKS_INSTALL "Generate the install rules" ON)
 option(PBRICKS_WERROR "Treat compiler warnings as errors" OFF)
-if(NOT CMAKE_BUILD_TYPE)
-  set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
-endif()
-set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 
+if(PROJECT_IS_TOP_LEVEL)
+  if(NOT CMAKE_BUILD_TYPE)
+    set(CMAKE_BUILD_TYPE Release CACHE STRING "Release, Debug or RelWithDebInfo" FORCE)
+  endif()
+  set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+endif()
+
+include(GNUInstallDirs)
+_pbricks_check_compiler()
 include(cmake/dependencies.cmake)
+include(cmake/kernels.cmake)
 include(cmake/targets.cmake)
 
 add_subdirectory(ir)
 add_subdirectory(frontend)
+include(cmake/usage.cmake)
 add_subdirectory(codegen)
 add_subdirectory(runtime)
 
+if(PBRICKS_INSTALL)
+  include(cmake/install.cmake)
+endif()
 if(PBRICKS_BUILD_TESTS)
   enable_testing()
   add_subdirectory(tests)

@@ -1,4 +1,20 @@
-find_package(LLVM 22.1 REQUIRED CONFIG HINTS /usr/lib/llvm-22)
+set(user_cache "$ENV{XDG_CACHE_HOME}")
+if(NOT user_cache)
+  set(user_cache "$ENV{HOME}/.cache")
+endif()
+set(PBRICKS_TOOLS_DIR "${user_cache}/pbricks-tools" CACHE PATH "Where scripts/ puts what it does not install")
+
+# The plugin must be built against the very LLVM that Clang runs on, so look there first.
+_pbricks_find_clang()
+file(REAL_PATH "${PBRICKS_CLANG}" clang_file)
+get_filename_component(clang_prefix "${clang_file}/../.." ABSOLUTE)
+find_package(LLVM 22.1 CONFIG HINTS "${clang_prefix}")
+if(NOT LLVM_FOUND)
+  message(FATAL_ERROR "pbricks needs the development files of LLVM 22 (llvm-22-dev). "
+                      "scripts/setup installs everything that the build needs.")
+endif()
+find_program(PBRICKS_LLD ld.lld PATHS "${LLVM_TOOLS_BINARY_DIR}" NO_DEFAULT_PATH)
+
 find_package(TBB REQUIRED)
 find_package(Threads REQUIRED)
 

@@ -1,19 +1,18 @@
 pbricks_add_layer(pbricks_runtime OBJECT)
 target_link_libraries(pbricks_runtime PUBLIC pbricks_codegen TBB::tbb Threads::Threads ${CMAKE_DL_LIBS})
 
-# What a file with kernels is compiled with.
-add_library(pbricks_usage INTERFACE)
-target_compile_features(pbricks_usage INTERFACE cxx_std_20)
-target_include_directories(pbricks_usage INTERFACE "$<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>")
-target_compile_options(pbricks_usage INTERFACE -ffp-contract=off
-  "$<$<CXX_COMPILER_ID:Clang>:-fpass-plugin=$<TARGET_FILE:pbricks_plugin>;-Rpass=^pbricks-none$;-DPBRICKS_PLUGIN>")
-add_dependencies(pbricks_usage pbricks_plugin)
-
 add_library(pbricks SHARED)
 add_library(pbricks::pbricks ALIAS pbricks)
 pbricks_configure(pbricks)
-target_link_libraries(pbricks PRIVATE pbricks_runtime INTERFACE pbricks_usage)
-target_link_options(pbricks PRIVATE LINKER:--exclude-libs,ALL LINKER:--gc-sections LINKER:--no-undefined)
+target_link_libraries(pbricks PRIVATE pbricks_runtime INTERFACE $<BUILD_INTERFACE:pbricks_usage>)
+set(exports "${PROJECT_SOURCE_DIR}/cmake/exports.map")
+target_link_options(pbricks PRIVATE LINKER:--exclude-libs,ALL LINKER:--gc-sections "LINKER:--version-script=${exports}")
+# A sanitizer's symbols come from the program.
+if(NOT CMAKE_CXX_FLAGS MATCHES "-fsanitize")
+  target_link_options(pbricks PRIVATE LINKER:--no-undefined)
+endif()
+set_target_properties(pbricks PROPERTIES LINK_DEPENDS "${exports}" INSTALL_RPATH_USE_LINK_PATH ON
+                      VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
 
 # The same code with its internals visible, for tests.
 add_library(pbricks_internal STATIC EXCLUDE_FROM_ALL)

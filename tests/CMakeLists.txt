@@ -5,6 +5,15 @@ pbricks_configure(pbricks_test_main)
 target_link_libraries(pbricks_test_main PUBLIC Catch2::Catch2)
 target_compile_options(pbricks_test_main PRIVATE -O0)
 
+# pbricks_add_run(name command...)
+#
+# A test that keeps its compiled kernels inside the build folder, and is skipped when it exits with 77.
+function(pbricks_add_run name)
+  add_test(NAME ${name} COMMAND ${ARGN})
+  set_tests_properties(${name} PROPERTIES SKIP_RETURN_CODE 77 TIMEOUT 600
+                       ENVIRONMENT "PBRICKS_CACHE_DIR=${PROJECT_BINARY_DIR}/tests/kernel-cache")
+endfunction()
+
 # pbricks_add_test(name SOURCES files... LINK libraries... [KERNELS] [PER_PROVIDER])
 #
 # KERNELS builds the files with the plugin. PER_PROVIDER runs the program once for each provider,
@@ -14,20 +23,20 @@ function(pbricks_add_test name)
   add_executable(${name} ${test_SOURCES})
   pbricks_configure(${name})
   target_link_libraries(${name} PRIVATE pbricks_test_main ${test_LINK})
-  # Optimising the assertions costs more than it saves.
-  target_compile_options(${name} PRIVATE -O0)
+  # Optimising the assertions costs more than it saves. Kernels keep their assert in every build type.
+  target_compile_options(${name} PRIVATE -O0 -UNDEBUG)
   set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/tests/bin")
   if(test_KERNELS)
     target_link_libraries(${name} PRIVATE pbricks_usage)
-    set_source_files_properties(${test_SOURCES} PROPERTIES OBJECT_DEPENDS pbricks_plugin)
+    _pbricks_use_plugin(${name} ${test_SOURCES})
   endif()
   if(NOT test_PER_PROVIDER)
-    add_test(NAME ${name} COMMAND ${name})
+    pbricks_add_run(${name} ${name})
     return()
   endif()
   foreach(provider cpu cuda)
-    add_test(NAME ${name}.${provider} COMMAND ${name})
-    set_tests_properties(${name}.${provider} PROPERTIES ENVIRONMENT PBRICKS_PROVIDER=${provider} SKIP_RETURN_CODE 77)
+    pbricks_add_run(${name}.${provider} ${name})
+    set_property(TEST ${name}.${provider} APPEND PROPERTY ENVIRONMENT PBRICKS_PROVIDER=${provider})
   endforeach()
 endfunction()
 

@@ -4,7 +4,7 @@ find_library(PBRICKS_SLEEF_LIBRARY NAMES "${CMAKE_SHARED_LIBRARY_PREFIX}sleef${C
 target_link_libraries(pbricks_codegen PUBLIC "${PBRICKS_SLEEF_LIBRARY}" ${CMAKE_DL_LIBS})
 
 find_path(PBRICKS_LIBCLC_DIR nvptx64--.bc
-  HINTS "$ENV{XDG_CACHE_HOME}/pbricks-tools/libclc/usr/lib/clc" "$ENV{HOME}/.cache/pbricks-tools/libclc/usr/lib/clc"
+  HINTS "${PBRICKS_TOOLS_DIR}/libclc/usr/lib/clc"
   PATHS /usr/lib/clc /usr/lib64/clc /usr/share/clc "${LLVM_INSTALL_PREFIX}/share/clc"
   DOC "The folder with libclc's bitcode files")
 if(NOT PBRICKS_LIBCLC_DIR)

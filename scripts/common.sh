@@ -1,0 +1,66 @@
+# shellcheck shell=bash
+# Shared by the scripts in this folder: gets what is missing, then configures the build folder.
+
+root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
+build=$(realpath -m "${PBRICKS_BUILD_DIR:-$root/build}")
+tools=${XDG_CACHE_HOME:-$HOME/.cache}/pbricks-tools
+jobs=${PBRICKS_JOBS:-$(nproc)}
+
+say() { printf '==> %s\n' "$*" >&2; }
+
+die() {
+  printf 'error: %s\n' "$*" >&2
+  exit 1
+}
+
+have() { command -v "$1" >/dev/null; }
+
+# listed COLUMN PURPOSE...: the names that packages.txt has for these purposes.
+listed() {
+  awk -v column="$1" -v purposes=" ${*:2} " \
+    '!/^#/ && NF && index(purposes, " " $2 " ") && $column != "-" { print $column }' "$root/scripts/packages.txt"
+}
+
+# shellcheck source=scripts/apt.sh
+source "$root/scripts/apt.sh"
+# shellcheck source=scripts/conda.sh
+source "$root/scripts/conda.sh"
+
+# set_up PURPOSE...: from apt where it offers LLVM 22, else from conda-forge. PBRICKS_SETUP overrides that.
+set_up() {
+  local route=${PBRICKS_SETUP:-auto}
+  mkdir -p "$build"
+  if [[ $route == auto ]]; then
+    if [[ ! -d $build/toolchain ]] && apt_can_provide "$@"; then route=apt; else route=conda; fi
+  fi
+  case $route in
+    apt) apt_set_up "$@" ;;
+    conda) conda_set_up "$@" ;;
+    none) ;;
+    *) die "PBRICKS_SETUP is '$route'; it can be auto, apt, conda or none" ;;
+  esac
+}
+
+# configure [CMAKE OPTION...]: a folder that is configured already keeps its generator and launcher.
+configure() {
+  local options=("$@")
+  if [[ ! -f $build/CMakeCache.txt ]]; then
+    if have ninja; then options+=(-G Ninja); fi
+    if have ccache; then options+=(-DCMAKE_CXX_COMPILER_LAUNCHER=ccache); fi
+  fi
+  cmake -S "$root" -B "$build" --log-level=NOTICE "${options[@]}"
+}
+
+# compile TARGET...
+compile() { cmake --build "$build" --parallel "$jobs" --target "$@"; }
+
+prepare_tests() {
+  set_up build test
+  # Debian's PoCL takes no SPIR-V.
+  if ! conda_environment "$tools/pocl" pocl-cpu=7.1; then
+    local problem="the opencl and level-zero tests need PoCL 7.1 from conda-forge: install micromamba, mamba or conda"
+    [[ -z ${CI:-} ]] || die "$problem"
+    say "Skipping some tests: $problem"
+  fi
+  configure -DPBRICKS_BUILD_TESTS=ON ${CI:+-DPBRICKS_WERROR=ON}
+}

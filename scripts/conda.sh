@@ -1,0 +1,30 @@
+# shellcheck shell=bash disable=SC2154
+# The conda-forge route of common.sh.
+
+conda_program() { command -v micromamba || command -v mamba || command -v conda; }
+
+# conda_environment PREFIX PACKAGE...: makes the environment hold these. Fails if there is no program to do it.
+conda_environment() {
+  local prefix=$1 verb=create package program missing=()
+  for package in "${@:2}"; do
+    grep -qxF "$package" "$prefix/.requested" 2>/dev/null || missing+=("$package")
+  done
+  ((${#missing[@]})) || return 0
+  program=$(conda_program) || return 1
+  say "To install from conda-forge into $prefix: ${missing[*]}"
+  if [[ -d $prefix/conda-meta ]]; then verb=install; fi
+  "$program" "$verb" --yes --quiet --prefix "$prefix" --override-channels --channel conda-forge "${missing[@]}" ||
+    die "$program could not install these"
+  printf '%s\n' "${missing[@]}" >>"$prefix/.requested"
+}
+
+conda_set_up() {
+  local packages
+  mapfile -t packages < <(listed 3 "$@")
+  conda_environment "$build/toolchain" "${packages[@]}" ||
+    die "LLVM 22 cannot be had from apt here (it needs Debian 12 or later, and root or sudo)." \
+      "Install micromamba, mamba or conda and run this again. Or install these yourself and set" \
+      "PBRICKS_SETUP=none: $(listed 1 "$@" | sed 's/^unpack://' | xargs)"
+  export PATH=$build/toolchain/bin:$PATH
+  export CMAKE_PREFIX_PATH=$build/toolchain${CMAKE_PREFIX_PATH:+:$CMAKE_PREFIX_PATH}
+}
