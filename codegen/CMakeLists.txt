@@ -5,3 +5,8 @@ llvm_map_components_to_libnames(llvm_libraries OrcJIT Passes Linker BitReader ${
 target_link_libraries(pbricks_codegen PUBLIC pbricks_ir pbricks_llvm_headers ${llvm_libraries})
 
 include(math/libraries.cmake)
+
+find_package(SPIRV-Tools-opt REQUIRED)
+find_path(PBRICKS_SPIRV_HEADERS spirv/unified1/spirv.hpp11 REQUIRED)
+target_include_directories(pbricks_codegen SYSTEM PRIVATE "${PBRICKS_SPIRV_HEADERS}")
+target_link_libraries(pbricks_codegen PRIVATE SPIRV-Tools-opt)

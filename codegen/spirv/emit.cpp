@@ -1,0 +1,64 @@
+#include "codegen/spirv/emit.hpp"
+
+#include <cstring>
+#include <spirv-tools/optimizer.hpp>
+
+#include "codegen/spirv/legalize.hpp"
+#include "codegen/spirv/translate.hpp"
+
+namespace pbricks::codegen {
+namespace {
+
+using spirv::Words;
+
+/// The OpenCL environments of SPIRV-Tools end at SPIR-V 1.2, before sub-group shuffles.
+constexpr spv_target_env kEnvironment = SPV_ENV_UNIVERSAL_1_3;
+
+spvtools::MessageConsumer AppendTo(std::string& log) {
+  return [&log](spv_message_level_t, const char*, const spv_position_t&, const char* message) {
+    log += message;
+  };
+}
+
+/// Most of the optimiser's passes assume a shader: structured control flow, logical pointers and
+/// loose floating point. These assume none of that, and the driver does the rest.
+Words ValidateAndOptimize(const Words& module) {
+  std::string log;
+  spvtools::Optimizer optimizer(kEnvironment);
+  optimizer.SetMessageConsumer(AppendTo(log));
+  optimizer.RegisterPass(spvtools::CreateBlockMergePass());
+  optimizer.RegisterPass(spvtools::CreateEliminateDeadConstantPass());
+  optimizer.RegisterPass(spvtools::CreateCompactIdsPass());
+  spvtools::OptimizerOptions options;
+  options.set_run_validator(true);
+  Words optimized;
+  if (!optimizer.Run(module.data(), module.size(), &optimized, options)) {
+    throw Unsupported("SPIRV-Tools rejected the kernel's module: " + log);
+  }
+  return optimized;
+}
+
+}  // namespace
+
+std::string EmitSpirv(const Program& program) {
+  ir::Kernel kernel = program.kernel;
+  spirv::Legalize(kernel, program.target);
+  const Words module = ValidateAndOptimize(spirv::Translate(kernel, program));
+  return {reinterpret_cast<const char*>(module.data()), module.size() * sizeof(Words::value_type)};
+}
+
+std::string DisassembleSpirv(std::string_view module) {
+  Words words(module.size() / sizeof(Words::value_type));
+  if (!words.empty()) std::memcpy(words.data(), module.data(), words.size() * sizeof(Words::value_type));
+  std::string log;
+  spvtools::SpirvTools tools(kEnvironment);
+  tools.SetMessageConsumer(AppendTo(log));
+  std::string text;
+  if (!tools.Disassemble(words, &text,
+                         SPV_BINARY_TO_TEXT_OPTION_FRIENDLY_NAMES | SPV_BINARY_TO_TEXT_OPTION_INDENT)) {
+    throw std::invalid_argument("the bytes are no SPIR-V module: " + log);
+  }
+  return text;
+}
+
+}  // namespace pbricks::codegen
