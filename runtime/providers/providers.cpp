@@ -1,7 +1,18 @@
+#include "runtime/providers/cuda/cuda.hpp"
 #include "runtime/providers/device.hpp"
+#include "runtime/providers/hip/hip.hpp"
+#include "runtime/providers/level_zero/level_zero.hpp"
+#include "runtime/providers/opencl/opencl.hpp"
 
 namespace pbricks::runtime {
 
-std::span<const Provider> DeviceProviders() { return {}; }
+std::span<const Provider> DeviceProviders() {
+  // Not destroyed, because a launch may come from the destructor of a static.
+  static const auto* const providers = new std::vector<Provider>{{"cuda", DiscoverCuda},
+                                                                 {"hip", DiscoverHip},
+                                                                 {"level-zero", DiscoverLevelZero},
+                                                                 {"opencl", DiscoverOpenCl}};
+  return *providers;
+}
 
 }  // namespace pbricks::runtime

@@ -1,0 +1,46 @@
+#pragma once
+
+#include <mutex>
+
+#include "runtime/providers/device.hpp"
+
+namespace pbricks::runtime {
+
+/// What OpenCL's and Level Zero's modules share: arguments are state of the kernel object.
+class SpirvModule : public Module {
+ public:
+  explicit SpirvModule(const codegen::Program& program);
+
+  std::size_t Workers() const { return workers_; }
+
+  /// Calls `set_buffer(index, Buffer*)` and `set_word(index, std::int64_t)` for the kernel's
+  /// parameters. Hold the lock until the launch is enqueued.
+  template <class SetBuffer, class SetWord>
+  [[nodiscard]] std::unique_lock<std::mutex> SetArguments(std::span<const LaunchArgument> arguments,
+                                                          const SetBuffer& set_buffer,
+                                                          const SetWord& set_word) {
+    std::unique_lock lock(mutex_);
+    std::uint32_t index = 0;
+    for (std::size_t argument = 0; argument < arguments.size(); ++argument) {
+      if (is_buffer_[argument]) set_buffer(index++, arguments[argument].buffer);
+      set_word(index++, arguments[argument].value);
+    }
+    return lock;
+  }
+
+ private:
+  std::size_t workers_;
+  std::vector<bool> is_buffer_;
+  std::mutex mutex_;
+};
+
+/// The parts of IEEE 754 that a SPIR-V device may leave out for `float`.
+struct FloatSupport {
+  bool subnormals = true;
+  bool exact_divide_and_sqrt = true;
+};
+
+/// Throws DriverError if the program's math mode promises what the device cannot give.
+void RequireFloatSupport(const codegen::Program& program, FloatSupport support);
+
+}  // namespace pbricks::runtime
