@@ -1,0 +1,49 @@
+#pragma once
+
+#include <cstdint>
+#include <unordered_map>
+#include <vector>
+
+#include "ir/builder.hpp"
+#include "ir/definitions.hpp"
+#include "ir/ranges.hpp"
+
+namespace pbricks::ir {
+
+/// A sum of multiples of registers, each sign-extended to 64 bits, and a constant.
+struct Affine {
+  struct Term {
+    Reg reg;
+    std::int64_t factor;
+
+    bool operator==(const Term&) const = default;
+  };
+  std::vector<Term> terms;  ///< In order of definition, so that a loop's own terms come last.
+  std::int64_t constant = 0;
+};
+
+/// Writes integer registers as sums, looking through extensions of arithmetic that cannot wrap.
+class AffineForms {
+ public:
+  /// With ranges it also looks through truncations that lose nothing.
+  explicit AffineForms(const Kernel& kernel, const Ranges* ranges = nullptr)
+      : kernel_(kernel), ranges_(ranges), definitions_(kernel) {}
+
+  const Affine& Of(Reg reg) { return Of(reg, 0); }
+  const Definitions& GetDefinitions() const { return definitions_; }
+
+ private:
+  const Affine& Of(Reg reg, int depth);
+  Affine Decompose(Reg reg, int depth);
+  Affine AddScaled(Affine sum, const Affine& addend, std::int64_t factor) const;
+
+  const Kernel& kernel_;
+  const Ranges* ranges_;
+  Definitions definitions_;
+  std::unordered_map<Reg, Affine> forms_;
+};
+
+/// Computes the sum as an i64, adding the constant last.
+Reg Materialize(Builder& builder, const Affine& sum);
+
+}  // namespace pbricks::ir

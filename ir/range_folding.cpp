@@ -1,0 +1,107 @@
+#include "ir/range_folding.hpp"
+
+#include "ir/builder.hpp"
+#include "ir/definitions.hpp"
+#include "ir/ranges.hpp"
+#include "ir/simplify.hpp"
+
+namespace pbricks::ir {
+namespace {
+
+bool IsPureInteger(const Kernel& kernel, const Instruction& instruction) {
+  return Info(instruction.op).effect == Effect::kPure && instruction.op != Op::kConst &&
+         !IsFloat(kernel.TypeOf(instruction.Result()));
+}
+
+/// Changes that keep the instruction's place and operands.
+void Strengthen(const Kernel& kernel, const Ranges& ranges, Instruction& instruction) {
+  const auto [left, right] = ranges.operands[instruction.Result()];
+  const bool natural = left.low >= 0 && right.low >= 0;
+  switch (instruction.op) {
+    case Op::kAdd:
+    case Op::kSub:
+    case Op::kMul:
+    case Op::kShl:
+      instruction.no_signed_wrap |=
+          !MayWrap(instruction.op, kernel.TypeOf(instruction.Result()), left, right);
+      break;
+    case Op::kSDiv: instruction.op = natural ? Op::kUDiv : Op::kSDiv; break;
+    case Op::kSRem: instruction.op = natural ? Op::kURem : Op::kSRem; break;
+    case Op::kZExt:
+      // Index arithmetic distributes over a sign extension only.
+      if (left.low >= 0 && BitWidth(kernel.TypeOf(instruction.operands[0])) >= 32) instruction.op = Op::kSExt;
+      break;
+    default: break;
+  }
+}
+
+/// An existing register with the instruction's value, or kNoReg.
+Reg Decided(const Kernel& kernel, const Ranges& ranges, const Definitions& definitions,
+            const Instruction& instruction) {
+  const auto [left, right] = ranges.operands[instruction.Result()];
+  const Definition self = definitions[instruction.Result()];
+  const Op op = instruction.op;
+  const bool natural = left.low >= 0 && right.low >= 0;
+  if (op == Op::kSMin || op == Op::kSMax || (natural && (op == Op::kUMin || op == Op::kUMax))) {
+    const bool lowest = op == Op::kSMin || op == Op::kUMin;
+    if (left.high <= right.low) return instruction.operands[lowest ? 0 : 1];
+    if (right.high <= left.low) return instruction.operands[lowest ? 1 : 0];
+  }
+  if (op == Op::kURem && natural && left.high < right.low) return instruction.operands[0];
+  if (op == Op::kAnd && natural && right.Single() && (right.low & (static_cast<Bits>(right.low) + 1)) == 0 &&
+      left.high <= right.low) {
+    return instruction.operands[0];
+  }
+  const Reg narrow = self.operands[0];
+  if (op == Op::kSExt && definitions[narrow].op == Op::kTrunc) {
+    const Reg wide = definitions[narrow].operands[0];
+    const bool fits = ranges.operands[narrow][0].Within(Interval::Full(kernel.TypeOf(narrow)));
+    if (fits && kernel.TypeOf(wide) == kernel.TypeOf(instruction.Result())) return wide;
+  }
+  return kNoReg;
+}
+
+bool IsWorthNarrowing(Op op) {
+  return Info(op).signature == "b:II" || op == Op::kSMin || op == Op::kSMax || op == Op::kUMin ||
+         op == Op::kUMax || op == Op::kUDiv || op == Op::kURem;
+}
+
+}  // namespace
+
+void FoldByRanges(Kernel& kernel, const Facts& facts, const Box& box) {
+  const Ranges ranges = FindRanges(kernel, facts, box);
+  Walk(kernel.body, [&](Instruction& instruction) {
+    if (IsPureInteger(kernel, instruction)) Strengthen(kernel, ranges, instruction);
+  });
+  const Definitions definitions(kernel);
+  Expand(kernel, [&](Builder& builder, const Instruction& instruction, Reg& replacement) {
+    if (!IsPureInteger(kernel, instruction)) return false;
+    // The original stays for now, since Decided may name it.
+    builder.Append(instruction);
+    const Interval value = ranges.values[instruction.Result()];
+    replacement = value.Single() ? builder.Const(kernel.TypeOf(instruction.Result()), value.low)
+                                 : Decided(kernel, ranges, definitions, instruction);
+    return true;
+  });
+  Simplify(kernel);
+}
+
+void NarrowByRanges(Kernel& kernel, const Facts& facts, const Box& box) {
+  const Ranges ranges = FindRanges(kernel, facts, box);
+  Expand(kernel, [&](Builder& builder, const Instruction& instruction, Reg& replacement) {
+    const Op op = instruction.op;
+    if (!IsWorthNarrowing(op) || kernel.TypeOf(instruction.operands[0]) != Type::kI64) return false;
+    const Interval allowed =
+        op == Op::kUDiv || op == Op::kURem ? Interval{0, INT32_MAX} : Interval::Full(Type::kI32);
+    const auto [left, right] = ranges.operands[instruction.Result()];
+    if (!left.Within(allowed) || !right.Within(allowed)) return false;
+    const Reg narrow_left = builder.Resize(instruction.operands[0], Type::kI32, true);
+    const Reg narrow_right = builder.Resize(instruction.operands[1], Type::kI32, true);
+    replacement = builder.Resize(builder.Binary(op, narrow_left, narrow_right),
+                                 kernel.TypeOf(instruction.Result()), true);
+    return true;
+  });
+  Simplify(kernel);
+}
+
+}  // namespace pbricks::ir
