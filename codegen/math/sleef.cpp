@@ -73,7 +73,7 @@ const char* Accuracy(MathFunction function, MathMode mode) {
   }
 }
 
-/// The lanes for which SLEEF documents no error bound, or null if there can be none.
+/// The lanes for which SLEEF is not accurate, or null if there can be none.
 llvm::Value* OutsideDomain(llvm::IRBuilderBase& builder, MathFunction function, Operands operands) {
   llvm::Type* type = operands[0]->getType();
   const bool is_float = type->getScalarType()->isFloatTy();
@@ -88,6 +88,7 @@ llvm::Value* OutsideDomain(llvm::IRBuilderBase& builder, MathFunction function, 
     case MathFunction::kCosh: return builder.CreateFCmpOGT(magnitude(0), constant(88, 709));
     case MathFunction::kAsinh:
     case MathFunction::kAcosh: return builder.CreateFCmpOGT(magnitude(0), constant(0x1p60, 0x1p500));
+    case MathFunction::kTgamma: return builder.CreateFCmpOLT(operands[0], constant(-30, -160));
     case MathFunction::kLog1p: return builder.CreateFCmpOGT(operands[0], constant(0x1p120, 0x1p1000));
     case MathFunction::kFmod:
     case MathFunction::kRemainder:
@@ -100,7 +101,7 @@ llvm::Value* OutsideDomain(llvm::IRBuilderBase& builder, MathFunction function, 
 bool HasLimitedDomain(MathFunction function) {
   return llvm::is_contained(
       {MathFunction::kSinh, MathFunction::kCosh, MathFunction::kAsinh, MathFunction::kAcosh,
-       MathFunction::kLog1p, MathFunction::kFmod, MathFunction::kRemainder},
+       MathFunction::kLog1p, MathFunction::kTgamma, MathFunction::kFmod, MathFunction::kRemainder},
       function);
 }
 

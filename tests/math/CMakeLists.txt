@@ -1,0 +1,1 @@
+pbricks_add_test(math_library_test SOURCES library_test.cpp LINK pbricks_codegen)

@@ -1,0 +1,79 @@
+// <cmath> in kernels, on the provider under test.
+#include "tests/math/bounds.hpp"
+#include "tests/support/provider.hpp"
+
+namespace pbricks::test {
+namespace {
+
+Library CurrentLibrary() {
+  const std::string provider = CurrentProvider();
+  if (provider.starts_with("cpu")) return Library::kCpu;
+  return provider.starts_with("cuda") || provider.starts_with("hip") ? Library::kGpu : Library::kSpirv;
+}
+
+/// A row of results for each function. It is one kernel, because some drivers compile slowly.
+template <class T>
+std::vector<T> EvaluateAll(const std::vector<Sample<T>>& samples, Math math) {
+  const auto kernel = [](GatherStream<Sample<T>> operands, OutputStream<T> out) {
+    const Sample<T> sample = operands[out.X()];
+    out.Write(Evaluate(static_cast<MathFunction>(out.Y()), sample.x, sample.y));
+  };
+  Stream<T> results(Shape{ir::kMathFunctions.size(), samples.size()});
+  Strict(kernel, {.math = math}).GetResults(samples, results);
+  return results.ToVector();
+}
+
+template <class T>
+const T* Row(const std::vector<T>& results, MathFunction function) {
+  return &results[results.size() / ir::kMathFunctions.size() * static_cast<std::size_t>(function)];
+}
+
+template <class T>
+void CheckBounds(Math math) {
+  const auto samples = Samples<T>();
+  const std::vector<T> results = EvaluateAll(samples, math);
+  for (const MathFunction function : AllFunctions())
+    CheckBound(CurrentLibrary(), function, samples, Row(results, function));
+}
+
+}  // namespace
+
+TEMPLATE_TEST_CASE("Every function keeps its bound over the whole range", "[table]", float, double) {
+  CheckBounds<TestType>(Math::kExact);
+}
+
+TEST_CASE("Math::kFused keeps the same bounds") { CheckBounds<float>(Math::kFused); }
+
+TEST_CASE("Math::kFast stays close on moderate operands") {
+  std::vector<Sample<float>> samples;
+  for (int step = -400; step <= 400; ++step) {
+    const auto x = static_cast<float>(step) / 101;
+    samples.push_back({x, static_cast<float>(step % 17) / 2});
+  }
+  const std::vector<float> results = EvaluateAll(samples, Math::kFast);
+  for (const MathFunction function : AllFunctions()) {
+    double worst = 0;
+    for (std::size_t index = 0; index < samples.size(); ++index) {
+      const double exact = Evaluate<double>(function, samples[index].x, samples[index].y);
+      if (!std::isfinite(exact)) continue;
+      const double error = std::abs(Row(results, function)[index] - exact) / std::max(1.0, std::abs(exact));
+      if (!(error <= worst)) worst = error;
+    }
+    CAPTURE(ir::Info(function).name);
+    CHECK(worst <= 1e-5);
+  }
+}
+
+TEST_CASE("Results that are whole numbers come out exactly") {
+  if (CurrentLibrary() == Library::kSpirv) {
+    WARN("skipped: OpenCL's bounds do not promise these");
+    return;
+  }
+  RequireMatchesHost(Iota<float>(11), [](float n) {
+    return std::array{std::exp2(n),       std::pow(2.0F, n), std::pow(n, 2.0F), std::log2(std::exp2(n)),
+                      std::tgamma(n + 1), std::exp(n * 0),   std::cos(n * 0),   std::log(1 + n * 0),
+                      std::erfc(n * 0)};
+  });
+}
+
+}  // namespace pbricks::test

@@ -1,0 +1,151 @@
+// Runs what EmitMath writes directly, in shapes that one machine's kernels would never take. The
+// code for PTX is plain LLVM IR under Math::kExact, so it runs here too.
+#include "codegen/math/library.hpp"
+
+#include <llvm/ExecutionEngine/Orc/AbsoluteSymbols.h>
+#include <llvm/ExecutionEngine/Orc/LLJIT.h>
+#include <llvm/IR/IRBuilder.h>
+#include <llvm/IR/Verifier.h>
+#include <llvm/Support/TargetSelect.h>
+#include <llvm/TargetParser/Host.h>
+
+#include <cstring>
+
+#include "tests/math/bounds.hpp"
+#include "tests/support/catch.hpp"
+
+namespace pbricks::test {
+namespace {
+
+using codegen::Isa;
+using codegen::MathMode;
+using codegen::Target;
+
+/// One function `void(const T* x, const T* y, T* results)` of `lanes` lanes for each of math.def.
+template <class T>
+class Compiled {
+ public:
+  Compiled(const Target& target, unsigned lanes) : lanes_(lanes) {
+    llvm::InitializeNativeTarget();
+    llvm::InitializeNativeTargetAsmPrinter();
+    auto machine = llvm::cantFail(llvm::orc::JITTargetMachineBuilder::detectHost());
+    machine.setCodeGenOptLevel(llvm::CodeGenOptLevel::Less);
+    jit_ = llvm::cantFail(llvm::orc::LLJITBuilder().setJITTargetMachineBuilder(machine).create());
+    auto context = std::make_unique<llvm::LLVMContext>();
+    auto module = std::make_unique<llvm::Module>("math", *context);
+    module->setTargetTriple(jit_->getTargetTriple());
+    module->setDataLayout(jit_->getDataLayout());
+    for (const MathFunction function : AllFunctions()) Define(*module, target, function);
+    codegen::LinkMathLibrary(*module, target);
+    REQUIRE_FALSE(llvm::verifyModule(*module, &llvm::errs()));
+
+    llvm::orc::SymbolMap symbols;
+    for (const llvm::Function& function : *module) {
+      if (!function.isDeclaration() || function.isIntrinsic()) continue;
+      void* address = codegen::FindMathSymbol(function.getName());
+      if (address == nullptr) FAIL("nothing defines " << function.getName().str());
+      symbols[jit_->mangleAndIntern(function.getName())] = {llvm::orc::ExecutorAddr::fromPtr(address), {}};
+    }
+    llvm::cantFail(jit_->getMainJITDylib().define(llvm::orc::absoluteSymbols(std::move(symbols))));
+    llvm::cantFail(jit_->addIRModule({std::move(module), std::move(context)}));
+  }
+
+  std::vector<T> Run(MathFunction function, const std::vector<Sample<T>>& samples) {
+    auto* entry = llvm::cantFail(jit_->lookup(Name(function))).template toPtr<void(const T*, const T*, T*)>();
+    std::vector<T> x;
+    std::vector<T> y;
+    for (const Sample<T>& sample : samples) {
+      x.push_back(sample.x);
+      y.push_back(sample.y);
+    }
+    std::vector<T> results(samples.size());
+    for (std::size_t first = 0; first < samples.size(); first += lanes_)
+      entry(&x[first], &y[first], &results[first]);
+    return results;
+  }
+
+ private:
+  static std::string Name(MathFunction function) { return "test_" + std::string(ir::Info(function).name); }
+
+  void Define(llvm::Module& module, const Target& target, MathFunction function) const {
+    llvm::IRBuilder<> builder(module.getContext());
+    llvm::Type* type = sizeof(T) == 4 ? builder.getFloatTy() : builder.getDoubleTy();
+    if (lanes_ > 1) type = llvm::FixedVectorType::get(type, lanes_);
+    const std::vector<llvm::Type*> pointers(3, builder.getPtrTy());
+    auto* entry = llvm::Function::Create(llvm::FunctionType::get(builder.getVoidTy(), pointers, false),
+                                         llvm::GlobalValue::ExternalLinkage, Name(function), module);
+    builder.SetInsertPoint(llvm::BasicBlock::Create(module.getContext(), "", entry));
+    std::vector<llvm::Value*> operands;
+    for (int index = 0; index < ir::Info(function).operands; ++index) {
+      operands.push_back(builder.CreateAlignedLoad(type, entry->getArg(index), llvm::Align(sizeof(T))));
+    }
+    builder.CreateAlignedStore(codegen::EmitMath(builder, target, MathMode::kExact, function, operands),
+                               entry->getArg(2), llvm::Align(sizeof(T)));
+    builder.CreateRetVoid();
+  }
+
+  unsigned lanes_;
+  std::unique_ptr<llvm::orc::LLJIT> jit_;
+};
+
+Target Host() {
+  Target target;
+  target.architecture = llvm::sys::getHostCPUName().str();
+  const auto features = llvm::sys::getHostCPUFeatures();
+  for (const auto& feature : features)
+    target.features += (feature.second ? "+" : "-") + feature.first().str() + ",";
+  target.vector_bytes = features.lookup("avx512f") ? 64 : features.lookup("avx2") ? 32 : 16;
+  return target;
+}
+
+template <class T>
+void CheckBounds(const Target& target, unsigned lanes, Library library) {
+  Compiled<T> compiled(target, lanes);
+  const auto samples = Samples<T>();
+  for (const MathFunction function : AllFunctions()) {
+    CheckBound(library, function, samples, compiled.Run(function, samples).data());
+  }
+}
+
+template <class T>
+bool SameBits(T a, T b) {
+  return std::isnan(a) ? std::isnan(b) : a == b && std::signbit(a) == std::signbit(b);
+}
+
+}  // namespace
+
+TEMPLATE_TEST_CASE("The CPU's functions keep their bounds without FMA", "[plain]", float, double) {
+  Target target;
+  target.architecture = "x86-64-v2";
+  CheckBounds<TestType>(target, 8, Library::kCpu);
+}
+
+TEMPLATE_TEST_CASE("The GPU's functions keep their bounds", "[gpu]", float, double) {
+  Target target;
+  target.isa = Isa::kPtx;
+  CheckBounds<TestType>(target, 1, Library::kGpu);
+}
+
+TEMPLATE_TEST_CASE("A result depends neither on the number of lanes nor on the other lanes", "[lanes]", float,
+                   double) {
+  const auto samples = Samples<TestType>();
+  Compiled<TestType> scalar(Host(), 1);
+  Compiled<TestType> vector(Host(), GENERATE(2U, 8U, 64U));
+  for (const MathFunction function : AllFunctions()) {
+    CAPTURE(ir::Info(function).name);
+    CHECK(
+        std::ranges::equal(scalar.Run(function, samples), vector.Run(function, samples), SameBits<TestType>));
+  }
+}
+
+TEMPLATE_TEST_CASE("The host's functions keep their bounds", "[host]", float, double) {
+  CheckBounds<TestType>(Host(), 16, Library::kCpu);
+}
+
+TEST_CASE("Only math functions are found for the loader") {
+  CHECK(codegen::FindMathSymbol("fmodf") != nullptr);
+  CHECK(codegen::FindMathSymbol("Sleef_no_such_function") == nullptr);
+  CHECK(codegen::FindMathSymbol("system") == nullptr);
+}
+
+}  // namespace pbricks::test
