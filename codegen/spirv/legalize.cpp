@@ -75,9 +75,8 @@ Reg LegalAtomic(Builder& builder, const Instruction& atomic, const Target& targe
   }
   if (atomic.op == Op::kCompareExchange) return ir::kNoReg;
   const auto combiner = static_cast<Combiner>(atomic.b);
-  const bool is_native = IsFloat(type)
-                             ? type == Type::kF32 && combiner == Combiner::kAdd && target.has_float_atomic_add
-                             : combiner != Combiner::kMul;
+  const bool is_native =
+      IsFloat(type) ? combiner == Combiner::kAdd && target.has_float_atomic_add : combiner != Combiner::kMul;
   return is_native ? ir::kNoReg : ExchangeLoop(builder, atomic);
 }
 

@@ -319,7 +319,7 @@ class Translator {
     const Type type = kernel_.TypeOf(atomic.Result());
     if (BitWidth(type) == 64) module_.Require(Capability::Int64Atomics);
     if (IsFloat(type)) {
-      module_.Require(Capability::AtomicFloat32AddEXT);
+      module_.Require(type == Type::kF32 ? Capability::AtomicFloat32AddEXT : Capability::AtomicFloat64AddEXT);
       module_.RequireExtension("SPV_EXT_shader_atomic_float_add");
     }
     const Id address = Address(atomic, atomic.Result());
