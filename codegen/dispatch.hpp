@@ -26,6 +26,9 @@ struct Dispatch {
 void PlanDispatches(const Program& program, const ir::Extents& domain, const ir::Box& box,
                     std::vector<Dispatch>& dispatches);
 
+/// The logarithms of a GPU team's workers on each axis: the schedule's, reshaped to fit the domain.
+ir::Triple TeamShifts(const Program& program, const ir::Extents& domain);
+
 struct Fault {
   std::int64_t index = 0;  ///< Flat, in the whole domain.
   int site = 0;

@@ -89,6 +89,12 @@ struct Schedule {
   double cost = 1;            ///< Of one element, as in ir::Usage.
 };
 
+/// Advice to the emitter, which changes no result.
+struct Hints {
+  std::vector<ir::Label> rare;  ///< Constructs that are seldom broken out of.
+  std::vector<int> streamed;    ///< Objects whose stores should bypass the cache.
+};
+
 /// A kernel lowered for a target, with all that the runtime needs to launch it.
 struct Program {
   Target target;
@@ -98,6 +104,7 @@ struct Program {
   ir::Kernel kernel;
   /// Workers in a team: a GPU's work-group size, or the CPU's lanes.
   int workers = 1;
+  Hints hints;
 
   std::vector<Argument> arguments;
   std::vector<Table> tables;

@@ -82,6 +82,8 @@ std::string ProgramKey(const codegen::Program& program, const std::string& drive
   key << driver_version << TargetKey(program.target) << program.math << program.aliased << program.workers
       << ir::Store(program.kernel);
   for (const codegen::Argument& argument : program.arguments) key << argument.kind;
+  for (const ir::Label label : program.hints.rare) key << label;
+  for (const int object : program.hints.streamed) key << object;
   return key.Bytes();
 }
 

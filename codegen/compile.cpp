@@ -1,0 +1,73 @@
+#include "codegen/compile.hpp"
+
+#include <llvm/IR/LLVMContext.h>
+#include <llvm/IR/Module.h>
+#include <llvm/IR/Verifier.h>
+#include <llvm/Support/raw_ostream.h>
+#include <llvm/Transforms/Utils/Cloning.h>
+
+#include "codegen/amdgcn_link.hpp"
+#include "codegen/dump.hpp"
+#include "codegen/llvm/machine.hpp"
+#include "codegen/llvm/masks.hpp"
+#include "codegen/llvm/translate.hpp"
+#include "codegen/math/library.hpp"
+#include "codegen/spirv/emit.hpp"
+#include "ir/definitions.hpp"
+
+namespace pbricks::codegen {
+namespace {
+
+/// Past this many instructions, some of LLVM's passes take quadratic time.
+constexpr std::int64_t kLargestOptimized = 8000;
+
+/// The back end would end the process on a broken module.
+void VerifyAndDump(const Program& program, const llvm::Module& module, const char* stage) {
+  std::string text;
+  llvm::raw_string_ostream stream(text);
+  if (Dumping()) {
+    module.print(stream, nullptr);
+    Dump(program.kernel, stage, std::exchange(text, {}));
+  }
+  if (llvm::verifyModule(module, &stream))
+    throw Unsupported("a bug in pbricks gave invalid LLVM IR: " + text);
+}
+
+std::string EmitWithLlvm(const Program& program, bool assembly) {
+  const Target& target = program.target;
+  const Machine machine(target, ir::CountInstructions(program.kernel.body) > kLargestOptimized);
+  llvm::LLVMContext context;
+  llvm::Module module("pbricks", context);
+  machine.Configure(module);
+  TranslateToLlvm(program, module);
+  VerifyAndDump(program, module, "ll");
+  LinkMathLibrary(module, target);
+  machine.Optimize(module);
+  for (llvm::Function& function : module) {
+    if (target.isa == Isa::kCpu && !function.isDeclaration()) SplitMasks(function, target);
+  }
+  VerifyAndDump(program, module, "optimized.ll");
+  const bool is_ptx = target.isa == Isa::kPtx;
+  if (Dumping())
+    Dump(program.kernel, is_ptx ? "ptx" : "s", machine.Generate(*llvm::CloneModule(module), true));
+  return machine.Generate(module, assembly || is_ptx);
+}
+
+}  // namespace
+
+std::string Emit(const Program& program) {
+  if (program.target.isa == Isa::kSpirv) {
+    std::string module = EmitSpirv(program);
+    if (Dumping()) Dump(program.kernel, "spvasm", DisassembleSpirv(module));
+    return module;
+  }
+  const std::string code = EmitWithLlvm(program, false);
+  return program.target.isa == Isa::kAmdgcn ? LinkCodeObject(code) : code;
+}
+
+std::string EmitAssembly(const Program& program) {
+  return program.target.isa == Isa::kSpirv ? DisassembleSpirv(EmitSpirv(program))
+                                           : EmitWithLlvm(program, true);
+}
+
+}  // namespace pbricks::codegen

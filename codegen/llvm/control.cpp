@@ -1,0 +1,242 @@
+#include "codegen/llvm/control.hpp"
+
+#include <llvm/IR/MDBuilder.h>
+
+#include <algorithm>
+
+namespace pbricks::codegen {
+namespace {
+
+using ir::Op;
+using llvm::BasicBlock;
+using llvm::Value;
+
+/// Up to this many operations cost less than a branch that may be mispredicted.
+constexpr int kCheapOperations = 10;
+
+/// Values pass between blocks through stack slots, which LLVM turns into registers.
+///
+/// Where a construct splits the lanes, a branch to it only notes which lanes arrived with what.
+/// Control then goes to the `drain`: the next place where other lanes may be waiting.
+class ControlEmitter {
+ public:
+  ControlEmitter(Lanes& lanes, llvm::function_ref<void(const ir::Instruction&)> emit)
+      : lanes_(lanes), builder_(lanes.Builder()), emit_(emit), frames_(lanes.Kernel().labels) {
+    ir::Walk(lanes.Kernel().body, [this](const ir::Instruction& instruction) {
+      if (instruction.op == Op::kContinue) ++frames_[instruction.a].continues;
+    });
+  }
+
+  void Emit(const ir::Region& region) {
+    for (const ir::Instruction& instruction : region) {
+      if (ir::IsBranch(instruction)) {
+        EmitBranch(instruction);
+      } else if (instruction.regions.empty()) {
+        emit_(instruction);
+      } else {
+        EmitConstruct(instruction);
+      }
+    }
+  }
+
+ private:
+  /// A place that branches lead to: a construct's end, or the top of a loop.
+  struct Destination {
+    BasicBlock* block = nullptr;
+    std::vector<ir::Reg> receivers;
+    std::vector<Value*> slots;
+    Value* arrived = nullptr;  ///< A slot for the mask, where that can change.
+  };
+  struct Frame {
+    Destination end;
+    Destination top;
+    int continues = 0;
+    BasicBlock* latch = nullptr;
+  };
+
+  bool Splits(ir::Label label) const { return lanes_.GetUniformity().splits[label]; }
+  bool Leaks(ir::Label label) const { return lanes_.GetUniformity().leaks[label]; }
+  llvm::Type* MaskType() const { return lanes_.Mask()->getType(); }
+  Value* LoadMask(const Destination& destination) {
+    return builder_.CreateLoad(MaskType(), destination.arrived);
+  }
+  void ClearMask(const Destination& destination) {
+    builder_.CreateStore(llvm::Constant::getNullValue(MaskType()), destination.arrived);
+  }
+
+  Destination NewDestination(const char* name, const std::vector<ir::Reg>& receivers, bool masked) {
+    Destination destination{
+        lanes_.NewBlock(name), receivers, {}, masked ? lanes_.NewSlot(MaskType()) : nullptr};
+    for (const ir::Reg reg : receivers) {
+      destination.slots.push_back(lanes_.NewSlot(lanes_.TypeOf(reg)));
+      builder_.CreateStore(llvm::PoisonValue::get(lanes_.TypeOf(reg)), destination.slots.back());
+    }
+    if (masked) ClearMask(destination);
+    return destination;
+  }
+
+  /// With `merge`, what other lanes have passed is kept.
+  void Pass(const Destination& destination, const std::vector<ir::Reg>& values, bool merge) {
+    for (std::size_t i = 0; i < values.size(); ++i) {
+      Value* value = lanes_.Like(values[i], destination.receivers[i]);
+      if (merge && value->getType()->isVectorTy()) {
+        value = builder_.CreateSelect(lanes_.Mask(), value,
+                                      builder_.CreateLoad(value->getType(), destination.slots[i]));
+      }
+      builder_.CreateStore(value, destination.slots[i]);
+    }
+    if (destination.arrived == nullptr) return;
+    builder_.CreateStore(merge ? builder_.CreateOr(LoadMask(destination), lanes_.Mask()) : lanes_.Mask(),
+                         destination.arrived);
+  }
+
+  void Receive(const Destination& destination) {
+    for (std::size_t i = 0; i < destination.slots.size(); ++i) {
+      const ir::Reg reg = destination.receivers[i];
+      lanes_.Set(reg, builder_.CreateLoad(lanes_.TypeOf(reg), destination.slots[i]));
+    }
+    if (destination.arrived != nullptr) lanes_.SetMask(LoadMask(destination));
+  }
+
+  void EmitBranch(const ir::Instruction& branch) {
+    const Frame& frame = frames_[branch.a];
+    const bool is_break = branch.op == Op::kBreak;
+    const Destination& destination = is_break ? frame.end : frame.top;
+    // The lanes that do not take a loop's only `continue` never use its parameters again.
+    const bool sole = !is_break && frame.continues == 1;
+    Pass(destination, branch.operands, Splits(branch.a) && !sole);
+    const bool direct = !Splits(branch.a) || (sole && drain_ == frame.latch);
+    builder_.CreateBr(direct ? destination.block : drain_);
+  }
+
+  void EmitRegion(const ir::Region& region, Value* mask, BasicBlock* drain) {
+    BasicBlock* const outer = std::exchange(drain_, drain);
+    lanes_.SetMask(mask);
+    Emit(region);
+    drain_ = outer;
+  }
+
+  void EmitConstruct(const ir::Instruction& construct) {
+    Value* const mask = lanes_.Mask();
+    const bool splits = Splits(construct.a);
+    Destination& end = frames_[construct.a].end;
+    end = NewDestination("end", construct.results, Leaks(construct.a));
+    BasicBlock* const rest = splits && Leaks(construct.a) ? lanes_.NewBlock("rest") : end.block;
+    if (construct.op == Op::kLoop) {
+      EmitLoop(construct);
+    } else if (construct.op == Op::kBlock) {
+      EmitRegion(construct.regions[0], mask, splits ? end.block : drain_);
+    } else if (lanes_.IsVarying(construct.operands[0])) {
+      EmitVaryingIf(construct, rest);
+    } else {
+      EmitUniformIf(construct);
+    }
+    builder_.SetInsertPoint(end.block);
+    if (rest != end.block) {
+      builder_.CreateCondBr(lanes_.Any(LoadMask(end)), rest, drain_);
+      builder_.SetInsertPoint(rest);
+    }
+    lanes_.SetMask(mask);
+    Receive(end);
+  }
+
+  void EmitLoop(const ir::Instruction& loop) {
+    Frame& frame = frames_[loop.a];
+    const bool splits = Splits(loop.a);
+    frame.top = NewDestination("loop", loop.parameters, splits || Leaks(loop.a));
+    Pass(frame.top, loop.operands, false);
+    builder_.CreateBr(frame.top.block);
+    if (splits) {
+      frame.latch = lanes_.NewBlock("latch");
+      builder_.SetInsertPoint(frame.latch);
+      builder_.CreateCondBr(lanes_.Any(LoadMask(frame.top)), frame.top.block, frame.end.block);
+    }
+    builder_.SetInsertPoint(frame.top.block);
+    Receive(frame.top);
+    if (splits) ClearMask(frame.top);
+    EmitRegion(loop.regions[0], lanes_.Mask(), splits ? frame.latch : drain_);
+  }
+
+  bool IsRare(const ir::Region& region) const {
+    return region.back().op == Op::kBreak &&
+           std::ranges::count(lanes_.GetProgram().hints.rare, region.back().a) > 0;
+  }
+
+  void BranchOn(Value* condition, const ir::Region& taken_region, BasicBlock* taken, BasicBlock* other) {
+    llvm::MDNode* weights =
+        IsRare(taken_region) ? llvm::MDBuilder(builder_.getContext()).createUnlikelyBranchWeights() : nullptr;
+    builder_.CreateCondBr(condition, taken, other, weights);
+  }
+
+  void EmitUniformIf(const ir::Instruction& construct) {
+    Value* const mask = lanes_.Mask();
+    const std::array<BasicBlock*, 2> sides = {lanes_.NewBlock("then"), lanes_.NewBlock("else")};
+    BranchOn(lanes_.Get(construct.operands[0]), construct.regions[0], sides[0], sides[1]);
+    for (int side = 0; side < 2; ++side) {
+      builder_.SetInsertPoint(sides[side]);
+      EmitRegion(construct.regions[side], mask,
+                 Splits(construct.a) ? frames_[construct.a].end.block : drain_);
+    }
+  }
+
+  /// True if the region is short, and harmless with no lane active.
+  bool IsCheap(const ir::Region& region) const {
+    int operations = 0;
+    for (const ir::Instruction& instruction : region) {
+      const Op op = instruction.op;
+      if (op == Op::kConst || ir::IsBranch(instruction)) continue;
+      const bool is_variable = (op == Op::kLoad || op == Op::kStore) &&
+                               ir::IsPrivate(lanes_.Kernel().objects[instruction.a]) &&
+                               lanes_.Kernel().objects[instruction.a].size ==
+                                   ir::ByteWidth(ir::AccessType(lanes_.Kernel(), instruction)) &&
+                               lanes_.GetDefinitions().Constant(instruction.operands[0]) == 0;
+      if (!is_variable && ir::Info(op).effect != ir::Effect::kPure) return false;
+      const bool slow = (op >= Op::kSDiv && op <= Op::kURem) || op == Op::kFDiv || op == Op::kSqrt ||
+                        ir::Info(op).a == ir::Immediate::kFunction;
+      operations += slow ? kCheapOperations + 1 : 1;
+    }
+    return operations <= kCheapOperations && !IsRare(region);
+  }
+
+  /// `skip` is where to go if no lane takes the side.
+  void EmitSide(const ir::Region& region, Value* mask, BasicBlock* next, BasicBlock* skip) {
+    if (!IsCheap(region)) {
+      BasicBlock* side = lanes_.NewBlock("side");
+      BranchOn(lanes_.Any(mask), region, side, skip);
+      builder_.SetInsertPoint(side);
+    }
+    EmitRegion(region, mask, next);
+  }
+
+  /// `rest` follows the construct, and needs an active lane.
+  void EmitVaryingIf(const ir::Instruction& construct, BasicBlock* rest) {
+    Value* const condition = lanes_.Get(construct.operands[0]);
+    const std::array<Value*, 2> masks = {
+        builder_.CreateLogicalAnd(lanes_.Mask(), condition),
+        builder_.CreateLogicalAnd(lanes_.Mask(), builder_.CreateNot(condition))};
+    const ir::Region& otherwise = construct.regions[1];
+    BasicBlock* const between = lanes_.NewBlock("between");
+    BasicBlock* const end = frames_[construct.a].end.block;
+    // If the other side only falls through, then skipping the first leaves every lane active.
+    const bool falls_through =
+        otherwise.size() == 1 && otherwise[0].op == Op::kBreak && otherwise[0].a == construct.a;
+    const int first = falls_through ? 1 : 0;
+    EmitSide(construct.regions[first], masks[first], between, between);
+    builder_.SetInsertPoint(between);
+    EmitSide(construct.regions[1 - first], masks[1 - first], end, falls_through ? rest : end);
+  }
+
+  Lanes& lanes_;
+  llvm::IRBuilder<>& builder_;
+  llvm::function_ref<void(const ir::Instruction&)> emit_;
+  std::vector<Frame> frames_;
+  BasicBlock* drain_ = nullptr;
+};
+
+}  // namespace
+
+void EmitControlFlow(Lanes& lanes, llvm::function_ref<void(const ir::Instruction&)> emit) {
+  ControlEmitter(lanes, emit).Emit(lanes.Kernel().body);
+}
+
+}  // namespace pbricks::codegen

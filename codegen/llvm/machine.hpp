@@ -1,0 +1,36 @@
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "codegen/target.hpp"
+
+namespace llvm {
+class Module;
+class TargetMachine;
+}  // namespace llvm
+
+namespace pbricks::codegen {
+
+/// LLVM's back end for one target.
+class Machine {
+ public:
+  /// `quick` trades the quality of the code for compile time that stays linear in its size.
+  Machine(const Target& target, bool quick);
+  Machine(const Machine&) = delete;
+  Machine& operator=(const Machine&) = delete;
+  ~Machine();
+
+  /// Gives an empty module the target's triple, data layout and flags.
+  void Configure(llvm::Module& module) const;
+  void Optimize(llvm::Module& module) const;
+  /// Uses up the module. Throws Unsupported with the back end's complaint.
+  std::string Generate(llvm::Module& module, bool assembly) const;
+
+ private:
+  const Target& target_;
+  bool quick_;
+  std::unique_ptr<llvm::TargetMachine> machine_;
+};
+
+}  // namespace pbricks::codegen

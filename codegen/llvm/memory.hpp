@@ -1,0 +1,32 @@
+#pragma once
+
+#include <vector>
+
+#include "codegen/llvm/vector_access.hpp"
+
+namespace pbricks::codegen {
+
+/// Gives each object its memory, and emits loads, stores and atomics.
+class Memory {
+ public:
+  /// `scratch` is the CPU's pointer to Program::scratch_bytes.
+  Memory(Lanes& lanes, llvm::Function& function, llvm::Value* scratch);
+
+  /// Gives the access's result, if it has one.
+  llvm::Value* Emit(const ir::Instruction& access);
+
+ private:
+  llvm::Value* Allocate(const ir::Object& object, llvm::Function& function);
+  llvm::Value* ScalarAddress(const ir::Instruction& access);
+  Addresses SharedAddresses(const ir::Instruction& access);
+  Addresses PrivateAddresses(const ir::Instruction& access);
+  llvm::Value* EmitScalar(const ir::Instruction& access, llvm::ArrayRef<llvm::Value*> operands);
+
+  Lanes& lanes_;
+  std::vector<llvm::Value*> bases_;
+  /// By private object: the lanes' copies alternate in pieces of this many bytes, so that the same
+  /// offset in all lanes is one vector.
+  std::vector<std::int64_t> granules_;
+};
+
+}  // namespace pbricks::codegen

@@ -1,0 +1,53 @@
+#include "codegen/llvm/optimize.hpp"
+
+#include <llvm/Analysis/TargetLibraryInfo.h>
+#include <llvm/IR/Module.h>
+#include <llvm/Passes/PassBuilder.h>
+#include <llvm/Target/TargetMachine.h>
+
+namespace pbricks::codegen {
+namespace {
+
+constexpr const char* kQuick = "always-inline,function(sroa,early-cse,simplifycfg,adce),globaldce";
+
+/// What SIMD code needs of the usual pipeline, in a third of its time. The rest of that would also
+/// unswitch and unroll loops whose vectors already fill the registers.
+constexpr const char* kForLanes =
+    "always-inline,function(sroa,early-cse<memssa>,simplifycfg,instcombine<no-verify-fixpoint>,jump-"
+    "threading,simplifycfg,"
+    "aggressive-instcombine,loop-mssa(licm,loop-rotate,licm),loop(indvars,loop-deletion,loop-unroll-full),"
+    "sroa,"
+    "early-cse<memssa>,instcombine<no-verify-fixpoint>,vector-combine,aggressive-instcombine,adce,"
+    "simplifycfg,"
+    "instcombine<no-verify-fixpoint>)";
+
+}  // namespace
+
+void OptimizeModule(llvm::Module& module, llvm::TargetMachine& machine, const Target& target, bool quick) {
+  llvm::PipelineTuningOptions options;
+  options.LoopVectorization = false;
+  options.LoopInterleaving = false;
+  options.SLPVectorization = false;
+  llvm::PassBuilder builder(&machine, options);
+  llvm::LoopAnalysisManager loops;
+  llvm::FunctionAnalysisManager functions;
+  llvm::CGSCCAnalysisManager call_graph;
+  llvm::ModuleAnalysisManager modules;
+  // No C library is there to call, and the host's would give other bits when LLVM folds a call.
+  llvm::TargetLibraryInfoImpl library(module.getTargetTriple());
+  library.disableAllFunctions();
+  functions.registerPass([&] { return llvm::TargetLibraryAnalysis(library); });
+  builder.registerModuleAnalyses(modules);
+  builder.registerCGSCCAnalyses(call_graph);
+  builder.registerFunctionAnalyses(functions);
+  builder.registerLoopAnalyses(loops);
+  builder.crossRegisterProxies(loops, functions, call_graph, modules);
+
+  const char* pipeline = quick ? kQuick : target.isa == Isa::kCpu ? kForLanes : "default<O2>";
+  llvm::ModulePassManager passes;
+  if (llvm::Error error = builder.parsePassPipeline(passes, pipeline))
+    throw Unsupported(llvm::toString(std::move(error)));
+  passes.run(module, modules);
+}
+
+}  // namespace pbricks::codegen

@@ -1,0 +1,15 @@
+#pragma once
+
+#include "codegen/target.hpp"
+
+namespace llvm {
+class Module;
+class TargetMachine;
+}  // namespace llvm
+
+namespace pbricks::codegen {
+
+/// Runs LLVM's scalar optimisations. Its vectorisers stay off: the code is already as wide as we want.
+void OptimizeModule(llvm::Module& module, llvm::TargetMachine& machine, const Target& target, bool quick);
+
+}  // namespace pbricks::codegen

@@ -1,0 +1,210 @@
+#include "codegen/llvm/vector_access.hpp"
+
+#include <algorithm>
+
+namespace pbricks::codegen {
+namespace {
+
+using llvm::Value;
+
+/// A user's data need not be aligned, and SIMD instructions do not mind.
+constexpr llvm::Align kAnyAlignment;
+constexpr std::int64_t kPageBytes = 4096;
+
+int BytesOf(llvm::Type* type) { return static_cast<int>(type->getScalarSizeInBits() / 8); }
+bool HasMaskRegisters(const Lanes& lanes) { return lanes.GetProgram().target.vector_bytes == 64; }
+bool HasMaskedAccess(const Lanes& lanes, llvm::Type* type) {
+  return HasMaskRegisters(lanes) || (lanes.GetProgram().target.vector_bytes == 32 && BytesOf(type) >= 4);
+}
+
+/// How many elements apart the lanes are, if few enough that whole vectors beat a gather.
+int Interleaving(const Lanes& lanes, llvm::Type* type, const Addresses& addresses) {
+  const std::int64_t stride = addresses.stride.value_or(0);
+  const std::int64_t factor = stride / BytesOf(type);
+  const bool dense = stride % BytesOf(type) == 0 && factor >= 2 && factor <= (lanes.Count() <= 16 ? 8 : 4);
+  return dense && lanes.AllActive() && lanes.Count() >= 4 ? static_cast<int>(factor) : 0;
+}
+
+Value* LowBits(Lanes& lanes, Value* pointer, std::int64_t modulus) {
+  return lanes.Builder().CreateAnd(lanes.Builder().CreatePtrToInt(pointer, lanes.Builder().getInt64Ty()),
+                                   modulus - 1);
+}
+
+/// Runs `access` on the same memory taken from its lowest address, with the lanes reversed.
+Value* Reversed(Lanes& lanes, Addresses addresses, llvm::function_ref<Value*(const Addresses&)> access) {
+  llvm::IRBuilder<>& builder = lanes.Builder();
+  const std::int64_t stride = addresses.stride.value_or(0);
+  addresses.base = builder.CreatePtrAdd(addresses.base, builder.getInt64(stride * (lanes.Count() - 1)));
+  addresses.stride = -stride;
+  Value* mask = lanes.Mask();
+  lanes.SetMask(builder.CreateVectorReverse(mask));
+  Value* result = access(addresses);
+  lanes.SetMask(mask);
+  return result;
+}
+
+Value* LoadConsecutive(Lanes& lanes, llvm::Type* element, const Addresses& addresses) {
+  llvm::IRBuilder<>& builder = lanes.Builder();
+  llvm::Type* type = lanes.VectorType(element);
+  const auto whole = [&] { return builder.CreateAlignedLoad(type, addresses.base, kAnyAlignment); };
+  if (lanes.AllActive() || addresses.owned) return whole();
+  if (HasMaskedAccess(lanes, type))
+    return builder.CreateMaskedLoad(type, addresses.base, kAnyAlignment, lanes.Mask());
+  // Within one page, the active lane shows that all the others can be read.
+  Value* slot = lanes.NewSlot(type);
+  const auto load_one = [&](llvm::ArrayRef<Value*> pointer) {
+    return builder.CreateAlignedLoad(element, pointer[0], kAnyAlignment);
+  };
+  lanes.Either(
+      builder.CreateICmpULE(LowBits(lanes, addresses.base, kPageBytes),
+                            builder.getInt64(kPageBytes - lanes.Count() * BytesOf(type))),
+      [&] {
+        llvm::LoadInst* load = whole();
+        load->setVolatile(true);  // Or LLVM may reason that reading past a small object cannot happen.
+        builder.CreateStore(load, slot);
+      },
+      [&] {
+        builder.CreateStore(lanes.ForEachActive({Pointers(lanes, addresses)}, element, load_one), slot);
+      });
+  return builder.CreateLoad(type, slot);
+}
+
+/// The second half is loaded so that it ends with the last lane's element, not past it.
+Value* LoadInterleaved(Lanes& lanes, llvm::Type* element, Value* base, int factor) {
+  llvm::IRBuilder<>& builder = lanes.Builder();
+  const int half = lanes.Count() / 2 * factor;
+  llvm::Type* type = llvm::FixedVectorType::get(element, half);
+  Value* low = builder.CreateAlignedLoad(type, base, kAnyAlignment);
+  Value* high = builder.CreateAlignedLoad(type, builder.CreateConstGEP1_64(element, base, half - factor + 1),
+                                          kAnyAlignment);
+  std::vector<int> picks(lanes.Count());
+  for (int lane = 0; lane < lanes.Count(); ++lane)
+    picks[lane] = lane * factor + (lane * factor < half ? 0 : factor - 1);
+  return builder.CreateShuffleVector(low, high, picks);
+}
+
+Value* Gather(Lanes& lanes, llvm::Type* element, const Addresses& addresses) {
+  llvm::IRBuilder<>& builder = lanes.Builder();
+  llvm::Type* type = lanes.VectorType(element);
+  Value* pointers = Pointers(lanes, addresses);
+  if (lanes.AllActive() || (HasMaskRegisters(lanes) && BytesOf(type) >= 4)) {
+    return builder.CreateMaskedGather(type, pointers, kAnyAlignment, lanes.Mask());
+  }
+  // LLVM would branch around each lane, so the idle ones repeat an active lane's load.
+  Addresses safe = addresses;
+  if (addresses.stride)
+    safe = {.base = addresses.base, .indices = lanes.Steps(builder.getInt64Ty(), *addresses.stride)};
+  Value* active = builder.CreateVectorSplat(lanes.Count(),
+                                            builder.CreateExtractElement(safe.indices, lanes.FirstActive()));
+  safe.indices = builder.CreateSelect(lanes.Mask(), safe.indices, active);
+  return builder.CreateMaskedGather(type, Pointers(lanes, safe), kAnyAlignment);
+}
+
+void Scatter(Lanes& lanes, Value* values, const Addresses& addresses) {
+  llvm::IRBuilder<>& builder = lanes.Builder();
+  Value* pointers = Pointers(lanes, addresses);
+  if (lanes.AllActive() || (HasMaskRegisters(lanes) && BytesOf(values->getType()) >= 4)) {
+    builder.CreateMaskedScatter(values, pointers, kAnyAlignment, lanes.Mask());
+    return;
+  }
+  lanes.ForEachActive({values, pointers}, nullptr, [&](llvm::ArrayRef<Value*> lane) {
+    return builder.CreateAlignedStore(lane[0], lane[1], kAnyAlignment);
+  });
+}
+
+void StoreStreamed(Lanes& lanes, Value* values, Value* base) {
+  llvm::IRBuilder<>& builder = lanes.Builder();
+  const int alignment =
+      std::min(lanes.Count() * BytesOf(values->getType()), lanes.GetProgram().target.vector_bytes);
+  lanes.Either(
+      builder.CreateIsNull(LowBits(lanes, base, alignment)),
+      [&] {
+        llvm::MDNode* yes =
+            llvm::MDNode::get(builder.getContext(), llvm::ConstantAsMetadata::get(builder.getInt32(1)));
+        builder.CreateAlignedStore(values, base, llvm::Align(alignment))
+            ->setMetadata(llvm::LLVMContext::MD_nontemporal, yes);
+      },
+      // Volatile keeps LLVM from merging the two stores and dropping the hint.
+      [&] { builder.CreateAlignedStore(values, base, kAnyAlignment, true); });
+}
+
+void StoreConsecutive(Lanes& lanes, Value* values, const Addresses& addresses) {
+  llvm::IRBuilder<>& builder = lanes.Builder();
+  llvm::Type* type = values->getType();
+  const auto whole = [&] {
+    if (addresses.streamed) {
+      StoreStreamed(lanes, values, addresses.base);
+    } else {
+      builder.CreateAlignedStore(values, addresses.base, kAnyAlignment);
+    }
+  };
+  const auto partial = [&] {
+    if (HasMaskedAccess(lanes, type)) {
+      builder.CreateMaskedStore(values, addresses.base, kAnyAlignment, lanes.Mask());
+    } else {
+      Scatter(lanes, values, addresses);
+    }
+  };
+  if (addresses.owned && !lanes.AllActive()) {
+    values = builder.CreateSelect(lanes.Mask(), values,
+                                  builder.CreateAlignedLoad(type, addresses.base, kAnyAlignment));
+  }
+  if (addresses.owned || lanes.AllActive()) {
+    whole();
+  } else if (HasMaskRegisters(lanes) && !addresses.streamed) {
+    partial();
+  } else {
+    lanes.Either(builder.CreateNot(lanes.Any(builder.CreateNot(lanes.Mask()))), whole, partial);
+  }
+}
+
+void StoreInterleaved(Lanes& lanes, Value* values, Value* base, int factor) {
+  llvm::IRBuilder<>& builder = lanes.Builder();
+  std::vector<int> picks;
+  std::vector<llvm::Constant*> written;
+  for (int i = 0; i < lanes.Count() * factor; ++i) {
+    picks.push_back(i % factor == 0 ? i / factor : llvm::PoisonMaskElem);
+    written.push_back(builder.getInt1(i % factor == 0));
+  }
+  builder.CreateMaskedStore(builder.CreateShuffleVector(values, picks), base, kAnyAlignment,
+                            llvm::ConstantVector::get(written));
+}
+
+}  // namespace
+
+Value* Pointers(Lanes& lanes, const Addresses& addresses) {
+  llvm::IRBuilder<>& builder = lanes.Builder();
+  if (!addresses.stride)
+    return builder.CreateGEP(builder.getIntNTy(8 * addresses.scale), addresses.base, addresses.indices);
+  return builder.CreatePtrAdd(addresses.base, lanes.Steps(builder.getInt64Ty(), *addresses.stride));
+}
+
+Value* LoadLanes(Lanes& lanes, llvm::Type* element, const Addresses& addresses) {
+  if (addresses.stride == BytesOf(element)) return LoadConsecutive(lanes, element, addresses);
+  if (addresses.stride == -BytesOf(element)) {
+    return lanes.Builder().CreateVectorReverse(Reversed(
+        lanes, addresses, [&](const Addresses& rising) { return LoadConsecutive(lanes, element, rising); }));
+  }
+  if (const int factor = Interleaving(lanes, element, addresses))
+    return LoadInterleaved(lanes, element, addresses.base, factor);
+  return Gather(lanes, element, addresses);
+}
+
+void StoreLanes(Lanes& lanes, Value* values, const Addresses& addresses) {
+  llvm::Type* type = values->getType();
+  const int factor = HasMaskRegisters(lanes) ? Interleaving(lanes, type, addresses) : 0;
+  if (addresses.stride == BytesOf(type)) {
+    StoreConsecutive(lanes, values, addresses);
+  } else if (addresses.stride == -BytesOf(type)) {
+    Reversed(lanes, addresses, [&](const Addresses& rising) {
+      StoreConsecutive(lanes, lanes.Builder().CreateVectorReverse(values), rising);
+      return values;
+    });
+  } else if (factor != 0) {
+    StoreInterleaved(lanes, values, addresses.base, factor);
+  } else {
+    Scatter(lanes, values, addresses);
+  }
+}
+
+}  // namespace pbricks::codegen

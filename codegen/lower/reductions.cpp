@@ -1,0 +1,180 @@
+#include "codegen/lower/reductions.hpp"
+
+#include <algorithm>
+#include <map>
+#include <set>
+
+#include "codegen/lower/interface.hpp"
+#include "ir/definitions.hpp"
+
+namespace pbricks::codegen {
+namespace {
+
+using ir::Op;
+using ir::Reg;
+using ir::Type;
+
+ir::Combiner CombinerOf(const Partial& partial) {
+  return partial.role == Partial::Role::kFirstUse ? ir::Combiner::kMin : partial.combiner;
+}
+
+/// Copies an accumulator's bytes in the widest pieces that its alignment allows.
+void CopyBytes(ir::Builder& builder, const ir::Object& layout, int from, int to, Reg to_offset) {
+  const std::int64_t width = std::min<std::int64_t>(layout.alignment, 8);
+  const auto copy = [&](Reg at) {
+    builder.Store(to, builder.Add(to_offset, at), builder.Load(ir::IntegerOfBytes(width), from, at));
+  };
+  if (layout.size > 16 * width) {
+    builder.For(builder.I64(0), builder.I64(layout.size), builder.I64(width), copy);
+    return;
+  }
+  for (std::int64_t at = 0; at < layout.size; at += width) copy(builder.I64(at));
+}
+
+Reg TeamNumber(Program& program, ir::Builder& builder) {
+  Reg number = builder.I64(0);
+  for (int axis = 2; axis >= 0; --axis) {
+    const Reg team = builder.ToWord(builder.Emit(Op::kTeam, Type::kI32, {}, axis));
+    number = builder.Add(builder.Mul(number, DispatchWord(program, builder, Dispatch::kTeams, axis)), team);
+  }
+  return number;
+}
+
+}  // namespace
+
+Reductions::Reductions(Program& program) : program_(program) {
+  ir::Kernel& kernel = program.kernel;
+  std::map<int, std::map<ir::Combiner, Type>> uses;
+  ir::Walk(kernel.body, [&](const ir::Instruction& reduce) {
+    if (reduce.op == Op::kReduce)
+      uses[static_cast<int>(reduce.a)][static_cast<ir::Combiner>(reduce.b)] =
+          kernel.TypeOf(reduce.operands[0]);
+  });
+  for (const auto& [parameter, combiners] : uses) {
+    for (const auto& [combiner, type] : combiners) {
+      AddValue({Partial::Role::kValue, parameter, combiner, type});
+      if (combiners.size() > 1) AddValue({Partial::Role::kFirstUse, parameter, combiner, Type::kI64});
+    }
+  }
+  for (int index = 0; index < static_cast<int>(kernel.objects.size()); ++index) {
+    ir::Object& object = kernel.objects[index];
+    if (object.kind != ir::ObjectKind::kAccumulator) continue;
+    object.size = kernel.parameters[object.parameter].element_size;
+    Add({.role = Partial::Role::kCustom, .parameter = object.parameter, .count = program.workers},
+        object.size * program.workers, index);
+  }
+}
+
+void Reductions::Add(Partial partial, std::int64_t bytes, int object) {
+  partial.offset = program_.partial_bytes;
+  program_.partial_bytes += (bytes + 7) / 8 * 8;
+  program_.partials.push_back(partial);
+  objects_.push_back(object);
+}
+
+void Reductions::AddValue(Partial partial) {
+  const int bytes = ir::ByteWidth(partial.type);
+  Add(partial, bytes, program_.kernel.AddObject({.size = bytes, .alignment = bytes}));
+}
+
+void Reductions::Start(ir::Builder& builder) const {
+  for (std::size_t i = 0; i < objects_.size(); ++i) {
+    const Partial& partial = program_.partials[i];
+    if (partial.role != Partial::Role::kCustom) {
+      const ir::Bits identity = ir::Identity(CombinerOf(partial), partial.type);
+      builder.Store(objects_[i], builder.I64(0),
+                    builder.Const(partial.type, static_cast<std::int64_t>(identity)));
+      continue;
+    }
+    ir::Object identity = program_.kernel.objects[objects_[i]];
+    identity.kind = ir::ObjectKind::kHost;
+    CopyBytes(builder, identity, program_.kernel.AddObject(identity), objects_[i], builder.I64(0));
+  }
+}
+
+void Reductions::Accumulate(ir::Builder& builder, const ir::Instruction& reduce, Reg index) const {
+  for (std::size_t i = 0; i < objects_.size(); ++i) {
+    const Partial& partial = program_.partials[i];
+    if (partial.parameter != reduce.a || partial.combiner != static_cast<ir::Combiner>(reduce.b)) continue;
+    const Reg start = builder.I64(0);
+    const Reg value = partial.role == Partial::Role::kFirstUse ? index : reduce.operands[0];
+    builder.Store(
+        objects_[i], start,
+        builder.Combine(CombinerOf(partial), builder.Load(partial.type, objects_[i], start), value));
+  }
+}
+
+void Reductions::Finish(ir::Builder& builder) const {
+  if (objects_.empty()) return;
+  const Reg record = builder.With(Op::kMul, TeamNumber(program_, builder), program_.partial_bytes);
+  for (std::size_t i = 0; i < objects_.size(); ++i) {
+    const Partial& partial = program_.partials[i];
+    const Reg offset = builder.With(Op::kAdd, record, partial.offset);
+    if (partial.role != Partial::Role::kCustom) {
+      FinishValue(builder, partial, objects_[i], offset);
+      continue;
+    }
+    ir::Object& accumulator = program_.kernel.objects[objects_[i]];
+    accumulator = {.size = accumulator.size, .alignment = accumulator.alignment};
+    const ir::Object layout = accumulator;
+    const Reg worker = builder.ToWord(builder.Emit(Op::kWorker, Type::kI32));
+    CopyBytes(builder, layout, objects_[i], BufferObject(program_, Argument::Kind::kPartials),
+              builder.Add(offset, builder.With(Op::kMul, worker, layout.size)));
+  }
+}
+
+void Reductions::FinishValue(ir::Builder& builder, const Partial& partial, int object, Reg offset) const {
+  const ir::Combiner combiner = CombinerOf(partial);
+  const int workers = program_.workers;
+  int lanes = program_.target.isa == Isa::kCpu ? workers : program_.target.sub_group_size;
+  if (workers % lanes != 0) lanes = 1;
+  const Reg worker = builder.Emit(Op::kWorker, Type::kI32);
+  Reg value = builder.Load(partial.type, object, builder.I64(0));
+  for (int distance = lanes / 2; distance > 0; distance /= 2) {
+    const Reg other = builder.With(Op::kXor, builder.Emit(Op::kLane, Type::kI32), distance);
+    value = builder.Combine(combiner, value, builder.Emit(Op::kShuffle, partial.type, {value, other}));
+  }
+  const std::int64_t bytes = ir::ByteWidth(partial.type);
+  const std::int64_t shared_bytes = workers / lanes * bytes;
+  const int shared =
+      program_.kernel.AddObject({.kind = ir::ObjectKind::kGroup, .size = shared_bytes, .alignment = bytes});
+  if (lanes < workers) {
+    builder.When(builder.With(Op::kEq, builder.With(Op::kURem, worker, lanes), 0), [&] {
+      builder.Store(shared,
+                    builder.With(Op::kMul, builder.ToWord(builder.With(Op::kUDiv, worker, lanes)), bytes),
+                    value);
+    });
+    builder.Do(Op::kBarrier);
+  }
+  builder.When(builder.With(Op::kEq, worker, 0), [&] {
+    const Reg start = builder.I64(0);
+    builder.Store(object, start, value);
+    if (lanes < workers) {
+      builder.For(builder.I64(bytes), builder.I64(shared_bytes), builder.I64(bytes), [&](Reg at) {
+        const Reg running = builder.Load(partial.type, object, start);
+        builder.Store(object, start,
+                      builder.Combine(combiner, running, builder.Load(partial.type, shared, at)));
+      });
+    }
+    builder.Store(BufferObject(program_, Argument::Kind::kPartials), offset,
+                  builder.Load(partial.type, object, start));
+  });
+}
+
+bool HasOrderedReduction(const ir::Kernel& kernel) {
+  return ir::Contains(kernel.body, [&](const ir::Instruction& instruction) {
+    if (ir::IsAccess(instruction)) return kernel.objects[instruction.a].kind == ir::ObjectKind::kAccumulator;
+    return instruction.op == Op::kReduce && ir::IsFloat(kernel.TypeOf(instruction.operands[0])) &&
+           static_cast<ir::Combiner>(instruction.b) <= ir::Combiner::kMul;
+  });
+}
+
+bool ReducesOncePerElement(const ir::Kernel& kernel) {
+  std::set<std::int64_t> parameters;
+  return !ir::Contains(kernel.body, [&](const ir::Instruction& instruction) {
+    if (instruction.op == Op::kLoop) return ir::Uses(instruction.regions[0], Op::kReduce);
+    return instruction.op == Op::kReduce && !parameters.insert(instruction.a).second;
+  });
+}
+
+}  // namespace pbricks::codegen

@@ -1,0 +1,42 @@
+#pragma once
+
+#include "codegen/lower/elements.hpp"
+
+namespace pbricks::codegen {
+
+/// What the choice of a schedule rests on.
+struct Traits {
+  std::int64_t instructions = 0;
+  std::int64_t private_bytes = 0;
+  bool tileable = false;
+  bool has_loops = false;
+  bool has_math = false;
+  bool has_atomics = false;
+  bool mostly_double = false;
+  /// Neighbouring elements may make different numbers of trips.
+  bool divergent_loops = false;
+  /// Neighbouring elements read or write unrelated addresses.
+  bool gathers = false;
+  /// A loop loads something that the next row loads too, as a matrix product does.
+  bool rows_share_loads = false;
+  /// Some stream is loaded from several rows near the element's own.
+  bool reads_other_rows = false;
+  /// The elements of this size in some stream are consecutive along y; 0 if none are.
+  std::int64_t transposed_size = 0;
+  /// The sizes of the narrowest and widest elements that are consecutive along x; 0 if none are.
+  std::int64_t narrowest_size = 0;
+  std::int64_t widest_size = 0;
+};
+
+/// The traits of the elements inside `halo`. UsePositions must have prepared the kernel.
+Traits FindTraits(ir::Kernel kernel, const ir::Facts& facts, const ir::Box& box, const Halo& halo);
+
+/// The halo on x inside which no `neighbor` is clamped.
+Halo FindNeighborHalo(const ir::Kernel& kernel, const ir::Facts& facts, const ir::Box& box);
+
+/// Widens `halo` on the first `axes` axes as far as that lowers the `price` of the code inside it.
+/// This finds the conditions that a kernel itself puts on the edges. `box` is the whole domain.
+Halo ProbeHalo(const ir::Kernel& kernel, const ir::Facts& facts, const ir::Box& box, const Halo& halo,
+               int axes, std::int64_t (*price)(const ir::Region&));
+
+}  // namespace pbricks::codegen

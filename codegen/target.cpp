@@ -1,0 +1,70 @@
+#include "codegen/target.hpp"
+
+#include <llvm/ADT/SmallVector.h>
+#include <llvm/ADT/StringMap.h>
+#include <llvm/TargetParser/Host.h>
+#include <llvm/TargetParser/X86TargetParser.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <bit>
+#include <cstdlib>
+#include <map>
+#include <thread>
+
+namespace pbricks::codegen {
+namespace {
+
+using Features = std::map<std::string, bool>;
+
+Features FeaturesOf(const std::string& processor, const Features& host) {
+  if (!host.contains("sse2") || llvm::X86::parseArchX86(processor, true) == llvm::X86::CK_None) {
+    throw Unsupported("PBRICKS_CPU is '" + processor + "', which is no x86-64 processor that LLVM knows");
+  }
+  llvm::SmallVector<llvm::StringRef> names;
+  llvm::X86::getFeaturesForCPU(processor, names);
+  Features features;
+  for (const llvm::StringRef name : names) {
+    const auto known = host.find(name.str());
+    if (known != host.end() && !known->second)
+      throw Unsupported("PBRICKS_CPU is '" + processor + "', but this machine lacks " + name.str());
+    features[name.str()] = true;
+  }
+  return features;
+}
+
+int RequestedLanes() {
+  const char* text = std::getenv("PBRICKS_LANES");
+  if (text == nullptr || *text == '\0') return 0;
+  unsigned lanes = 0;
+  if (llvm::StringRef(text).getAsInteger(10, lanes) || lanes > 64 || !std::has_single_bit(lanes)) {
+    throw Unsupported(std::string("PBRICKS_LANES is '") + text + "'; it must be a power of two from 1 to 64");
+  }
+  return static_cast<int>(lanes);
+}
+
+}  // namespace
+
+Target HostTarget() {
+  Target target{.architecture = llvm::sys::getHostCPUName().str(), .lanes = RequestedLanes()};
+  Features features;
+  for (const auto& feature : llvm::sys::getHostCPUFeatures())
+    features[feature.first().str()] = feature.second;
+  if (const char* processor = std::getenv("PBRICKS_CPU"); processor != nullptr && *processor != '\0') {
+    target.architecture = processor;
+    features = FeaturesOf(processor, features);
+  }
+  for (const auto& [name, present] : features)
+    target.features += (target.features.empty() ? "" : ",") + ((present ? "+" : "-") + name);
+  if (features["avx2"]) target.vector_bytes = 32;
+  if (features["avx512bw"] && features["avx512dq"] && features["avx512vl"]) target.vector_bytes = 64;
+  // A virtual machine may report the cache of a whole socket, which it shares.
+  if (const std::int64_t cache = sysconf(_SC_LEVEL3_CACHE_SIZE); cache > 0)
+    target.cache_bytes = std::min<std::int64_t>(cache, 64 << 20);
+  target.compute_units = static_cast<int>(std::max(1U, std::thread::hardware_concurrency()));
+  target.sub_group_size = target.vector_bytes / 4;
+  target.group_memory = 16 << 20;
+  return target;
+}
+
+}  // namespace pbricks::codegen
