@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "ir/definitions.hpp"
+#include "ir/loops.hpp"
 
 namespace pbricks::ir {
 namespace {
@@ -18,6 +19,7 @@ class RangeFinder {
         facts_(facts),
         box_(box),
         definitions_(kernel),
+        multiples_(FindCounterMultiples(kernel, definitions_)),
         arrivals_(kernel.labels),
         budget_(20'000 + 6 * CountInstructions(kernel.body)) {
     for (const Type type : kernel.registers) current_.push_back(Interval::Full(type));
@@ -59,14 +61,20 @@ class RangeFinder {
     return both.Empty() ? current_[reg] : both;
   }
 
+  Interval RoundInward(Reg reg, Interval interval) const {
+    const auto multiple = multiples_.find(reg);
+    if (multiple == multiples_.end() || interval.low > INT64_MAX - multiple->second) return interval;
+    return {(interval.low + multiple->second - 1) & -multiple->second, interval.high & -multiple->second};
+  }
+
   void Define(Reg reg, Interval interval) {
     if (interval.Empty() || IsFloat(kernel_.TypeOf(reg))) interval = Interval::Full(kernel_.TypeOf(reg));
-    ranges_.values[reg] = current_[reg] = interval;
+    ranges_.values[reg] = current_[reg] = RoundInward(reg, interval);
   }
 
   /// False if the register can hold no such value, so that control cannot be here.
   bool Narrow(Reg reg, Interval interval) {
-    interval = interval.Meet(current_[reg]);
+    interval = RoundInward(reg, interval.Meet(current_[reg]));
     if (interval.Empty()) return false;
     if (interval == current_[reg]) return true;
     undo_.emplace_back(reg, std::exchange(current_[reg], interval));
@@ -301,6 +309,7 @@ class RangeFinder {
   const Facts& facts_;
   const Box& box_;
   Definitions definitions_;
+  std::unordered_map<Reg, std::int64_t> multiples_;
   Ranges ranges_;
   Intervals current_;
   std::vector<std::pair<Reg, Interval>> undo_;

@@ -108,7 +108,10 @@ class CpuWalk {
     const Reg tiles =
         b_.Select(IsWhole(x), b_.With(Op::kSDiv, b_.Sub(end_[1], begin_[1]), tile[1]), b_.I64(0));
     const Reg rest = b_.Add(begin_[1], b_.With(Op::kMul, tiles, tile[1]));
-    const ir::Region version = elements_.Version(halo_, tile);
+    ir::Region version = elements_.Version(halo_, tile);
+    const ir::Region filling = elements_.StageColumns(version, halo_, tile);
+    b_.When(b_.With(Op::kNe, tiles, 0),
+            [&] { elements_.Place(b_, filling, {b_.Add(x, lane_), begin_[1], z}); });
     b_.For(begin_[1], rest, b_.I64(tile[1]),
            [&](Reg y) { elements_.Place(b_, version, {b_.Add(x, lane_), y, z}); });
     b_.For(rest, end_[1], b_.I64(1), [&](Reg y) { EmitMasked(x, y, z); });

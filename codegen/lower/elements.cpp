@@ -4,11 +4,13 @@
 
 #include "codegen/lower/reports.hpp"
 #include "ir/definitions.hpp"
+#include "ir/loops.hpp"
 #include "ir/offsets.hpp"
 #include "ir/range_folding.hpp"
 #include "ir/ranges.hpp"
 #include "ir/simplify.hpp"
 #include "ir/specialize.hpp"
+#include "ir/staging.hpp"
 #include "ir/tile.hpp"
 
 namespace pbricks::codegen {
@@ -17,6 +19,8 @@ namespace {
 using ir::Op;
 using ir::Reg;
 using ir::Type;
+
+constexpr std::int64_t kLargestUnrolled = 500;
 
 Reg DomainLength(ir::Builder& builder, std::int64_t axis) {
   return builder.Extent(ir::kDomain, static_cast<ir::Measure>(axis));
@@ -106,10 +110,26 @@ ir::Region Elements::Version(const Halo& halo, const ir::Triple& tile) {
       ir::Simplify(kernel);
       ir::FoldByRanges(kernel, facts, starts);
     }
+    if (aligned && ir::Uses(kernel.body, Op::kLoop) && (tile == program_.schedule.tile)) {
+      // Four trips' loads from one row make one wide load.
+      ir::UnrollLoops(kernel, 4, kLargestUnrolled);
+      ir::Simplify(kernel);
+      ir::FoldByRanges(kernel, facts, starts);
+    }
     ir::NormalizeOffsets(kernel, facts, starts, aligned ? tile : ir::Triple{1, 1, 1}, aligned ? 16 : 1);
     ir::NarrowByRanges(kernel, facts, starts);
   });
   return version;
+}
+
+ir::Region Elements::StageColumns(ir::Region& version, const Halo& halo, const ir::Triple& tile) {
+  constexpr std::int64_t kSecondLevelCache = 1 << 20;
+  ir::Region filling;
+  OnRegion(program_.kernel, version, [&] {
+    filling = ir::StageColumns(program_.kernel, request_.facts, TileStarts(box_, halo, tile),
+                               kSecondLevelCache / program_.workers);
+  });
+  return filling;
 }
 
 Reg Elements::Length(ir::Builder& builder, int axis) const {

@@ -40,6 +40,9 @@ class Elements {
   /// The code for a tile that lies within the domain, inside `halo`.
   ir::Region Version(const Halo& halo = {}, const ir::Triple& tile = {1, 1, 1});
 
+  /// Applies ir::StageColumns to a version made with the same halo and tile.
+  ir::Region StageColumns(ir::Region& version, const Halo& halo, const ir::Triple& tile);
+
   /// Emits a copy that runs at `position`, with its checks, reductions and prints lowered.
   void Place(ir::Builder& builder, const ir::Region& version, const Position& position);
 

@@ -1,0 +1,25 @@
+#pragma once
+
+#include <unordered_map>
+
+#include "ir/definitions.hpp"
+
+namespace pbricks::ir {
+
+/// By loop parameter: the greatest power of two, if above 1, that divides all its values.
+std::unordered_map<Reg, std::int64_t> FindCounterMultiples(const Kernel& kernel,
+                                                           const Definitions& definitions);
+
+/// Puts `factor` trips into one, in each innermost loop of at most `largest` instructions that
+/// counts to a constant. Every trip keeps its exit test; FoldByRanges removes those it can.
+void UnrollLoops(Kernel& kernel, int factor, std::int64_t largest);
+
+/// A loop with one exit and one `continue`, whose counter goes from a constant to a constant.
+struct CountedLoop {
+  Reg counter;
+  std::int64_t step;
+  const Instruction* exit;  ///< The `if` in the loop's own region that leaves it.
+};
+std::optional<CountedLoop> FindCount(const Instruction& loop, const Definitions& definitions);
+
+}  // namespace pbricks::ir
