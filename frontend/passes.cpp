@@ -1,0 +1,122 @@
+#include "frontend/passes.hpp"
+
+#include <llvm/Analysis/AssumptionCache.h>
+#include <llvm/Analysis/LoopInfo.h>
+#include <llvm/Analysis/OptimizationRemarkEmitter.h>
+#include <llvm/Analysis/ScalarEvolution.h>
+#include <llvm/Analysis/TargetLibraryInfo.h>
+#include <llvm/Analysis/ValueTracking.h>
+#include <llvm/IR/Dominators.h>
+#include <llvm/Passes/PassBuilder.h>
+#include <llvm/Transforms/Utils/LoopUtils.h>
+#include <llvm/Transforms/Utils/UnrollLoop.h>
+
+#include <map>
+#include <stdexcept>
+
+#include "frontend/unit.hpp"
+
+namespace pbricks::frontend {
+using namespace llvm;
+namespace {
+
+bool IndexesLocalArray(const Loop& loop) {
+  return any_of(loop.blocks(), [&](const BasicBlock* block) {
+    return any_of(*block, [&](const Instruction& instruction) {
+      const Value* pointer = getLoadStorePointerOperand(&instruction);
+      if (pointer == nullptr || loop.isLoopInvariant(pointer)) return false;
+      SmallVector<const Value*> objects;
+      getUnderlyingObjects(pointer, objects);
+      return isa<AllocaInst>(objects.front());
+    });
+  });
+}
+
+/// How many copies of the body replace the loop, or 0 to keep it.
+unsigned UnrollCount(const Loop& loop, ScalarEvolution& evolution) {
+  SmallVector<BasicBlock*> exiting;
+  loop.getExitingBlocks(exiting);
+  const auto counted = [&](BasicBlock* block) {
+    return evolution.getSmallConstantTripCount(&loop, block) != 0;
+  };
+  if (!loop.isLoopSimplifyForm() || none_of(exiting, counted)) return 0;
+  const TransformationMode wish = hasUnrollTransformation(&loop);
+  if (wish == TM_SuppressedByUser) return 0;
+  const std::size_t count = evolution.getSmallConstantMaxTripCount(&loop);
+  std::size_t size = 0;
+  for (const BasicBlock* block : loop.blocks()) size += block->size();
+  // The header runs once more than the body.
+  const auto within = [&](std::size_t trips, std::size_t budget) {
+    return count <= trips + 1 && (count - 1) * size <= budget;
+  };
+  if (wish == TM_ForcedByUser) return within(1024, 16384) ? count : 0;
+  // An array whose indices all become constants moves into registers.
+  return within(1, kMaxInstructions) || within(16, 512) || (within(32, 2048) && IndexesLocalArray(loop))
+             ? count
+             : 0;
+}
+
+}  // namespace
+
+struct Passes::State {
+  explicit State(const Module& module) : library(module.getTargetTriple()) {}
+
+  TargetLibraryInfoImpl library;
+  PassBuilder builder;
+  LoopAnalysisManager loops;
+  FunctionAnalysisManager functions;
+  CGSCCAnalysisManager components;
+  ModuleAnalysisManager modules;
+  std::map<std::string, FunctionPassManager> pipelines;
+};
+
+Passes::Passes(const Module& module) : state_(std::make_unique<State>(module)) {
+  State& state = *state_;
+  state.library.disableAllFunctions();
+  state.functions.registerPass([&] { return TargetLibraryAnalysis(state.library); });
+  state.builder.registerModuleAnalyses(state.modules);
+  state.builder.registerFunctionAnalyses(state.functions);
+  state.builder.registerLoopAnalyses(state.loops);
+  state.builder.crossRegisterProxies(state.loops, state.functions, state.components, state.modules);
+}
+
+Passes::~Passes() = default;
+
+void Passes::Run(Function& function, const std::string& pipeline) {
+  const auto [entry, is_new] = state_->pipelines.try_emplace(pipeline);
+  if (is_new) {
+    if (Error error = state_->builder.parsePassPipeline(entry->second, pipeline)) {
+      throw std::logic_error(toString(std::move(error)));
+    }
+  }
+  entry->second.run(function, state_->functions);
+  // Our own edits do not say what they invalidate.
+  state_->functions.invalidate(function, PreservedAnalyses::none());
+  state_->functions.clear(function, function.getName());
+}
+
+bool Passes::UnrollSmallLoops(Function& function) {
+  Run(function, "loop-simplify,lcssa");
+  FunctionAnalysisManager& analyses = state_->functions;
+  auto& loops = analyses.getResult<LoopAnalysis>(function);
+  auto& evolution = analyses.getResult<ScalarEvolutionAnalysis>(function);
+  SmallVector<Loop*, 4> innermost = loops.getLoopsInPreorder();
+  erase_if(innermost, [](const Loop* loop) { return !loop->isInnermost(); });
+  if (function.getInstructionCount() > kMaxInstructions / 4) innermost.clear();
+  bool changed = false;
+  for (Loop* loop : ArrayRef(innermost)) {
+    UnrollLoopOptions options{};
+    options.Count = UnrollCount(*loop, evolution);
+    if (options.Count == 0) continue;
+    changed |=
+        UnrollLoop(loop, options, &loops, &evolution, &analyses.getResult<DominatorTreeAnalysis>(function),
+                   &analyses.getResult<AssumptionAnalysis>(function),
+                   &analyses.getResult<TargetIRAnalysis>(function),
+                   &analyses.getResult<OptimizationRemarkEmitterAnalysis>(function),
+                   true) != LoopUnrollResult::Unmodified;
+  }
+  analyses.clear(function, function.getName());
+  return changed;
+}
+
+}  // namespace pbricks::frontend

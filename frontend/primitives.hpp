@@ -1,0 +1,13 @@
+#pragma once
+
+#include "frontend/unit.hpp"
+
+namespace pbricks::frontend {
+
+/// Replaces calls to pbricks::detail::primitive, and the language's own atomics, with builtins.
+void LowerPrimitives(llvm::Function& function);
+
+/// Gives every builtin a constant parameter number, by trying each that a chosen handle may hold.
+void DispatchOnParameters(Unit& unit);
+
+}  // namespace pbricks::frontend

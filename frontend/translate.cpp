@@ -1,0 +1,126 @@
+#include "frontend/translate.hpp"
+
+#include <llvm/IR/Verifier.h>
+
+#include "frontend/builtins.hpp"
+#include "frontend/emission.hpp"
+#include "frontend/expand.hpp"
+#include "frontend/flatten.hpp"
+#include "frontend/library_calls.hpp"
+#include "frontend/reach.hpp"
+#include "frontend/source.hpp"
+#include "ir/verify.hpp"
+
+namespace pbricks::frontend {
+using namespace llvm;
+namespace {
+
+class Translator {
+ public:
+  Translator(Function& entry, const ReferenceFields& fields)
+      : original_(entry),
+        unit_(MakeUnit(*entry.getParent())),
+        importer_(unit_),
+        host_(unit_, fields),
+        passes_(*unit_.module) {}
+
+  Translation Run(bool keep_llvm_text) {
+    Translation result;
+    try {
+      ReadSignature(original_, unit_, result.kernel);
+      Lower(result);
+    } catch (const Obstacle& obstacle) {
+      Record(obstacle, result.kernel);
+    } catch (const std::exception& error) {
+      Record(
+          {reach_, std::string("met a bug in the pbricks plugin (") + error.what() + ")", "please report it"},
+          result.kernel);
+    }
+    if (keep_llvm_text && unit_.entry != nullptr) raw_string_ostream(result.llvm_text) << *unit_.entry;
+    return result;
+  }
+
+ private:
+  static Unit MakeUnit(const Module& user) {
+    Unit unit;
+    unit.module = std::make_unique<Module>("kernel", user.getContext());
+    unit.module->setDataLayout(user.getDataLayout());
+    unit.module->setTargetTriple(user.getTargetTriple());
+    return unit;
+  }
+
+  void Lower(Translation& result) {
+    Flatten(unit_, importer_, host_, passes_, original_);
+    const auto classify = [&](const CallBase& call) { return ClassifyCallee(importer_, call); };
+    PointsTo flattened(unit_, classify);
+    if (std::optional<Obstacle> obstacle = FindObstacle(unit_, importer_, flattened))
+      throw std::move(*obstacle);
+    reach_ = ir::Reach::kNative;
+
+    Legalize(*unit_.entry);
+    PointsTo legal(unit_, classify);
+    ir::Kernel kernel = result.kernel;
+    Emission out(unit_, legal, kernel);
+    EmitStructured(out);
+    CheckPrivateMemory(kernel);
+    ir::Verify(kernel);
+    result.globals = std::move(out.globals);
+    result.kernel = std::move(kernel);
+  }
+
+  /// Nothing that canonicalises may follow this, or it would bring back what was expanded.
+  void Legalize(Function& entry) {
+    passes_.Run(entry, "lower-switch");
+    ExpandMemoryIntrinsics(entry);
+    SplitAggregates(entry);
+    passes_.Run(entry, "adce");
+    Scalarize(passes_, entry);
+    LowerLibraryCalls(importer_, entry);
+    ExpandArithmetic(entry);
+    SplitAggregates(entry);
+    passes_.Run(entry, "adce");
+    SplitOddAccesses(entry);
+    LegalizeIntegers(entry);
+    passes_.Run(entry, "early-cse,adce,fix-irreducible,loop-simplify,lcssa");
+    std::string flaws;
+    raw_string_ostream stream(flaws);
+    if (verifyFunction(entry, &stream)) throw std::logic_error(StringRef(flaws).split('\n').first.str());
+  }
+
+  static void CheckPrivateMemory(const ir::Kernel& kernel) {
+    std::int64_t bytes = 0;
+    for (const ir::Object& object : kernel.objects) {
+      if (object.kind == ir::ObjectKind::kPrivate || object.kind == ir::ObjectKind::kStack)
+        bytes += object.size;
+    }
+    if (bytes <= kMaxPrivateBytes) return;
+    throw Obstacle{ir::Reach::kNative,
+                   "has " + std::to_string(bytes) + " bytes of local arrays, and the limit is " +
+                       std::to_string(kMaxPrivateBytes),
+                   "keep them in a ScatterStream"};
+  }
+
+  void Record(const Obstacle& obstacle, ir::Kernel& kernel) const {
+    kernel.reach = obstacle.reach;
+    kernel.obstacle = "the kernel " + obstacle.what;
+    kernel.remedy = obstacle.remedy;
+    kernel.obstacle_location = UserLocation(unit_, obstacle.location);
+    if (kernel.obstacle_location.line == 0) kernel.obstacle_location = kernel.location;
+  }
+
+  Function& original_;
+  Unit unit_;
+  Importer importer_;
+  HostObjects host_;
+  Passes passes_;
+  /// The best that is known so far, should a later stage fail.
+  ir::Reach reach_ = ir::Reach::kSequential;
+};
+
+}  // namespace
+
+Translation Translate(Function& entry, const ReferenceFields& fields, bool keep_llvm_text) {
+  return Translator(entry, fields).Run(keep_llvm_text);
+}
+
+}  // namespace pbricks::frontend

@@ -1,0 +1,60 @@
+// The state that the stages of one kernel's translation share.
+#pragma once
+
+#include <llvm/ADT/DenseMap.h>
+#include <llvm/IR/DebugLoc.h>
+#include <llvm/IR/Module.h>
+
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "ir/kernel.hpp"
+
+namespace pbricks::frontend {
+
+/// The most LLVM instructions that a function may have with its calls inlined.
+inline constexpr std::size_t kMaxInstructions = 250'000;
+inline constexpr std::int64_t kMaxPrivateBytes = std::int64_t{64} * 1024;
+
+/// Why a kernel stays on the host. A stage that cannot go on throws it.
+struct Obstacle {
+  ir::Reach reach = ir::Reach::kNative;
+  std::string what;  ///< Follows "the kernel".
+  std::string remedy;
+  llvm::DebugLoc location;
+};
+
+/// Memory that the module names by a global variable without contents.
+struct Storage {
+  /// For kHost, `size` is as much as the source's types promise, or 0.
+  ir::Object object;
+  /// The user's variable that a kHost object's path starts from, in place of a parameter.
+  llvm::GlobalVariable* variable = nullptr;
+};
+
+struct Unit {
+  /// A private copy of what the kernel reaches. The user's module is only read.
+  std::unique_ptr<llvm::Module> module;
+  llvm::Function* entry = nullptr;
+  std::vector<ir::Parameter> parameters;
+  std::vector<std::int64_t> alignments;  ///< By parameter.
+  llvm::DenseMap<const llvm::Value*, Storage> storage;
+  /// What the obstacle builtins refer to. They count only if they survive optimisation.
+  std::vector<Obstacle> obstacles;
+  /// The folder of the pbricks headers, as source locations spell it.
+  std::string header_folder;
+
+  const llvm::DataLayout& Layout() const { return module->getDataLayout(); }
+  const Storage* Find(const llvm::Value* value) const {
+    const auto found = storage.find(value);
+    return found == storage.end() ? nullptr : &found->second;
+  }
+  bool Is(const llvm::Value* value, ir::ObjectKind kind) const {
+    const Storage* found = Find(value);
+    return found != nullptr && found->object.kind == kind;
+  }
+};
+
+}  // namespace pbricks::frontend
