@@ -122,7 +122,7 @@ class Auditor {
   static Box LaterHalf(const Trial& trial) {
     Box box{.end = trial.Domain().lengths};
     const int axis = trial.Domain().rank - 1;
-    if (trial.kernel.parameters[0].kind != ParameterKind::kGroupItem) box.begin[axis] = box.end[axis] / 2;
+    if (!trial.HasGroups()) box.begin[axis] = box.end[axis] / 2;
     return box;
   }
 

@@ -130,7 +130,7 @@ class Statements {
       builder_.When(values_.Condition(), [&] { values_.Scoped([&] { Jump(); }); });
     } else if (kind < 10 && features_.groups && is_converged_) {
       accesses_.Cooperate();
-    } else if (kind == 10 && features_.faults) {
+    } else if (kind >= 10 && kind < 12 && features_.faults) {
       Fault();
     } else if (kind >= 17) {
       accesses_.Effect();

@@ -28,6 +28,7 @@ struct Trial {
   std::set<ir::Label> essential;
 
   const ir::Extents& Domain() const { return facts.shapes.at(ir::kDomain); }
+  bool HasGroups() const { return kernel.parameters[0].kind == ir::ParameterKind::kGroupItem; }
   /// The parameter whose memory `parameter` uses.
   int Owner(int parameter) const { return parameter == alias ? alias_target : parameter; }
   /// A launch on `data`, which starts as a copy of `memory`.

@@ -1,0 +1,86 @@
+// Compiled code against the interpreter, on the provider that PBRICKS_PROVIDER names.
+#include <cstdlib>
+
+#include "codegen/target.hpp"
+#include "tests/codegen/comparison.hpp"
+#include "tests/codegen/random/random.hpp"
+#include "tests/codegen/random/require.hpp"
+#include "tests/providers/devices.hpp"
+
+namespace pbricks::test {
+namespace {
+
+using codegen::Target;
+
+constexpr std::int64_t kSteps = 400'000;
+
+/// This machine's processor and the older ones whose code it can run.
+std::vector<Target> CpuTargets() {
+  std::vector<Target> targets{codegen::HostTarget()};
+  if (std::getenv("PBRICKS_CPU") != nullptr) return targets;
+  for (const char* processor : {"x86-64-v2", "x86-64-v3"}) {
+    setenv("PBRICKS_CPU", processor, 1);
+    try {
+      targets.push_back(codegen::HostTarget());
+    } catch (const codegen::Unsupported& absent) {
+      WARN("skipped: " << absent.what());
+    }
+  }
+  unsetenv("PBRICKS_CPU");
+  return targets;
+}
+
+/// The device as it is, and without the features that code generation can do without.
+std::vector<Target> DeviceTargets(const Target& target) {
+  if (target.isa != codegen::Isa::kSpirv) return {target};
+  Target plain = target;
+  plain.has_half = false;
+  plain.has_float_atomic_add = false;
+  plain.sub_group_size = 1;
+  if (plain == target) return {target};
+  return {target, plain};
+}
+
+struct Subject {
+  Subject() {
+    const char* const provider = std::getenv("PBRICKS_PROVIDER");
+    if (provider == nullptr || std::string_view(provider) == "cpu") {
+      targets = CpuTargets();
+      machine = MakeCpuMachine();
+      return;
+    }
+    found = DiscoverOrSkip(provider);
+    targets = DeviceTargets(found.devices[0]->Description().target);
+    machine = MakeDeviceMachine(*found.devices[0]);
+  }
+  bool IsCpu() const { return targets[0].isa == codegen::Isa::kCpu; }
+
+  runtime::Discovery found;
+  std::vector<Target> targets;
+  std::unique_ptr<Machine> machine;
+};
+
+TEST_CASE("Every operation gives the interpreter's bits") {
+  const Subject subject;
+  for (int type = 1; type <= static_cast<int>(ir::Type::kF64); ++type) {
+    const Trial trial = OperationsTrial(static_cast<ir::Type>(type));
+    for (const Target& target : subject.targets) {
+      RequireAgreement(trial, {.target = target, .knowledge = Variation::Knowledge::kSmall},
+                       *subject.machine);
+    }
+  }
+}
+
+TEST_CASE("Random kernels give the interpreter's results") {
+  const Subject subject;
+  // An OpenCL driver takes a second or so for each kernel.
+  for (const std::uint64_t seed : Seeds(subject.targets[0].isa == codegen::Isa::kSpirv ? 4 : 24)) {
+    Random random(seed << 32);
+    Target target = random.Pick(subject.targets);
+    if (subject.IsCpu() && target.lanes == 0 && random.Percent(40)) target.lanes = 1 << random.Below(7);
+    RequireAgreement(GenerateTrial(seed, kSteps), RandomVariation(seed, target), *subject.machine);
+  }
+}
+
+}  // namespace
+}  // namespace pbricks::test

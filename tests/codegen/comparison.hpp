@@ -1,0 +1,36 @@
+#pragma once
+
+#include <string>
+
+#include "codegen/program.hpp"
+#include "tests/codegen/machine.hpp"
+#include "tests/codegen/random/trial.hpp"
+
+namespace pbricks::test {
+
+/// One of the ways to compile and launch a trial, which must all give the same result.
+struct Variation {
+  enum class Knowledge : std::uint8_t { kNothing, kSmall, kShapes, kValues };
+
+  codegen::Target target;
+  Knowledge knowledge = Knowledge::kShapes;
+  bool check_bounds = true;  ///< Ignored for a trial that faults.
+  bool aligned = true;
+  /// Plans for a device so small that any domain fills its units and overflows its cache.
+  bool as_if_large = false;
+  int tuning = 0;
+  /// Unless 0, it seeds the cutting of the domain into boxes.
+  std::uint64_t cuts = 0;
+};
+
+Variation RandomVariation(std::uint64_t seed, const codegen::Target& target);
+std::string Describe(const Variation& variation);
+codegen::Program LowerTrial(const Trial& trial, const Variation& variation, bool faults);
+
+Result RunCompiled(const Trial& trial, const codegen::Program& program, const Variation& variation,
+                   Machine& machine);
+
+/// Fails the test, showing a minimised kernel, unless every tuning agrees with the interpreter.
+void RequireAgreement(const Trial& trial, Variation variation, Machine& machine);
+
+}  // namespace pbricks::test

@@ -1,0 +1,125 @@
+// Code for devices that this machine may lack: it must compile, and pass the vendors' own tools.
+#include <unistd.h>
+
+#include <cstdlib>
+#include <filesystem>
+#include <fstream>
+
+#include "codegen/amdgcn_target.hpp"
+#include "codegen/compile.hpp"
+#include "codegen/spirv/emit.hpp"
+#include "ir/text.hpp"
+#include "tests/codegen/comparison.hpp"
+#include "tests/codegen/random/require.hpp"
+
+namespace pbricks::test {
+namespace {
+
+using codegen::Isa;
+using codegen::Target;
+
+const Target kPtx{.isa = Isa::kPtx, .architecture = "sm_90", .version = 80, .sub_group_size = 32};
+const Target kSpirv{.isa = Isa::kSpirv, .version = 13, .sub_group_size = 16, .max_group_size = 256};
+const Target kPlainSpirv{.isa = Isa::kSpirv, .version = 10, .has_half = false, .has_float_atomic_add = false};
+
+bool Succeeds(const std::string& command) {
+  return std::system(command.c_str()) ==
+         0;  // NOLINT(bugprone-command-processor): the commands are fixed text
+}
+
+/// What `command` says if it rejects the code, which it finds in a file named `input`.
+std::string Complaint(const std::string& command, const std::string& code) {
+  const std::string folder = "targets_test." + std::to_string(getpid());
+  std::filesystem::create_directory(folder);
+  std::ofstream(folder + "/input", std::ios::binary) << code;
+  std::string complaint;
+  if (!Succeeds("cd " + folder + " && " + command + " >log 2>&1")) {
+    std::getline(std::ifstream(folder + "/log"), complaint, '\0');
+    complaint = command + " failed: " + complaint;
+  }
+  std::filesystem::remove_all(folder);
+  return complaint;
+}
+
+/// Compiles a kernel for each seed, and passes the code to `command` if its tool is installed.
+void RequireCompiles(const Target& target, const std::vector<std::uint64_t>& seeds,
+                     std::string command = "") {
+  const std::string tool = command.substr(0, command.find(' '));
+  if (!tool.empty() && !Succeeds("command -v " + tool + " >/dev/null")) {
+    WARN("skipped the check by " << tool << ", which is not installed");
+    command.clear();
+  }
+  for (const std::uint64_t seed : seeds) {
+    Variation variation = RandomVariation(seed, target);
+    variation.tuning = static_cast<int>(seed % 4);
+    INFO(Describe(variation));
+    RequireFlawless(GenerateTrial(seed, 50'000), [&](const Trial& trial, const Result&) -> std::string {
+      if (trial.HasGroups()) return "";  // Lower does not take groups.
+      const std::string code = codegen::Emit(LowerTrial(trial, variation, false));
+      if (code.find(codegen::kEntryName) == std::string::npos) return "the code has no entry";
+      return command.empty() ? "" : Complaint(command, code);
+    });
+  }
+}
+
+TEST_CASE("Random kernels compile to PTX") { RequireCompiles(kPtx, Seeds(10), "ptxas -arch=sm_90 input"); }
+
+TEST_CASE("Random kernels compile to AMDGCN") {
+  RequireCompiles(codegen::AmdgcnTarget(GENERATE("gfx90a", "gfx942", "gfx1100")), Seeds(4));
+}
+
+TEST_CASE("Random kernels compile to valid SPIR-V") {
+  RequireCompiles(GENERATE(kSpirv, kPlainSpirv), Seeds(20));
+}
+
+TEST_CASE("Intel's compiler takes our SPIR-V") {
+  RequireCompiles(kSpirv, Seeds(4), "ocloc compile -spirv_input -device pvc -file input");
+}
+
+/// The disassembly of a lowered kernel whose one argument is the buffer @b.
+std::string Spirv(const Target& target, const std::string& text,
+                  codegen::MathMode math = codegen::MathMode::kExact) {
+  const ir::Kernel kernel = ir::Parse("object @b buffer argument 0 align 8\n" + text);
+  return codegen::DisassembleSpirv(codegen::EmitSpirv(
+      {.target = target, .math = math, .kernel = kernel, .workers = 64, .arguments = {{}}}));
+}
+
+bool Has(const std::string& text, const char* part) { return text.find(part) != std::string::npos; }
+
+TEST_CASE("SPIR-V forbids contraction only for exact math") {
+  CHECK(Has(Spirv(kSpirv, ""), "ContractionOff"));
+  CHECK(Has(Spirv(kSpirv, ""), "LocalSize 64 1 1"));
+  CHECK_FALSE(Has(Spirv(kSpirv, "", codegen::MathMode::kFused), "ContractionOff"));
+}
+
+TEST_CASE("SPIR-V uses only what the device reports") {
+  const std::string halves = "%a:f16 = load @b 0\n%c = fmul %a, %a\nstore @b 0, %c";
+  CHECK(Has(Spirv(kSpirv, halves), "Float16"));
+  CHECK_FALSE(Has(Spirv(kPlainSpirv, halves), "Float16"));
+  const std::string sum = "%a:f32 = atomic @b add 0, 1";
+  CHECK(Has(Spirv(kSpirv, sum), "OpAtomicFAddEXT"));
+  CHECK(Has(Spirv(kPlainSpirv, sum), "OpAtomicCompareExchange"));
+  const std::string shuffle =
+      "%l = lane\n%a = shuffle %l, 0\n%vote = eq %a, 1\n%all = ballot %vote\nstore @b 0, %all";
+  Target older = kSpirv;
+  older.version = 12;
+  CHECK(Has(Spirv(kSpirv, shuffle), "OpGroupNonUniformShuffle"));
+  CHECK(Has(Spirv(older, shuffle), "OpSubgroupShuffleINTEL"));
+  CHECK(Has(Spirv(older, shuffle), "SubgroupSize 16"));
+}
+
+TEST_CASE("SPIR-V refuses what it cannot emulate") {
+  const Target small{.isa = Isa::kSpirv, .has_double = false, .has_int64_atomics = false};
+  CHECK_FALSE(Has(Spirv(small, "%a:f64 = load @b 0\nstore @b 8, %a"), "Float64"));
+  CHECK_THROWS_AS(Spirv(small, "%a:f64 = load @b 0\n%c = fadd %a, %a\nstore @b 8, %c"), codegen::Unsupported);
+  CHECK_THROWS_AS(Spirv(small, "%a:i64 = atomic @b umin 0, 1"), codegen::Unsupported);
+}
+
+TEST_CASE("SPIR-V holds a table longer than one instruction can") {
+  const std::string table = "object @t constant align 4 \"" + std::string(600'001, 'a') + "\"\n";
+  CHECK(Has(Spirv(kSpirv, table + "%at:i64 = load @b 0\n%a:i8 = load @t %at\nstore @b 0, %a"),
+            "UniformConstant"));
+}
+
+}  // namespace
+}  // namespace pbricks::test
