@@ -76,8 +76,7 @@ Reg EmitBinary(Emission& out, BinaryOperator& operation) {
   // LLVM writes the sign extension of a truncation as two shifts, which would hide a linear index.
   Value* source = nullptr;
   if (operation.getType()->isIntegerTy(64) &&
-      match(&operation, m_AShr(m_Shl(m_Value(source), m_SpecificInt(32)), m_SpecificInt(32))) &&
-      cast<Instruction>(operation.getOperand(0))->getParent() == operation.getParent()) {
+      match(&operation, m_AShr(m_Shl(m_Value(source), m_SpecificInt(32)), m_SpecificInt(32)))) {
     return out.builder.Resize(out.builder.Resize(out.Get(source), ir::Type::kI32, true), ir::Type::kI64,
                               true);
   }

@@ -15,6 +15,8 @@ namespace {
 const RemapFlags kRemap = RF_NoModuleLevelChanges | RF_IgnoreMissingLocals;
 
 bool HasUncopyableFlow(const Function& function) {
+  const auto starts_arguments = [](const Instruction& instruction) { return isa<VAStartInst>(instruction); };
+  if (function.isVarArg() && any_of(instructions(function), starts_arguments)) return true;
   return any_of(function, [](const BasicBlock& block) {
     return block.hasAddressTaken() || isa<CallBrInst>(block.getTerminator());
   });
@@ -40,7 +42,7 @@ Function* Importer::Support(StringRef name) {
 bool Importer::IsVisible(const Function& function) const {
   const Function* original = Original(function);
   if (original == nullptr || original->isDeclaration()) return false;
-  if (original->isInterposable() || original->isVarArg() || HasUncopyableFlow(*original)) return false;
+  if (original->isInterposable() || HasUncopyableFlow(*original)) return false;
   // Clang offers the bodies of the C and C++ libraries' own functions only when it optimises.
   return !original->hasAvailableExternallyLinkage() || original->hasFnAttribute(Attribute::AlwaysInline) ||
          !IsLibraryCode(unit_, *original);

@@ -44,7 +44,8 @@ class Translator {
   static Unit MakeUnit(const Module& user) {
     Unit unit;
     unit.module = std::make_unique<Module>("kernel", user.getContext());
-    unit.module->setDataLayout(user.getDataLayout());
+    // Told that 64 bits are native, LLVM would compute `int` indices in them, between two shifts.
+    unit.module->setDataLayout(user.getDataLayoutStr() + "-n8:16:32");
     unit.module->setTargetTriple(user.getTargetTriple());
     return unit;
   }
