@@ -7,6 +7,8 @@ pbricks_configure(pbricks)
 target_link_libraries(pbricks PRIVATE pbricks_runtime INTERFACE $<BUILD_INTERFACE:pbricks_usage>)
 set(exports "${PROJECT_SOURCE_DIR}/cmake/exports.map")
 target_link_options(pbricks PRIVATE LINKER:--exclude-libs,ALL LINKER:--gc-sections "LINKER:--version-script=${exports}")
+# Its threads and compiled kernels outlive any library that loads it.
+target_link_options(pbricks PRIVATE LINKER:-z,nodelete)
 # A sanitizer's symbols come from the program.
 if(NOT CMAKE_CXX_FLAGS MATCHES "-fsanitize")
   target_link_options(pbricks PRIVATE LINKER:--no-undefined)

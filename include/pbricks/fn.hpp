@@ -12,7 +12,9 @@ struct Caller {
 
 template <auto Function, class Result, class... Params, bool NoExcept>
 struct Caller<Function, Result (*)(Params...) noexcept(NoExcept)> {
-  Result operator()(Params... parameters) const { return Function(std::forward<Params>(parameters)...); }
+  Result operator()(Params... parameters) const noexcept(NoExcept) {
+    return Function(std::forward<Params>(parameters)...);
+  }
 };
 
 }  // namespace detail

@@ -102,23 +102,30 @@ void RunRange(const void* kernel, Context* outer, std::int64_t end) {
   }
 }
 
-template <class Kernel, class... Params>
-PBRICKS_BUILD_TAG const StoredKernel* DescribeKernel() {
-  return primitive::Describe(&KernelEntry<Kernel, Params...>::Run);
-}
-
 /// Only a kernel that `Offloads` is given to the plugin.
 template <class Kernel, bool Offloads, class... Params>
-PBRICKS_BUILD_TAG const KernelInfo* InfoOf(ParameterList<Params...> /*parameters*/) {
+PBRICKS_BUILD_TAG const StoredKernel* DescribeKernel() {
   if constexpr (Offloads) {
-    static constexpr KernelInfo kInfo{kAbiVersion, sizeof...(Params), kParameterInfos<Params...>,
-                                      &RunRange<Kernel, Params...>, &DescribeKernel<Kernel, Params...>};
-    return &kInfo;
+    return primitive::Describe(&KernelEntry<Kernel, Params...>::Run);
   } else {
-    static constexpr KernelInfo kInfo{kAbiVersion, sizeof...(Params), kParameterInfos<Params...>,
-                                      &RunRange<Kernel, Params...>, nullptr};
-    return &kInfo;
+    return nullptr;
   }
+}
+
+template <class Kernel, bool Offloads, class... Params>
+PBRICKS_BUILD_TAG const KernelInfo* InfoOf(ParameterList<Params...> /*parameters*/) {
+#ifdef __cpp_exceptions
+  constexpr bool kMayThrow = !std::is_nothrow_invocable_v<const Kernel&, Params&...>;
+#else
+  constexpr bool kMayThrow = false;
+#endif
+  static constexpr KernelInfo kInfo{kAbiVersion,
+                                    sizeof...(Params),
+                                    kParameterInfos<Params...>,
+                                    &RunRange<Kernel, Params...>,
+                                    kMayThrow,
+                                    &DescribeKernel<Kernel, Offloads, Params...>};
+  return &kInfo;
 }
 
 template <class Kernel, bool Offloads>

@@ -36,7 +36,9 @@ struct KernelInfo {
   int parameter_count;
   const ParameterInfo* parameters;
   RangeEntry run;
-  /// Null for a SeqBrick. It gives null in a build without the plugin.
+  /// False if no exception can leave `run`, so a fault must leave it another way.
+  bool may_throw;
+  /// Gives null for a SeqBrick, and in a build without the plugin.
   const StoredKernel* (*describe)();
 };
 

@@ -1,0 +1,13 @@
+#pragma once
+
+#include "runtime/job.hpp"
+
+namespace pbricks::runtime {
+
+/// The job of a kernel brick over its whole domain. Throws ArgumentError, and touches no data.
+Job Bind(const detail::BrickInfo& brick, const detail::Argument* arguments);
+
+/// Sets Operand::overlaps and Operand::twin. Throws an ArgumentError if written operands overlap.
+void FindOverlaps(Job& job);
+
+}  // namespace pbricks::runtime

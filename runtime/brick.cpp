@@ -1,0 +1,63 @@
+// The library's side of bricks and events.
+#include "pbricks/detail/brick.hpp"
+
+#include "runtime/bind.hpp"
+#include "runtime/handles.hpp"
+#include "runtime/job_work.hpp"
+#include "runtime/scheduler.hpp"
+
+namespace pbricks::detail {
+namespace {
+
+using runtime::AtBoundary;
+using runtime::Operation;
+using runtime::Selection;
+
+const Selection& SelectionOf(const BrickInfo& brick) {
+  if (brick.kind == BrickKind::kSeq) return Selection::Seq();
+  if (brick.kind == BrickKind::kMulticore) return Selection::Cpu();
+  const std::string& provider = brick.options->provider;
+  return provider.empty() ? Selection::Current() : Selection::Named(provider);
+}
+
+}  // namespace
+
+void RunBrick(const BrickInfo& brick, const Argument* arguments, Report& report) {
+  AtBoundary([&] {
+    runtime::Job job = runtime::Bind(brick, arguments);
+    runtime::Route route = ChooseRoute(job, SelectionOf(brick), report);
+    std::vector<runtime::Use> uses = UsesOf(job);
+    if (uses.empty()) return Execute(job, route, report);
+    Operation::Enter(std::move(uses))->RunHere([&] { Execute(job, route, report); });
+  });
+}
+
+Counted* LaunchBrick(const BrickInfo& brick, const Argument* arguments) {
+  return AtBoundary([&] {
+    Report report;
+    runtime::Job job = runtime::Bind(brick, arguments);
+    runtime::Route route = ChooseRoute(job, SelectionOf(brick), report);
+    const bool is_jit = route.tier == runtime::Tier::kJit;
+    std::vector<runtime::Use> uses = UsesOf(job);
+    std::unique_ptr<runtime::Work> work = MakeJobWork(std::move(job), std::move(route));
+    const std::shared_ptr<Operation> operation = Operation::Enter(std::move(uses));
+    if (is_jit) {
+      operation->Submit(std::move(work), std::move(report));
+    } else {
+      operation->SubmitHere(std::move(work), std::move(report));
+    }
+    return new Counted(operation);
+  });
+}
+
+void WaitForEvent(Counted* event, std::uint32_t /*version*/, Report& report) {
+  AtBoundary([&] { report = event->operation->Wait(); });
+}
+
+bool IsEventDone(Counted* event) {
+  return AtBoundary([&] { return event->operation->Poll(); });
+}
+
+void RefuseEmptyBrick() { throw ArgumentError("the AnyBrick holds no brick"); }
+
+}  // namespace pbricks::detail

@@ -1,0 +1,108 @@
+#include "runtime/execute/native.hpp"
+
+#include <algorithm>
+#include <atomic>
+
+#include "pbricks/errors.hpp"
+#include "runtime/execute/cores.hpp"
+#include "runtime/execute/native_fault.hpp"
+
+namespace pbricks::runtime {
+namespace {
+
+detail::Binding BindingOf(const void* data, const ir::Extents& extents) {
+  const auto [width, height, depth] = extents.lengths;
+  return {const_cast<void*>(data), {width, height, depth, extents.Size(), extents.rank}};
+}
+
+}  // namespace
+
+NativeFrame::NativeFrame(const Job& job, std::span<std::byte* const> memory) : job_(job) {
+  bindings_.reserve(job.native->parameter_count + 1);
+  bindings_.push_back(BindingOf(nullptr, job.domain));
+  for (int parameter = 0; parameter < job.native->parameter_count; ++parameter) {
+    const Operand& operand = job.operands[parameter];
+    const std::byte* data = operand.IsData() ? memory[parameter] : operand.value;
+    if (operand.IsReduction()) {
+      const auto bytes = std::max<std::int64_t>(operand.info->element_size, sizeof(detail::NativeReduction));
+      data = accumulators_.emplace_back(bytes, operand.info->alignment).Data();
+    }
+    bindings_.push_back(BindingOf(data, operand.extents));
+  }
+  Reset();
+}
+
+void NativeFrame::Reset() {
+  for (int parameter = 0; parameter < job_.native->parameter_count; ++parameter) {
+    const Operand& operand = job_.operands[parameter];
+    if (operand.kind == ir::ParameterKind::kReduce) new (Bindings()[parameter].data) detail::NativeReduction;
+    if (operand.kind == ir::ParameterKind::kCustomReduce) operand.info->identity(Bindings()[parameter].data);
+  }
+}
+
+void NativeFrame::Drain(Outcome& outcome) {
+  for (int parameter = 0; parameter < job_.native->parameter_count; ++parameter) {
+    const ir::ParameterKind kind = job_.operands[parameter].kind;
+    const void* data = Bindings()[parameter].data;
+    if (kind == ir::ParameterKind::kCustomReduce && !outcome.HasFault()) {
+      outcome.AddValue(job_, parameter, ir::Combiner::kAdd, data);
+    }
+    const auto* reduction = static_cast<const detail::NativeReduction*>(data);
+    if (kind != ir::ParameterKind::kReduce || !reduction->has_value) continue;
+    const auto combiner = static_cast<ir::Combiner>(reduction->combiner);
+    outcome.AddUse(parameter, combiner, reduction->first_use);
+    outcome.AddValue(job_, parameter, combiner, reduction->value);
+  }
+  Reset();
+}
+
+NativeRunner::NativeRunner(const Job& job, std::span<std::byte* const> memory, bool in_order)
+    : job_(job), memory_(memory), in_order_(in_order) {
+  if (in_order && detail::RaceDetector::IsNeeded(job))
+    races_ = std::make_unique<detail::RaceDetector>(job, memory);
+}
+
+void NativeRunner::Run(const ir::Box& box, Outcome& outcome) const {
+  if (job_.group_item >= 0) throw ProviderError("native code cannot run groups");
+  const std::int64_t first = job_.FlatIndex(box.begin);
+  if (!in_order_) return RunOnAllCores(first, box.Size(), outcome);
+  NativeFrame frame(job_, memory_);
+  RunRange(frame, first, first + box.Size(), outcome);
+}
+
+void NativeRunner::RunRange(NativeFrame& frame, std::int64_t begin, std::int64_t end,
+                            Outcome& outcome) const {
+  detail::Context context;
+  context.bindings = frame.Bindings();
+  context.races = races_.get();
+  try {
+    for (std::int64_t index = begin; index < end; index = races_ ? index + 1 : end) {
+      MoveTo(job_, context, index);
+      CallKernel(job_, context, races_ ? index + 1 : end);
+      context.index = index;
+      if (races_) races_->EndElement(index);
+    }
+  } catch (...) {
+    AddCurrentException(job_, context.index, outcome);
+  }
+  frame.Drain(outcome);
+}
+
+void NativeRunner::RunOnAllCores(std::int64_t first, std::int64_t count, Outcome& outcome) const {
+  // The blocks depend on nothing but the count, so a floating reduction repeats exactly.
+  const std::int64_t wanted = std::clamp<std::int64_t>(count / 2048, 128, 4096);
+  const std::int64_t length = (count - 1) / wanted + 1;
+  std::vector<Outcome> blocks((count - 1) / length + 1);
+  std::atomic<std::int64_t> faulted = std::ssize(blocks);
+  OnAllCores(std::ssize(blocks), false, [&](std::int64_t begin, std::int64_t end) {
+    NativeFrame frame(job_, memory_);
+    for (std::int64_t block = begin; block < end && block < faulted; ++block) {
+      const std::int64_t start = block * length;
+      RunRange(frame, first + start, first + start + std::min(length, count - start), blocks[block]);
+      if (blocks[block].HasFault()) faulted = block;
+    }
+  });
+  for (const Outcome& block : blocks) outcome.Merge(job_, block);
+}
+
+}  // namespace pbricks::runtime

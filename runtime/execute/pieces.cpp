@@ -1,0 +1,167 @@
+#include "runtime/execute/pieces.hpp"
+
+#include <algorithm>
+#include <numeric>
+
+#include "runtime/kernel_cache.hpp"
+
+namespace pbricks::runtime {
+namespace {
+
+/// Long rows are cut at multiples of this, so that tiles and vectors stay whole and aligned.
+constexpr std::int64_t kRowStep = 256;
+
+ir::Triple GroupOf(const Job& job) {
+  return job.group_item >= 0 ? job.operands[job.group_item].extents.lengths : ir::Triple{1, 1, 1};
+}
+
+std::int64_t RoundedStep(const Job& job, int axis, std::int64_t slices) {
+  return axis == 0 && job.group_item < 0 && slices >= kRowStep ? slices / kRowStep * kRowStep : slices;
+}
+
+/// True if the elements replace every byte of their own slots, and look at none.
+bool Overwrites(const Job& job, std::size_t index) {
+  const ir::ParameterUsage& usage = job.kernel->GetUsage().parameters[index];
+  return usage.always_written && usage.own_element && !usage.loads && !usage.atomics &&
+         job.operands[index].extents.Size() == job.domain.Size();
+}
+
+ByteRange OwnSlots(const Job& job, const Operand& operand, const ir::Box& box) {
+  const std::int64_t begin = job.FlatIndex(box.begin) * operand.info->element_size - operand.origin;
+  return {begin, begin + box.Size() * operand.info->element_size};
+}
+
+void MergeTwins(const Job& job, Reaches& reaches) {
+  for (std::size_t index = 0; index < reaches.size(); ++index) {
+    if (job.operands[index].twin < 0) continue;
+    Reach& twin = reaches[job.operands[index].twin];
+    twin.held = Hull(twin.held, reaches[index].held);
+    twin.needed = Hull(twin.needed, reaches[index].needed);
+    reaches[index] = {};
+  }
+}
+
+}  // namespace
+
+Cut::Cut(const Job& job, const ir::Box& box, std::int64_t elements) : box_(box) {
+  const ir::Triple group = GroupOf(job);
+  lengths_ = {box.Length(0), box.Length(1), box.Length(2)};
+  for (int axis = 2; axis >= 0 && lengths_[0] * lengths_[1] * lengths_[2] > elements; --axis) {
+    const std::int64_t slice = lengths_[0] * lengths_[1] * lengths_[2] / lengths_[axis] * group[axis];
+    lengths_[axis] = RoundedStep(job, axis, std::max<std::int64_t>(elements / slice, 1)) * group[axis];
+    // Cutting a faster axis too would leave gaps in a piece's flat indices.
+    if (lengths_[axis] > 1) break;
+  }
+  for (int axis = 0; axis < 3; ++axis) counts_[axis] = (box.Length(axis) - 1) / lengths_[axis] + 1;
+}
+
+ir::Box Cut::operator[](std::int64_t index) const {
+  ir::Box piece;
+  for (int axis = 0; axis < 3; index /= counts_[axis++]) {
+    piece.begin[axis] = box_.begin[axis] + index % counts_[axis] * lengths_[axis];
+    piece.end[axis] = piece.begin[axis] + std::min(lengths_[axis], box_.end[axis] - piece.begin[axis]);
+  }
+  return piece;
+}
+
+ir::Box Cut::Typical() const {
+  std::int64_t index = 0;
+  for (int axis = 2; axis >= 0; --axis) index = index * counts_[axis] + (counts_[axis] - 1) / 2;
+  return (*this)[index];
+}
+
+std::vector<ir::Box> SplitByWeight(const Job& job, std::span<const double> weights) {
+  int axis = 2;
+  while (axis > 0 && job.box.Length(axis) == 1) --axis;
+  const std::int64_t group = GroupOf(job)[axis];
+  const std::int64_t slices = job.box.Length(axis) / group;
+  const double total = std::accumulate(weights.begin(), weights.end(), 0.0);
+  std::vector<ir::Box> boxes;
+  double sum = 0;
+  std::int64_t taken = 0;
+  for (const double weight : weights) {
+    sum += weight;
+    const auto later = static_cast<std::int64_t>(weights.size() - boxes.size() - 1);
+    const std::int64_t fair =
+        RoundedStep(job, axis, static_cast<std::int64_t>(static_cast<double>(slices) * (sum / total)));
+    const std::int64_t end =
+        later == 0 ? slices : std::min(std::max(std::min(fair, slices - later), taken + 1), slices);
+    ir::Box& box = boxes.emplace_back(job.box);
+    box.begin[axis] = job.box.begin[axis] + taken * group;
+    box.end[axis] = job.box.begin[axis] + end * group;
+    taken = end;
+  }
+  return boxes;
+}
+
+Reaches WholeReaches(const Job& job, bool trust_ir) {
+  Reaches reaches(job.operands.size());
+  for (std::size_t index = 0; index < reaches.size(); ++index) {
+    const Operand& operand = job.operands[index];
+    if (!operand.IsData()) continue;
+    const ByteRange all{0, operand.bytes};
+    const ir::ParameterUsage* usage = trust_ir ? &job.kernel->GetUsage().parameters[index] : nullptr;
+    if (usage != nullptr ? usage->stores || usage->atomics : operand.IsWritable()) {
+      const bool replaced = trust_ir && Overwrites(job, index) && OwnSlots(job, operand, job.box) == all;
+      reaches[index] = {all, replaced ? ByteRange{} : all, all};
+    } else if (usage == nullptr || usage->loads) {
+      reaches[index] = {all, all, {}};
+    }
+  }
+  MergeTwins(job, reaches);
+  return reaches;
+}
+
+ReachFinder::ReachFinder(const Job& job) : job_(job) {
+  facts_.stack_limit = job.options->recursion_depth;
+  facts_.shapes[ir::kDomain] = job.domain;
+  for (int parameter = 0; parameter < std::ssize(job.operands); ++parameter) {
+    const Operand& operand = job.operands[parameter];
+    if (operand.kind < ir::ParameterKind::kConstant && !operand.IsReduction()) {
+      facts_.shapes[parameter] = operand.extents;
+    }
+  }
+  for (const ir::HostValue& value : job.kernel->GetUsage().steering_values) {
+    facts_.values[value] = ReadValue(job, value);
+  }
+}
+
+Reaches ReachFinder::operator()(const ir::Box& box) const {
+  const std::vector<ir::Footprint> footprints = ir::FindFootprints(job_.kernel->Ir(), facts_, box);
+  Reaches reaches(job_.operands.size());
+  for (std::size_t index = 0; index < reaches.size(); ++index) {
+    const Operand& operand = job_.operands[index];
+    if (!operand.IsData()) continue;
+    const auto local = [&](ByteRange range) {
+      return Intersection({range.begin - operand.origin, range.end - operand.origin}, {0, operand.bytes});
+    };
+    if (Overwrites(job_, index)) {
+      reaches[index].held = reaches[index].written = OwnSlots(job_, operand, box);
+    } else {
+      const ByteRange written = local(footprints[index].written);
+      const ByteRange held = Hull(local(footprints[index].read), written);
+      reaches[index] = {held, held, written};
+    }
+  }
+  MergeTwins(job_, reaches);
+  return reaches;
+}
+
+bool Collide(std::span<const Reaches> parts, std::size_t operand) {
+  std::vector<Reach> used;
+  for (const Reaches& part : parts) {
+    if (!part[operand].held.Empty()) used.push_back(part[operand]);
+  }
+  std::ranges::sort(used, {}, [](const Reach& reach) { return reach.held.begin; });
+  std::int64_t held_end = 0;
+  std::int64_t written_end = 0;
+  for (const Reach& reach : used) {
+    if (reach.held.begin < written_end || (!reach.written.Empty() && reach.written.begin < held_end))
+      return true;
+    held_end = std::max(held_end, reach.held.end);
+    written_end = std::max(written_end, reach.written.end);
+  }
+  return false;
+}
+
+}  // namespace pbricks::runtime

@@ -1,0 +1,39 @@
+// What the public Stream and Event hold.
+#pragma once
+
+#include <atomic>
+#include <memory>
+#include <new>
+
+#include "pbricks/detail/handle.hpp"
+#include "pbricks/errors.hpp"
+#include "runtime/order/operation.hpp"
+
+namespace pbricks::detail {
+
+class Counted {
+ public:
+  explicit Counted(std::shared_ptr<runtime::Storage> storage) : storage(std::move(storage)) {}
+  explicit Counted(std::shared_ptr<runtime::Operation> operation) : operation(std::move(operation)) {}
+
+  /// One of these two is set.
+  const std::shared_ptr<runtime::Storage> storage;
+  const std::shared_ptr<runtime::Operation> operation;
+  std::atomic<int> count = 1;
+};
+
+}  // namespace pbricks::detail
+
+namespace pbricks::runtime {
+
+/// Wraps each entry into the library, whose errors all derive from Error.
+template <class Action>
+decltype(auto) AtBoundary(const Action& action) {
+  try {
+    return action();
+  } catch (const std::bad_alloc&) {
+    throw ProviderError("the host has run out of memory");
+  }
+}
+
+}  // namespace pbricks::runtime

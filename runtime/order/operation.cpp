@@ -1,0 +1,254 @@
+#include "runtime/order/operation.hpp"
+
+#include <algorithm>
+
+#include "pbricks/errors.hpp"
+#include "runtime/order/channel.hpp"
+#include "runtime/order/dispatcher.hpp"
+#include "runtime/support/log.hpp"
+#include "runtime/support/process.hpp"
+
+namespace pbricks::runtime {
+namespace {
+
+/// A long chain of failures carries only its first few.
+constexpr std::size_t kInheritedFailures = 8;
+
+}  // namespace
+
+struct Operation::Failure {
+  explicit Failure(std::exception_ptr error) : error(std::move(error)) {}
+  Failure(const Failure&) = delete;
+  Failure& operator=(const Failure&) = delete;
+  ~Failure() {
+    try {
+      if (!seen && !InForkedChild()) std::rethrow_exception(error);
+    } catch (const std::exception& lost) {
+      Log(LogLevel::kWarn, std::string("nobody waited for a launch that failed: ") + lost.what());
+    } catch (...) {
+      Log(LogLevel::kWarn, "nobody waited for a launch that failed");
+    }
+  }
+
+  std::exception_ptr error;
+  std::atomic<bool> seen = false;
+};
+
+std::shared_ptr<Operation> Operation::Enter(std::vector<Use> uses) {
+  // Locking in order of address cannot deadlock. Of two uses of one storage, a write is kept.
+  std::ranges::sort(uses, [](const Use& a, const Use& b) {
+    return a.storage != b.storage ? std::less{}(a.storage, b.storage) : a.writes && !b.writes;
+  });
+  uses.erase(std::ranges::unique(uses, {}, &Use::storage).begin(), uses.end());
+  std::vector<std::unique_lock<std::mutex>> locks;
+  locks.reserve(uses.size());
+  auto operation = std::make_shared<Operation>();
+  // All that can throw comes first: an operation that has its place must end.
+  for (const Use& use : uses) {
+    Users& users = use.storage->users;
+    locks.emplace_back(users.mutex);
+    operation->Follow(users.writer, true);
+    if (use.writes) {
+      for (const auto& reader : users.readers) operation->Follow(reader, false);
+    } else if (users.readers.size() == users.readers.capacity()) {
+      std::erase_if(users.readers, [](const auto& reader) { return reader->IsDone(); });
+      users.readers.reserve(2 * users.readers.size() + 1);
+    }
+  }
+  for (const Use& use : uses) {
+    Users& users = use.storage->users;
+    if (use.writes) {
+      users.writer = operation;
+      users.readers.clear();
+    } else {
+      users.readers.push_back(operation);
+    }
+  }
+  return operation;
+}
+
+void Operation::Follow(const std::shared_ptr<Operation>& earlier, bool produces) {
+  if (!earlier || (earlier->IsDone() && (!produces || earlier->failures_.empty()))) return;
+  dependencies_.push_back({earlier, produces});
+}
+
+void Operation::Submit(std::unique_ptr<Work> work, Report report) {
+  if (InForkedChild()) return SubmitHere(std::move(work), std::move(report));
+  work_ = std::move(work);
+  report_ = std::move(report);
+  const auto is_done = [](const Dependency& earlier) { return earlier.operation->IsDone(); };
+  try {
+    if (TryQueue(false)) return;
+    if (work_->IsBrief() && std::ranges::all_of(dependencies_, is_done)) return RunWork();
+    work_->Detach();
+  } catch (...) {
+    TakeTurn();
+    return Complete(std::current_exception());
+  }
+  Defer();
+}
+
+void Operation::SubmitHere(std::unique_ptr<Work> work, Report report) {
+  work_ = std::move(work);
+  report_ = std::move(report);
+  RunWork();
+}
+
+void Operation::Defer() {
+  // A caller far ahead of the devices would otherwise fill the memory with operations.
+  if (Dispatcher::Get().Expect()) {
+    for (const Dependency& earlier : dependencies_) earlier.operation->Finish();
+  }
+  for (const Dependency& earlier : dependencies_) {
+    const std::scoped_lock lock(earlier.operation->mutex_);
+    if (earlier.operation->state_ != State::kPending) continue;
+    earlier.operation->followers_.push_back(shared_from_this());
+    ++blockers_;
+  }
+  Unblock();
+}
+
+void Operation::Unblock() {
+  if (--blockers_ == 0) Dispatcher::Get().Add([self = shared_from_this()] { self->Start(); });
+}
+
+void Operation::Start() {
+  try {
+    if (TryQueue(true)) return;
+  } catch (const std::exception&) {
+    // Nothing was changed, and running the work meets the same trouble with more ways out.
+  }
+  RunWork();
+}
+
+bool Operation::TryQueue(bool may_block) {
+  const auto is_pending = [](const Dependency& earlier) {
+    return earlier.operation->state_ == State::kPending;
+  };
+  if (std::ranges::any_of(dependencies_, is_pending)) return false;
+  Accelerator* device = work_->Reserve();
+  if (device == nullptr) return false;
+  Channel* channel = nullptr;
+  for (const Dependency& dependency : dependencies_) {
+    Operation& earlier = *dependency.operation;
+    if (earlier.IsDone()) continue;
+    if (channel == nullptr && &earlier.channel_->GetDevice() == device) channel = earlier.channel_;
+    if (earlier.channel_ == channel) continue;
+    if (!may_block) return false;
+    earlier.Finish();
+  }
+  if (channel == nullptr) channel = &Channel::LeastBusy(*device);
+  if ((!may_block && channel->IsDraining()) || !channel->Open()) return false;
+  work_->Commit();
+  channel->Add(shared_from_this());
+  return true;
+}
+
+void Operation::TakeTurn() {
+  runner_ = std::this_thread::get_id();
+  for (const Dependency& earlier : dependencies_) earlier.operation->Finish();
+}
+
+void Operation::RunWork() {
+  std::exception_ptr error;
+  try {
+    TakeTurn();
+    if (InForkedChild()) ThrowInherited();
+    work_->Run(report_);
+  } catch (const std::bad_alloc&) {
+    error = std::make_exception_ptr(ProviderError("the host has run out of memory"));
+  } catch (...) {
+    error = std::current_exception();
+  }
+  Complete(error);
+}
+
+void Operation::Complete(const std::exception_ptr& error) {
+  for (const Dependency& earlier : dependencies_) {
+    if (!earlier.produces || !earlier.operation->IsDone()) continue;
+    for (const std::shared_ptr<Failure>& failure : earlier.operation->failures_) {
+      const bool known = std::ranges::find(failures_, failure) != failures_.end();
+      if (!known && !failure->seen && failures_.size() < kInheritedFailures) failures_.push_back(failure);
+    }
+  }
+  if (error) own_failure_ = failures_.emplace_back(std::make_shared<Failure>(error));
+  dependencies_.clear();
+  work_.reset();
+  Advance(State::kDone);
+}
+
+void Operation::Advance(State state) {
+  std::unique_lock lock(mutex_);
+  state_ = state;
+  const std::vector<std::shared_ptr<Operation>> followers = std::move(followers_);
+  followers_.clear();
+  advanced_.notify_all();
+  lock.unlock();
+  for (const std::shared_ptr<Operation>& follower : followers) follower->Unblock();
+}
+
+void Operation::Finish() {
+  // A kernel or progress callback that uses its own launch's stream would wait for itself.
+  if (IsDone() || InForkedChild() || runner_ == std::this_thread::get_id()) return;
+  std::unique_lock lock(mutex_);
+  advanced_.wait(lock, [this] { return state_ != State::kPending; });
+  lock.unlock();
+  if (!IsDone()) channel_->DrainFor(*this);
+}
+
+void Operation::ThrowInherited() {
+  for (const Dependency& earlier : dependencies_) {
+    if (earlier.produces) earlier.operation->ThrowUnseen();
+  }
+}
+
+void Operation::ThrowUnseen() {
+  if (!IsDone()) {
+    if (InForkedChild()) throw DeviceError("a launch had not finished when the process forked");
+    return;
+  }
+  for (const std::shared_ptr<Failure>& failure : failures_) {
+    if (!failure->seen.exchange(true)) std::rethrow_exception(failure->error);
+  }
+}
+
+const Report& Operation::Wait() {
+  Finish();
+  if (IsDone() && own_failure_) {
+    own_failure_->seen = true;
+    std::rethrow_exception(own_failure_->error);
+  }
+  ThrowUnseen();
+  return report_;
+}
+
+bool Operation::Poll() {
+  if (IsDone() || InForkedChild()) return true;
+  // A queue tells that it is done only to a thread that waits for it.
+  if (state_ == State::kQueued && !polled_.exchange(true)) {
+    Dispatcher::Get().Expect();
+    Dispatcher::Get().Add([self = shared_from_this()] { self->Finish(); });
+  }
+  return false;
+}
+
+void Operation::AwaitUsers(Storage& storage, bool for_writing) {
+  std::unique_lock lock(storage.users.mutex);
+  const std::shared_ptr<Operation> writer = storage.users.writer;
+  const auto readers = for_writing ? storage.users.readers : std::vector<std::shared_ptr<Operation>>();
+  lock.unlock();
+  for (const std::shared_ptr<Operation>& reader : readers) reader->Finish();
+  if (!writer) return;
+  writer->Finish();
+  writer->ThrowUnseen();
+}
+
+void Operation::Abandon(Storage& storage) {
+  std::unique_lock lock(storage.users.mutex);
+  std::vector<std::shared_ptr<Operation>> users = storage.users.readers;
+  if (storage.users.writer) users.push_back(storage.users.writer);
+  lock.unlock();
+  for (const std::shared_ptr<Operation>& user : users) user->Poll();
+}
+
+}  // namespace pbricks::runtime

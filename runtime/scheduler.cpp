@@ -1,0 +1,188 @@
+#include "runtime/scheduler.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "pbricks/errors.hpp"
+#include "runtime/execute/share.hpp"
+#include "runtime/kernel_cache.hpp"
+#include "runtime/order/copies.hpp"
+#include "runtime/support/log.hpp"
+#include "runtime/support/report.hpp"
+#include "runtime/support/trace.hpp"
+#include "runtime/support/workers.hpp"
+
+namespace pbricks::runtime {
+namespace {
+
+/// Before any measurement, a GPU is taken to be this much faster than anything else.
+constexpr double kGpuGuess = 8;
+/// The split moves, and data with it, only when a place's rate is off by more than this factor.
+constexpr double kDrift = 1.2;
+
+/// Gives each input that a written operand would change a copy of its own.
+void CopyOverlaps(Job& job, bool in_place_is_safe, Report& report) {
+  for (Operand& operand : job.operands) {
+    if (!operand.overlaps || (operand.twin >= 0 && in_place_is_safe)) continue;
+    auto copy = std::make_shared<Storage>(operand.bytes, operand.info->alignment);
+    if (operand.storage) {
+      MakeCopy(copy, operand.storage)->Run(report);
+    } else {
+      copy->MarkWritten(nullptr, copy->All());
+      CopyBytes(copy->Fetch({}, report), operand.host, operand.bytes);
+    }
+    operand = {operand.kind,    operand.info,   operand.extents, nullptr,
+               std::move(copy), operand.origin, operand.bytes};
+  }
+}
+
+std::vector<double> WeightsOf(const Job& job, const Route& route) {
+  std::vector<Variants*> places;
+  for (const Stop& stop : route.stops) places.push_back(&job.kernel->On(stop.place->device));
+  const bool measured =
+      std::ranges::all_of(places, [](const Variants* place) { return place->measured_rate > 0; });
+  double lowest = INFINITY;
+  double highest = 0;
+  for (const Variants* place : places) {
+    const double drift = place->planned_rate / place->measured_rate;
+    lowest = std::min(lowest, drift);
+    highest = std::max(highest, drift);
+  }
+  std::vector<double> weights;
+  for (Variants* place : places) {
+    if (measured && (lowest == 0 || highest > kDrift * lowest))
+      place->planned_rate = place->measured_rate.load();
+    const bool is_gpu = place->GetDevice() != nullptr && place->GetDevice()->Description().is_gpu;
+    weights.push_back(measured ? place->planned_rate.load() : is_gpu ? kGpuGuess : 1);
+  }
+  return weights;
+}
+
+/// One portion for each stop. Stops that get nothing leave the route.
+std::vector<Portion> Divide(const Job& job, Route& route) {
+  std::vector<Portion> portions;
+  if (route.stops.size() > 1) {
+    const ReachFinder find(job);
+    std::vector<Reaches> reaches;
+    for (const ir::Box& box : SplitByWeight(job, WeightsOf(job, route))) {
+      if (box.Size() > 0) portions.push_back({box, reaches.emplace_back(find(box)), true});
+    }
+    for (int operand = 0; operand < std::ssize(job.operands) && !portions.empty(); ++operand) {
+      if (!Collide(reaches, operand)) continue;
+      Log(LogLevel::kInfo, Prefix(job.GetLocation()) +
+                               "the launch is not shared, since any part might write the same bytes of " +
+                               job.Describe(operand));
+      portions.clear();
+    }
+    route.stops.resize(std::max<std::size_t>(portions.size(), 1));
+  }
+  if (!portions.empty()) return portions;
+  const bool is_jit = route.tier == Tier::kJit;
+  const bool is_part = is_jit && job.box.Size() < job.domain.Size();
+  portions.push_back({job.box, is_part ? ReachFinder(job)(job.box) : WholeReaches(job, is_jit), is_part});
+  return portions;
+}
+
+struct Assignment {
+  std::unique_ptr<Share> share;
+  std::int64_t elements = 0;
+};
+
+/// Brings the data to each stop. Gives nothing if one had to be given up.
+std::vector<Assignment> TryAssign(Job& job, Route& route, Report& report) {
+  CopyOverlaps(job, route.tier == Tier::kJit, report);
+  std::vector<Assignment> assignments;
+  for (Portion& portion : Divide(job, route)) {
+    const std::size_t index = assignments.size();
+    const Stop stop = route.tier == Tier::kJit ? route.stops[index] : Stop();
+    Accelerator* device = stop.place != nullptr ? stop.place->device : nullptr;
+    Assignment& assignment = assignments.emplace_back(Assignment{nullptr, portion.box.Size()});
+    try {
+      assignment.share = device != nullptr
+                             ? MakeDeviceShare(job, portion, *device, stop.choice, report)
+                             : MakeHostShare(job, std::move(portion), route.tier, stop.choice, report);
+    } catch (const DriverError& error) {
+      device->NoteFailure();
+      GiveUp(job, route, index, error.what(), report);
+      return {};
+    }
+  }
+  return assignments;
+}
+
+void RunShared(const Job& job, const Route& route, std::vector<Assignment>& assignments, Progress& progress,
+               Outcome& outcome, Report& report) {
+  std::vector<Outcome> outcomes(assignments.size());
+  std::vector<Report> reports(assignments.size());
+  RunTogether(static_cast<int>(assignments.size()), [&](int index) {
+    const double begin = Now();
+    assignments[index].share->Run(progress, outcomes[index], reports[index]);
+    const double rate = static_cast<double>(assignments[index].elements) / std::max(Now() - begin, 1e-9);
+    std::atomic<double>& measured = job.kernel->On(route.stops[index].place->device).measured_rate;
+    measured = measured > 0 ? std::pow(measured, 0.75) * std::pow(rate, 0.25) : rate;
+  });
+  for (std::size_t index = 0; index < assignments.size(); ++index) {
+    outcome.Merge(job, outcomes[index]);
+    AddCounts(report, reports[index]);
+  }
+}
+
+/// Borrowed device memory that was written elsewhere gets its results.
+void ReturnForeignResults(const Job& job, Report& report) {
+  for (const Operand& operand : job.operands) {
+    if (operand.foreign == nullptr || !operand.IsWritable()) continue;
+    Storage& storage = *operand.storage;
+    try {
+      storage.Place(*storage.Home(), storage.All(), storage.All(), false, report);
+    } catch (const DriverError& error) {
+      storage.Home()->NoteFailure();
+      throw DeviceError(storage.Home()->Name() + " failed: " + error.what());
+    }
+  }
+}
+
+}  // namespace
+
+Outcome RunJob(Job& job, Route& route, Report& report) {
+  Outcome outcome;
+  if (job.box.Size() > 0) {
+    for (const Operand& operand : job.operands) {
+      if (operand.IsReduction() && operand.storage) operand.storage->Fetch(operand.storage->All(), report);
+    }
+    std::vector<Assignment> assignments;
+    while (assignments.empty()) assignments = TryAssign(job, route, report);
+    for (const Assignment& assignment : assignments) assignment.share->Commit();
+    Progress progress(job);
+    if (assignments.size() == 1) {
+      assignments.front().share->Run(progress, outcome, report);
+    } else {
+      RunShared(job, route, assignments, progress, outcome, report);
+    }
+    if (progress.WasCancelled() && !outcome.HasFault())
+      throw Cancelled("Options::progress cancelled the launch");
+    ReturnForeignResults(job, report);
+  }
+  report.provider = route.Name();
+  return outcome;
+}
+
+void Execute(Job& job, Route& route, Report& report) {
+  RunJob(job, route, report).Conclude(job, report);
+  if (!Logs(LogLevel::kDebug)) return;
+  Log(LogLevel::kDebug, Prefix(job.GetLocation()) + "ran " + std::to_string(job.box.Size()) +
+                            " elements on " + report.provider + " in " + std::to_string(report.tasks) +
+                            " tasks, with " + std::to_string(report.bytes_to_device) + " bytes up and " +
+                            std::to_string(report.bytes_from_device) + " down");
+}
+
+std::vector<Use> UsesOf(const Job& job) {
+  std::vector<Use> uses;
+  for (const Operand& operand : job.operands) {
+    if (!operand.storage || operand.foreign != nullptr) continue;
+    uses.reserve(job.operands.size());
+    uses.push_back({operand.storage.get(), operand.IsWritable() || operand.IsReduction()});
+  }
+  return uses;
+}
+
+}  // namespace pbricks::runtime

@@ -1,0 +1,19 @@
+#pragma once
+
+#include "runtime/execute/outcome.hpp"
+#include "runtime/order/operation.hpp"
+#include "runtime/route.hpp"
+
+namespace pbricks::runtime {
+
+/// Divides a job among the stops of its route, runs it and waits. The job's turn must have come: see
+/// Operation. Until the first write, it falls back from a device that fails or has no room.
+Outcome RunJob(Job& job, Route& route, Report& report);
+
+/// RunJob, then Outcome::Conclude.
+void Execute(Job& job, Route& route, Report& report);
+
+/// The storages that order a job among others.
+std::vector<Use> UsesOf(const Job& job);
+
+}  // namespace pbricks::runtime

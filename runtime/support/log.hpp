@@ -1,0 +1,19 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+namespace pbricks::runtime {
+
+enum class LogLevel : std::uint8_t { kOff, kWarn, kInfo, kDebug };
+
+/// Whether PBRICKS_LOG asks for messages of this level.
+bool Logs(LogLevel level);
+
+/// Writes a line to standard error, if its level is asked for.
+void Log(LogLevel level, const std::string& message);
+
+/// A warning, unless the same one was given before.
+void WarnOnce(const std::string& message);
+
+}  // namespace pbricks::runtime
