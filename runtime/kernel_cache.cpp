@@ -39,7 +39,7 @@ CachedKernel::CachedKernel(const ir::Digest& digest, std::string_view stored) : 
     kernel_ = ir::Restore(stored);
   } catch (const ir::InvalidKernel& error) {
     kernel_.reach = ir::Reach::kSequential;
-    kernel_.obstacle = std::string("has IR that this library cannot read (") + error.what() + ")";
+    kernel_.obstacle = std::string("this library cannot read the kernel's IR (") + error.what() + ")";
     kernel_.remedy = "rebuild it with this library's plugin";
   }
   if (kernel_.reach != ir::Reach::kAnywhere) return;

@@ -48,7 +48,7 @@ Route ChooseTier(const Job& job, Tier asked, Report& report) {
   if (route.tier != asked) {
     const ir::Location& where =
         kernel.obstacle_location.file.empty() ? kernel.location : kernel.obstacle_location;
-    FallBack(job, route, Prefix(where) + "the kernel " + kernel.obstacle, kernel.remedy, report);
+    FallBack(job, route, Prefix(where) + kernel.obstacle, kernel.remedy, report);
   }
   return route;
 }
