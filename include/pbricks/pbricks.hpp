@@ -5,6 +5,7 @@
 #include "pbricks/errors.hpp"
 #include "pbricks/event.hpp"
 #include "pbricks/fn.hpp"
+#include "pbricks/groups.hpp"
 #include "pbricks/options.hpp"
 #include "pbricks/parameters.hpp"
 #include "pbricks/providers.hpp"
