@@ -45,7 +45,10 @@ class Translator {
     Unit unit;
     unit.module = std::make_unique<Module>("kernel", user.getContext());
     // Told that 64 bits are native, LLVM would compute `int` indices in them, between two shifts.
-    unit.module->setDataLayout(user.getDataLayoutStr() + "-n8:16:32");
+    std::string layout = user.getDataLayoutStr();
+    if (const std::size_t at = layout.find("32:64", layout.find("-n")); at != std::string::npos)
+      layout.erase(at + 2, 3);
+    unit.module->setDataLayout(layout);
     unit.module->setTargetTriple(user.getTargetTriple());
     return unit;
   }
