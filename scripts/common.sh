@@ -43,12 +43,14 @@ set_up() {
 
 # configure [CMAKE OPTION...]: a folder that is configured already keeps its generator and launcher.
 configure() {
-  local options=("$@")
+  local options=()
   if [[ ! -f $build/CMakeCache.txt ]]; then
+    # The tests need packages of their own, so only prepare_tests turns them on.
+    options+=(-DPBRICKS_BUILD_TESTS=OFF)
     if have ninja; then options+=(-G Ninja); fi
     if have ccache; then options+=(-DCMAKE_CXX_COMPILER_LAUNCHER=ccache); fi
   fi
-  cmake -S "$root" -B "$build" --log-level=NOTICE "${options[@]}"
+  cmake -S "$root" -B "$build" --log-level=NOTICE "${options[@]}" "$@"
 }
 
 # compile TARGET...

@@ -1,0 +1,66 @@
+#include "benchmarks/timing.hpp"
+
+#include <algorithm>
+#include <chrono>
+#include <thread>
+
+namespace benchmark {
+namespace {
+
+constexpr int kRounds = 5;
+// Short runs are timed in batches this long, which the clock can resolve.
+constexpr double kShortestSample = 100e-6;
+
+// Lets the last contender's workers stop spinning.
+void Pause() { std::this_thread::sleep_for(std::chrono::milliseconds(6)); }
+
+void TakeTurn(Contender& contender, double length) {
+  Pause();
+  const int batch = 1 + static_cast<int>(kShortestSample / contender.seconds);
+  // The first run of a turn wakes the workers, so only a long one may be the only one.
+  const int least = contender.seconds < 0.05 ? 2 : 1;
+  double spent = 0;
+  for (int sample = 0; sample < least || spent < length; ++sample) {
+    const double seconds = Seconds([&] {
+      for (int i = 0; i < batch; ++i) contender.run();
+    });
+    contender.seconds = std::min(contender.seconds, seconds / batch);
+    spent += seconds;
+  }
+}
+
+}  // namespace
+
+double Seconds(const std::function<void()>& action) {
+  const auto start = std::chrono::steady_clock::now();
+  action();
+  return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+}
+
+void WarmUp(Contender& contender) {
+  Pause();
+  // Specialising and tuning compile again after some launches. They get 32 quiet ones, or 0.1 s if those are slow.
+  const bool compiles = contender.variant.empty();
+  int quiet_runs = 0;
+  double quiet_seconds = 0;
+  for (int run = 0; run < 1000 && quiet_runs < (compiles ? 32 : 3); ++run) {
+    if (quiet_seconds > 0.1 && (quiet_runs >= 4 || !compiles || quiet_seconds > 1)) return;
+    int compilations = 0;
+    const double seconds = Seconds([&] { compilations = contender.run(); });
+    contender.seconds = std::min(contender.seconds, seconds);
+    quiet_runs = compilations ? 0 : quiet_runs + 1;
+    quiet_seconds = compilations ? 0 : quiet_seconds + seconds;
+  }
+}
+
+void Race(std::vector<Contender>& contenders, double budget) {
+  const double turn = budget / kRounds / contenders.size();
+  for (int round = 0; round < kRounds; ++round) {
+    for (Contender& contender : contenders) {
+      // One that is slow sits out once it has had the whole budget.
+      if (round * contender.seconds < budget) TakeTurn(contender, turn);
+    }
+  }
+}
+
+}  // namespace benchmark
