@@ -1,0 +1,48 @@
+#!/usr/bin/env bash
+# Kernels are compiled, and right, whatever flags the user builds with.
+# shellcheck source=tests/builds/common.sh
+source "$(dirname "$0")/common.sh"
+
+works_with() {
+  compile "$@" "$sources/kernels.cpp" "$sources/main.cpp"
+  link "$@" kernels.o main.o -o app
+  prints cpu ./app
+}
+
+with_lld() { works_with -Qunused-arguments -fuse-ld=lld "$@"; }
+
+test_unoptimized() { works_with -O0; }
+test_optimized() { works_with -O3; }
+test_debug_information() { works_with -O2 -g; }
+test_native_processor() { works_with -O2 -march=native; }
+test_fast_math() { works_with -O2 -ffast-math; }
+test_sanitizers() { works_with -O1 -fsanitize=address,undefined -fno-sanitize-recover=all; }
+test_thin_lto() { with_lld -O2 -flto=thin; }
+test_full_lto() { with_lld -O2 -flto=full; }
+
+test_gcov_coverage() {
+  works_with --coverage
+  [[ -s kernels.gcda ]] || fail "no counters were written"
+}
+
+test_source_coverage() {
+  works_with -fprofile-instr-generate -fcoverage-mapping
+  [[ -s default.profraw ]] || fail "no counters were written"
+}
+
+test_no_exceptions_in_other_files() {
+  compile "$sources/kernels.cpp"
+  compile -fno-exceptions -fno-rtti "$sources/main.cpp"
+  link kernels.o main.o -o app
+  prints cpu ./app
+}
+
+test_gcc_alone() {
+  need g++
+  local flags
+  read -ra flags < <(pkg-config --variable=native_cflags pbricks)
+  linker=g++ link "${flags[@]}" -Wall -Wextra -Wpedantic -Werror "$sources/kernels.cpp" "$sources/main.cpp" -o app
+  prints native ./app
+}
+
+run_case "$1"

@@ -1,0 +1,3 @@
+void RunKernels();
+
+int main() { RunKernels(); }
