@@ -26,3 +26,14 @@ _pbricks_plugin_flags(pc_plugin_flags [[${plugin}]])
 list(JOIN pc_plugin_flags " " pc_plugin_flags)
 configure_file(cmake/pbricks.pc.in "${generated}/pbricks.pc" @ONLY)
 install(FILES "${generated}/pbricks.pc" DESTINATION "${CMAKE_INSTALL_LIBDIR}/pkgconfig")
+
+# The licences of the code that the binaries contain, as the distribution that supplied it gives them.
+install(FILES THIRD_PARTY.md DESTINATION "${CMAKE_INSTALL_DATAROOTDIR}/doc/pbricks")
+foreach(package llvm-22-dev libclc-22 spirv-tools spirv-headers libxxhash-dev libcli11-dev opencl-c-headers libze-dev)
+  foreach(root "" "${PBRICKS_TOOLS_DIR}/libclc")
+    if(EXISTS "${root}/usr/share/doc/${package}/copyright")
+      install(FILES "${root}/usr/share/doc/${package}/copyright" RENAME ${package}.txt
+              DESTINATION "${CMAKE_INSTALL_DATAROOTDIR}/doc/pbricks/licences")
+    endif()
+  endforeach()
+endforeach()

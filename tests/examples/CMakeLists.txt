@@ -1,0 +1,26 @@
+if(NOT PBRICKS_BUILD_EXAMPLES)
+  return()
+endif()
+
+# pbricks_add_example_run(name pattern [arguments...]): the example's output matches the pattern.
+function(pbricks_add_example_run name pattern)
+  pbricks_add_run(examples.${name} example_${name} ${ARGN})
+  set_tests_properties(examples.${name} PROPERTIES PASS_REGULAR_EXPRESSION "${pattern}"
+                       FAIL_REGULAR_EXPRESSION "DIFFERENT;ran on '(native|seq)'")
+endfunction()
+
+pbricks_add_example_run(doubling "seq: 2 4 6 8 10\ncpu: 2 4 6 8 10\n[a-z+-]+: 2 4 6 8 10\n")
+pbricks_add_example_run(matrix_sum "11 22 33\n44 55 66\ntotal 231\n")
+pbricks_add_example_run(transpose "1 4\n2 5\n3 6\nas expected: .*transpose.cpp:[0-9]+: element 2 ")
+# The stationary distribution is (21, 13, 12) / 46.
+pbricks_add_example_run(matrix_product "sun 0.4565, cloud 0.2826, rain 0.2609")
+pbricks_add_example_run(mandelbrot "MulticoreBrick +cpu [^\n]* same\n.*wrote mandelbrot.png")
+
+find_path(PBRICKS_PHOTOGRAPHS astronaut.png HINTS "${PBRICKS_TOOLS_DIR}/python3-skimage" /
+          PATH_SUFFIXES usr/lib/python3/dist-packages/skimage/data DOC "scikit-image's sample pictures")
+
+pbricks_add_test(image_test SOURCES image_test.cpp LINK pbricks_example_support)
+pbricks_add_test(sobel_test SOURCES sobel_test.cpp LINK pbricks pbricks_example_support PER_PROVIDER)
+add_dependencies(sobel_test example_sobel)
+target_compile_definitions(sobel_test PRIVATE "SOBEL=\"$<TARGET_FILE:example_sobel>\"" "PHOTOGRAPHS=\"${PBRICKS_PHOTOGRAPHS}\"")
+target_include_directories(image_test SYSTEM PRIVATE "${PBRICKS_STB_DIR}")

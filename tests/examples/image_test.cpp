@@ -1,0 +1,70 @@
+#include <stb_image_write.h>
+
+#include <fstream>
+#include <iterator>
+
+#include "examples/support/image.hpp"
+#include "tests/support/catch.hpp"
+
+using namespace std::string_literals;
+
+namespace {
+
+const std::string kPath = "image test.tmp";
+
+std::string Contents() {
+  std::ifstream file(kPath, std::ios::binary);
+  return {std::istreambuf_iterator<char>(file), {}};
+}
+
+Image<std::uint8_t> Load(const std::string& bytes) {
+  std::ofstream(kPath, std::ios::binary) << bytes;
+  return LoadImage<std::uint8_t>(kPath);
+}
+
+/// 16 rows of 32 pixels, white in the top left corner only.
+std::string CornerJpeg() {
+  std::vector<std::uint8_t> pixels(16 * 32);
+  for (int i = 0; i < 64; ++i) pixels[i / 8 * 32 + i % 8] = 255;
+  REQUIRE(stbi_write_jpg(kPath.c_str(), 32, 16, 1, pixels.data(), 95));
+  return Contents();
+}
+
+}  // namespace
+
+TEST_CASE("a saved picture loads again, in colour or as grey") {
+  SavePng(kPath, Image<Rgb>{1, 2, {{255, 255, 255}, {0, 0, 200}}});
+  CHECK(LoadImage<Rgb>(kPath).pixels[1].blue == 200);
+  CHECK(LoadImage<std::uint8_t>(kPath).pixels == std::vector<std::uint8_t>{255, 22});
+}
+
+TEST_CASE("a photograph is turned as its Exif data asks") {
+  // Where the stored top left corner must appear, for orientations 1 to 8.
+  const bool right[] = {false, true, true, false, false, true, true, false};
+  const bool bottom[] = {false, false, true, true, false, false, true, true};
+  const int orientation = GENERATE(range(1, 9));
+  const std::string value(1, static_cast<char>(orientation));
+  const std::string tiff = GENERATE(true, false) ? "MM\0*\0\0\0\x08\0\x01\x01\x12\0\x03\0\0\0\x01\0"s + value + "\0\0"s
+                                                 : "II*\0\x08\0\0\0\x01\0\x12\x01\x03\0\x01\0\0\0"s + value + "\0\0\0"s;
+  const auto image = Load(CornerJpeg().insert(2, "\xff\xe1\0\x1e"s + "Exif\0\0"s + tiff));
+  REQUIRE(image.width == (orientation >= 5 ? 16 : 32));
+  const int y = bottom[orientation - 1] ? image.height - 1 : 0, x = right[orientation - 1] ? image.width - 1 : 0;
+  CHECK(image.pixels[y * image.width + x] > 200);
+}
+
+TEST_CASE("a file that cannot be used is refused with its name and the cause") {
+  const std::string cannot = "cannot read '" + kPath + "': ";
+  CHECK_THROWS_WITH(LoadImage<Rgb>("absent.png"), "cannot read 'absent.png': No such file or directory");
+  CHECK_THROWS_WITH(LoadImage<Rgb>("."), "cannot read '.': Is a directory");
+  CHECK_THROWS_WITH(Load(""), cannot + "it is empty");
+  CHECK_THROWS_WITH(Load("GIF89a"), cannot + "it is neither a PNG nor a JPEG");
+  const std::string jpeg = CornerJpeg();
+  CHECK_THROWS_WITH(Load(jpeg.substr(0, jpeg.size() - 5)), cannot + "it is damaged (the JPEG is cut short)");
+  CHECK_THROWS_WITH(SavePng("/dev/full", Image<Rgb>{1, 1, {{}}}), "cannot write '/dev/full': No space left on device");
+}
+
+TEST_CASE("every cut through a PNG's data is refused") {
+  SavePng(kPath, Image<std::uint8_t>{2, 2, {1, 2, 3, 4}});
+  const std::string png = Contents();
+  for (std::size_t size = 1; size < png.size() - 12; ++size) CHECK_THROWS_AS(Load(png.substr(0, size)), std::runtime_error);
+}
