@@ -19,12 +19,20 @@ conda_environment() {
 }
 
 conda_set_up() {
-  local packages
+  local package packages
   mapfile -t packages < <(listed 3 "$@")
   conda_environment "$build/toolchain" "${packages[@]}" ||
     die "LLVM 22 cannot be had from apt here (it needs Debian 12 or later, and root or sudo)." \
       "Install micromamba, mamba or conda and run this again. Or install these yourself and set" \
       "PBRICKS_SETUP=none: $(listed 1 "$@" | sed 's/^unpack://' | xargs)"
+  # conda-forge lacks these. Without them some tests skip, and GPUs have no math library.
+  if have apt-get; then
+    mapfile -t packages < <(apt_missing "$@" | sed -n 's/^unpack://p')
+    for package in "${packages[@]}"; do
+      say "To unpack into $tools, if apt has it: $package"
+      apt_unpack "$package" 2>/dev/null || say "Going on without $package"
+    done
+  fi
   export PATH=$build/toolchain/bin:$PATH
   export CMAKE_PREFIX_PATH=$build/toolchain${CMAKE_PREFIX_PATH:+:$CMAKE_PREFIX_PATH}
 }

@@ -1,5 +1,8 @@
 #include "examples/support/image.hpp"
 
+#include <png.h>
+#include <turbojpeg.h>
+
 #include <cerrno>
 #include <climits>
 #include <cstdio>
@@ -7,14 +10,7 @@
 #include <memory>
 #include <stdexcept>
 #include <string_view>
-
-#define STB_IMAGE_IMPLEMENTATION
-#define STB_IMAGE_WRITE_IMPLEMENTATION
-#define STBI_ONLY_PNG
-#define STBI_ONLY_JPEG
-#define STBI_FAILURE_USERMSG
-#include <stb_image.h>
-#include <stb_image_write.h>
+#include <type_traits>
 
 using namespace std::string_view_literals;
 
@@ -48,15 +44,6 @@ std::size_t Number(std::string_view bytes, std::size_t at, int size, bool big_en
   return value;
 }
 
-/// Steps over the segments before the first scan, since a thumbnail in one of them has an end of its own.
-bool HasEndMarker(std::string_view jpeg) {
-  std::size_t at = 2;
-  while (Number(jpeg, at, 1) == 0xff && Number(jpeg, at + 1, 1) != 0xda) {
-    at += Number(jpeg, at + 1, 1) == 0xff ? 1 : 2 + Number(jpeg, at + 2, 2);
-  }
-  return jpeg.find("\xff\xd9", at) != std::string_view::npos;
-}
-
 /// Exif's orientation of a JPEG: 1 is upright, and 2 to 8 are the other mirror images and quarter turns.
 int Orientation(std::string_view jpeg) {
   for (std::size_t at = 2; Number(jpeg, at, 2) >> 4 == 0xffe; at += 2 + Number(jpeg, at + 2, 2)) {
@@ -72,59 +59,98 @@ int Orientation(std::string_view jpeg) {
   return 1;
 }
 
-template <class Pixel>
-Image<Pixel> Upright(const Pixel* pixels, int height, int width, int orientation) {
+Image<Rgb> Upright(const Image<Rgb>& stored, int orientation) {
   const bool turned = orientation >= 5 && orientation <= 8;
   const bool from_right = orientation == 2 || orientation == 3 || orientation == 7 || orientation == 8;
   const bool from_bottom = orientation == 3 || orientation == 4 || orientation == 6 || orientation == 7;
-  Image<Pixel> image{turned ? width : height, turned ? height : width, {}};
-  image.pixels.reserve(std::size_t{1} * height * width);
+  Image<Rgb> image{turned ? stored.width : stored.height, turned ? stored.height : stored.width, {}};
   for (int y = 0; y < image.height; ++y) {
     for (int x = 0; x < image.width; ++x) {
-      const std::size_t row = turned ? x : y, column = turned ? y : x;
-      image.pixels.push_back(
-          pixels[(from_bottom ? height - 1 - row : row) * width + (from_right ? width - 1 - column : column)]);
+      std::size_t row = turned ? x : y, column = turned ? y : x;
+      if (from_bottom) row = stored.height - 1 - row;
+      if (from_right) column = stored.width - 1 - column;
+      image.pixels.push_back(stored.pixels[row * stored.width + column]);
     }
   }
   return image;
+}
+
+Image<Rgb> Blank(const std::string& path, std::size_t height, std::size_t width) {
+  if (height * width > INT_MAX / 4) Fail("read", path, "it has more than 500 million pixels");
+  return {static_cast<int>(height), static_cast<int>(width), std::vector<Rgb>(height * width)};
+}
+
+Image<Rgb> DecodePng(const std::string& path, const std::string& bytes) {
+  png_image png{.version = PNG_IMAGE_VERSION};
+  const std::unique_ptr<png_image, void (*)(png_image*)> cleanup(&png, png_image_free);
+  if (png_image_begin_read_from_memory(&png, bytes.data(), bytes.size())) {
+    png.format = PNG_FORMAT_RGB;
+    png.flags |= PNG_IMAGE_FLAG_16BIT_sRGB;
+    const png_color white{255, 255, 255};
+    Image<Rgb> image = Blank(path, png.height, png.width);
+    if (png_image_finish_read(&png, &white, image.pixels.data(), 0, nullptr)) return image;
+  }
+  Fail("read", path, std::string("it is damaged (") + png.message + ")");
+}
+
+Image<Rgb> DecodeJpeg(const std::string& path, const std::string& bytes) {
+  const std::unique_ptr<void, int (*)(tjhandle)> decoder(tjInitDecompress(), tjDestroy);
+  // A warning counts too: it means that part of the picture would be made up.
+  const auto check = [&](int status) {
+    if (status != 0) Fail("read", path, std::string("it is damaged (") + tjGetErrorStr2(decoder.get()) + ")");
+  };
+  const auto* data = reinterpret_cast<const unsigned char*>(bytes.data());
+  int width = 0, height = 0, sampling = 0, colours = 0;
+  check(tjDecompressHeader3(decoder.get(), data, bytes.size(), &width, &height, &sampling, &colours));
+  if (width <= 0 || height <= 0) Fail("read", path, "it is damaged (it holds no picture)");
+
+  Image<Rgb> image = Blank(path, height, width);
+  const bool inks = colours == TJCS_CMYK || colours == TJCS_YCCK;
+  std::vector<unsigned char> samples(4 * image.pixels.size());
+  check(tjDecompress2(decoder.get(), data, bytes.size(), samples.data(), 0, 0, 0, inks ? TJPF_CMYK : TJPF_RGBA, 0));
+  for (std::size_t i = 0; i < image.pixels.size(); ++i) {
+    // Inks are stored inverted, so black scales the others as an opaque alpha does.
+    const auto channel = [&](int c) -> std::uint8_t { return samples[4 * i + c] * samples[4 * i + 3] / 255; };
+    image.pixels[i] = {channel(0), channel(1), channel(2)};
+  }
+  return Upright(image, Orientation(bytes));
+}
+
+Image<Rgb> Decode(const std::string& path) {
+  const std::string bytes = ReadFile(path);
+  if (bytes.starts_with("\x89PNG")) return DecodePng(path, bytes);
+  if (bytes.starts_with("\xff\xd8")) return DecodeJpeg(path, bytes);
+  Fail("read", path, bytes.empty() ? "it is empty" : "it is neither a PNG nor a JPEG");
 }
 
 }  // namespace
 
 template <class Pixel>
 Image<Pixel> LoadImage(const std::string& path) {
-  const std::string bytes = ReadFile(path);
-  const bool jpeg = bytes.starts_with("\xff\xd8");
-  if (bytes.empty()) Fail("read", path, "it is empty");
-  if (!jpeg && !bytes.starts_with("\x89PNG")) Fail("read", path, "it is neither a PNG nor a JPEG");
-  // The decoder would fill the missing part with grey.
-  if (jpeg && !HasEndMarker(bytes)) Fail("read", path, "it is damaged (the JPEG is cut short)");
-
-  int width = 0, height = 0;
-  const std::unique_ptr<stbi_uc, void (*)(void*)> pixels(
-      stbi_load_from_memory(reinterpret_cast<const stbi_uc*>(bytes.data()), bytes.size(), &width, &height, nullptr,
-                            sizeof(Pixel)),
-      stbi_image_free);
-  if (!pixels) {
-    const char* reason = stbi_failure_reason();
-    Fail("read", path, std::string("it is damaged or of an unsupported kind (") + (reason ? reason : "unknown") + ")");
+  if constexpr (std::is_same_v<Pixel, Rgb>) {
+    return Decode(path);
+  } else {
+    const Image<Rgb> colour = Decode(path);
+    Image<Pixel> grey{colour.height, colour.width, {}};
+    for (const Rgb pixel : colour.pixels) {
+      grey.pixels.push_back((299 * pixel.red + 587 * pixel.green + 114 * pixel.blue + 500) / 1000);
+    }
+    return grey;
   }
-  return Upright(reinterpret_cast<const Pixel*>(pixels.get()), height, width, jpeg ? Orientation(bytes) : 1);
 }
 
 template <class Pixel>
 void SavePng(const std::string& path, const Image<Pixel>& image) {
-  std::string bytes;
-  const auto append = [](void* text, void* data, int size) {
-    static_cast<std::string*>(text)->append(static_cast<const char*>(data), size);
-  };
-  if (!stbi_write_png_to_func(append, &bytes, image.width, image.height, sizeof(Pixel), image.pixels.data(), 0)) {
-    Fail("write", path, "the picture is too large");
-  }
+  png_image png{.version = PNG_IMAGE_VERSION};
+  png.width = image.width;
+  png.height = image.height;
+  png.format = std::is_same_v<Pixel, Rgb> ? PNG_FORMAT_RGB : PNG_FORMAT_GRAY;
+  // Not png_image_write_to_file, which on an error removes whatever the path names.
   const File file(std::fopen(path.c_str(), "wb"), std::fclose);
-  if (!file || std::fwrite(bytes.data(), 1, bytes.size(), file.get()) != bytes.size() || std::fflush(file.get())) {
-    Fail("write", path, std::strerror(errno));
-  }
+  if (!file) Fail("write", path, std::strerror(errno));
+  const bool encoded = png_image_write_to_stdio(&png, file.get(), 0, image.pixels.data(), 0, nullptr);
+  if (std::fflush(file.get()) || std::ferror(file.get())) Fail("write", path, std::strerror(errno));
+  if (!encoded) Fail("write", path, png.message);
 }
 
 template Image<std::uint8_t> LoadImage(const std::string&);

@@ -17,7 +17,7 @@ struct Image {
 };
 
 /// Reads a PNG or JPEG, whatever its name ends in, and turns a photograph upright as its Exif data asks.
-/// Throws std::runtime_error, naming the file and the cause.
+/// What is transparent becomes white. Throws std::runtime_error, naming the file and the cause.
 template <class Pixel>
 Image<Pixel> LoadImage(const std::string& path);
 

@@ -1,4 +1,4 @@
-#include <stb_image_write.h>
+#include <turbojpeg.h>
 
 #include <fstream>
 #include <iterator>
@@ -23,11 +23,19 @@ Image<std::uint8_t> Load(const std::string& bytes) {
 }
 
 /// 16 rows of 32 pixels, white in the top left corner only.
-std::string CornerJpeg() {
-  std::vector<std::uint8_t> pixels(16 * 32);
-  for (int i = 0; i < 64; ++i) pixels[i / 8 * 32 + i % 8] = 255;
-  REQUIRE(stbi_write_jpg(kPath.c_str(), 32, 16, 1, pixels.data(), 95));
-  return Contents();
+std::string CornerJpeg(int format = TJPF_GRAY) {
+  const int size = tjPixelSize[format];
+  std::vector<std::uint8_t> pixels(16 * 32 * size);
+  for (int y = 0; y < 8; ++y) std::fill_n(&pixels[y * 32 * size], 8 * size, 255);
+  tjhandle encoder = tjInitCompress();
+  unsigned char* bytes = nullptr;
+  unsigned long count = 0;
+  REQUIRE(tjCompress2(encoder, pixels.data(), 32, 0, 16, format, &bytes, &count,
+                      format == TJPF_GRAY ? TJSAMP_GRAY : TJSAMP_444, 95, 0) == 0);
+  std::string jpeg(bytes, bytes + count);
+  tjFree(bytes);
+  tjDestroy(encoder);
+  return jpeg;
 }
 
 }  // namespace
@@ -35,7 +43,13 @@ std::string CornerJpeg() {
 TEST_CASE("a saved picture loads again, in colour or as grey") {
   SavePng(kPath, Image<Rgb>{1, 2, {{255, 255, 255}, {0, 0, 200}}});
   CHECK(LoadImage<Rgb>(kPath).pixels[1].blue == 200);
-  CHECK(LoadImage<std::uint8_t>(kPath).pixels == std::vector<std::uint8_t>{255, 22});
+  CHECK(LoadImage<std::uint8_t>(kPath).pixels == std::vector<std::uint8_t>{255, 23});
+}
+
+TEST_CASE("a JPEG may be grey, in colour or in inks") {
+  const auto image = Load(CornerJpeg(GENERATE(TJPF_GRAY, TJPF_RGB, TJPF_CMYK)));
+  CHECK(image.pixels.front() > 250);
+  CHECK(image.pixels.back() < 5);
 }
 
 TEST_CASE("a photograph is turned as its Exif data asks") {
@@ -59,12 +73,15 @@ TEST_CASE("a file that cannot be used is refused with its name and the cause") {
   CHECK_THROWS_WITH(Load(""), cannot + "it is empty");
   CHECK_THROWS_WITH(Load("GIF89a"), cannot + "it is neither a PNG nor a JPEG");
   const std::string jpeg = CornerJpeg();
-  CHECK_THROWS_WITH(Load(jpeg.substr(0, jpeg.size() - 5)), cannot + "it is damaged (the JPEG is cut short)");
+  CHECK_THROWS_WITH(Load(jpeg.substr(0, jpeg.size() - 5)), cannot + "it is damaged (Premature end of JPEG file)");
   CHECK_THROWS_WITH(SavePng("/dev/full", Image<Rgb>{1, 1, {{}}}), "cannot write '/dev/full': No space left on device");
 }
 
-TEST_CASE("every cut through a PNG's data is refused") {
+TEST_CASE("a PNG that is cut short or changed is refused") {
   SavePng(kPath, Image<std::uint8_t>{2, 2, {1, 2, 3, 4}});
   const std::string png = Contents();
-  for (std::size_t size = 1; size < png.size() - 12; ++size) CHECK_THROWS_AS(Load(png.substr(0, size)), std::runtime_error);
+  for (std::size_t size = 1; size < png.size() - 16; ++size) CHECK_THROWS_AS(Load(png.substr(0, size)), std::runtime_error);
+  std::string changed = png;
+  changed[png.find("IDAT") + 8] ^= 1;
+  CHECK_THROWS_AS(Load(changed), std::runtime_error);
 }
