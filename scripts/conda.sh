@@ -22,8 +22,9 @@ conda_set_up() {
   local package packages
   mapfile -t packages < <(listed 3 "$@")
   conda_environment "$build/toolchain" "${packages[@]}" ||
-    die "LLVM 22 cannot be had from apt here (it needs Debian 12 or later, and root or sudo)." \
-      "Install micromamba, mamba or conda and run this again. Or install these yourself and set" \
+    die "LLVM 22 cannot be had from apt here. That needs root or sudo, and a source with clang-22" \
+      "(on Debian 12, the suite bookworm-security)." \
+      "Add one, or install micromamba, mamba or conda, and run this again. Or install these yourself and set" \
       "PBRICKS_SETUP=none: $(listed 1 "$@" | sed 's/^unpack://' | xargs)"
   # conda-forge lacks these. Without them some tests skip, and GPUs have no math library.
   if have apt-get; then
