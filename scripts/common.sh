@@ -33,6 +33,8 @@ set_up() {
   if [[ $route == auto ]]; then
     if [[ ! -d $build/toolchain ]] && apt_can_provide "$@"; then route=apt; else route=conda; fi
   fi
+  # A later call must not mix in the other route.
+  PBRICKS_SETUP=$route
   case $route in
     apt) apt_set_up "$@" ;;
     conda) conda_set_up "$@" ;;

@@ -37,12 +37,15 @@ extract() {
     }' "$1"
 }
 
+# shellcheck disable=SC2016
+links() { sed '/^ *```/,/^ *```/d; s/`[^`]*`//g' "$1" | grep -oP '\]\(\K[^):#]+(?=[)#])'; }
+
 status=0
 for page in "${pages[@]}"; do
   code=$(extract "$page")
   if [[ -n $code ]]; then "$@" -std=c++20 -fsyntax-only -w -x c++ - <<<"$code" || status=1; fi
   while read -r link; do
     [[ -e $(dirname "$page")/$link ]] || { echo "$page: there is no $link" && status=1; }
-  done < <(sed '/^ *```/,/^ *```/d; s/`[^`]*`//g' "$page" | grep -oP '\]\(\K[^):#]+(?=[)#])')
+  done < <(links "$page")
 done
 exit "$status"
