@@ -71,8 +71,13 @@ void Bench::OursBy(const std::function<Launcher(const pb::Options&)>& prepare) {
   if (std::ranges::count(PeerNames(), kUnchecked)) Rival(kUnchecked, prepare(options));
 }
 
-void Bench::Rival(const std::string& name, const Launcher& launch) {
-  contenders_.push_back({.name = name, .run = [launch] { return launch().compilations; }});
+void Bench::Rival(const std::string& name, const Launcher& launch, const std::string& variant) {
+  contenders_.push_back({name, variant, [launch] { return launch().compilations; }, true});
+}
+
+void Bench::Require(bool results_are_right) const {
+  // That mode runs no rival.
+  if (!results_are_right && mode_ != Mode::kFirstLaunch) throw std::runtime_error("the results are wrong");
 }
 
 void Bench::Moves(double bytes) { work_ = bytes * 1e-9, work_unit_ = "GB"; }
@@ -123,7 +128,7 @@ void* Bench::AddOutput(std::size_t bytes, bool on_device, std::function<Bytes()>
 
 void Bench::Verify(const Contender& peer, const Tolerance& tolerance) {
   // Bricks write our own outputs, and the copy only moves as many bytes as we do.
-  if (peer.variant.empty() || peer.name == "memcpy") return;
+  if (peer.is_brick || peer.name == "memcpy") return;
   for (Output& output : outputs_) {
     const std::span<std::byte> host = output.host.Edit();
     std::memset(host.data(), 0xff, host.size());
@@ -152,7 +157,7 @@ void Bench::Time() {
     if (std::ranges::none_of(contenders_, beats_it)) kept.push_back(contender);
   }
   contenders_ = std::move(kept);
-  Race(contenders_, mode_ == Mode::kFull ? 0.6 : 0.1);
+  Race(contenders_, mode_ == Mode::kFull ? budget_ : 0.1);
   // What is checked must come from the code that was timed.
   contenders_[0].run();
 }
@@ -176,8 +181,9 @@ Finding Bench::Judge(const Target& target) const {
     finding.against = best->name + (best->variant.empty() ? "" : " " + best->variant);
     finding.peer_seconds = best->seconds / repeats_;
     finding.value = finding.peer_seconds / finding.seconds;
+    if (target.slack > 0) finding.bound = std::min(target.ratio, finding.peer_seconds / (finding.peer_seconds + target.slack));
   } else if (best) {
-    finding.note += best->variant.empty() ? "ran" : "results agree";
+    finding.note += best->is_brick ? "ran" : "results agree";
   }
   return finding;
 }

@@ -40,7 +40,6 @@ class Bench {
  public:
   Bench(const Row& row, std::string provider, Mode mode);
 
-  Mode GetMode() const { return mode_; }
   const std::string& Provider() const { return provider_; }
   bool OnGpu() const { return provider_ != "cpu"; }
   int Size(const Sizes& sizes) const;
@@ -61,8 +60,9 @@ class Bench {
   using Launcher = std::function<pb::Report()>;
   void OursBy(const std::function<Launcher(const pb::Options&)>& prepare);
 
-  /// A peer that the row itself builds from bricks.
-  void Rival(const std::string& name, const Launcher& launch);
+  /// A peer that the row itself builds from bricks, and whose results it checks with Require. Ours comes first.
+  void Rival(const std::string& name, const Launcher& launch, const std::string& variant = "");
+  void Require(bool results_are_right) const;
 
   /// The other side is this function of peers.hpp, in each peer that the row's targets name.
   template <class Signature, class... Args>
@@ -95,6 +95,8 @@ class Bench {
   void Computes(double operations);
   /// One run is this many of what the row reports a time for.
   void Repeats(int times) { repeats_ = times; }
+  /// The seconds that a Measure spends on timing.
+  void SetBudget(double seconds) { budget_ = seconds; }
 
   /// Checks each peer's results against ours, times all, and records a finding for each target.
   /// It then forgets the contenders, so a row may measure several cases, told apart by `suffix`.
@@ -134,6 +136,7 @@ class Bench {
   double work_ = 0;
   std::string work_unit_;
   int repeats_ = 1;
+  double budget_ = 0.6;
   std::vector<Finding> findings_;
 };
 

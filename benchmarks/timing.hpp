@@ -12,6 +12,7 @@ struct Contender {
   std::string name, variant;
   /// Does the work once, and says how many kernels it had to compile.
   std::function<int()> run;
+  bool is_brick = false;  ///< Otherwise a peer's module, which compiles nothing.
   double seconds = std::numeric_limits<double>::infinity();  ///< Its best time.
 };
 
