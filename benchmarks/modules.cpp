@@ -35,7 +35,7 @@ Peer Open(const std::string& name) {
   SetPeerDefaults();
   Peer peer{.absence = "not built"};
   std::error_code ignored;
-  for (const fs::path file : fs::directory_iterator(ProgramFolder() + "/peers", ignored)) {
+  for (const fs::path& file : fs::directory_iterator(ProgramFolder() + "/peers", ignored)) {
     const std::string stem = file.stem();
     if (file.extension() != ".so" || !stem.starts_with(name + ".")) continue;
     const Module module{stem.substr(name.size() + 1), dlopen(file.c_str(), RTLD_NOW | RTLD_LOCAL)};
