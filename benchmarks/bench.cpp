@@ -140,8 +140,8 @@ void Bench::Verify(const Contender& peer, const Tolerance& tolerance) {
     if (output.device) Transfer(host.data(), output.device, host.size());
     const double share = output.compare(output.ours(), host, tolerance.error);
     if (share > tolerance.outliers) {
-      throw std::runtime_error(std::to_string(100 * share) + "% of the results differ from those of " + peer.name +
-                               " " + peer.variant);
+      throw std::runtime_error(std::to_string(100 * share) + "% of the results differ from those of " +
+                               peer.name + " " + peer.variant);
     }
   }
 }
@@ -164,7 +164,8 @@ void Bench::Time() {
 
 Finding Bench::Judge(const Target& target) const {
   const bool timed = mode_ != Mode::kCheck;
-  Finding finding{.against = Join(target.peers), .bound = target.ratio, .work = work_, .work_unit = work_unit_};
+  Finding finding{
+      .against = Join(target.peers), .bound = target.ratio, .work = work_, .work_unit = work_unit_};
   if (timed) finding.seconds = contenders_[0].seconds / repeats_;
   const Contender* best = nullptr;
   for (const std::string& name : target.peers) {
@@ -175,13 +176,15 @@ Finding Bench::Judge(const Target& target) const {
       if (!best || contender.seconds < best->seconds) best = &contender;
     }
     const Peer& peer = OpenPeer(name);
-    if (!present) finding.note += name + " skipped (" + (peer.modules.empty() ? peer.absence : "no CUDA device") + ") ";
+    if (!present)
+      finding.note += name + " skipped (" + (peer.modules.empty() ? peer.absence : "no CUDA device") + ") ";
   }
   if (best && timed) {
     finding.against = best->name + (best->variant.empty() ? "" : " " + best->variant);
     finding.peer_seconds = best->seconds / repeats_;
     finding.value = finding.peer_seconds / finding.seconds;
-    if (target.slack > 0) finding.bound = std::min(target.ratio, finding.peer_seconds / (finding.peer_seconds + target.slack));
+    if (target.slack > 0)
+      finding.bound = std::min(target.ratio, finding.peer_seconds / (finding.peer_seconds + target.slack));
   } else if (best) {
     finding.note += best->is_brick ? "ran" : "results agree";
   }

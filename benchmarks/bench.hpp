@@ -60,7 +60,8 @@ class Bench {
   using Launcher = std::function<pb::Report()>;
   void OursBy(const std::function<Launcher(const pb::Options&)>& prepare);
 
-  /// A peer that the row itself builds from bricks, and whose results it checks with Require. Ours comes first.
+  /// A peer that the row itself builds from bricks, and whose results it checks with Require. Ours comes
+  /// first.
   void Rival(const std::string& name, const Launcher& launch, const std::string& variant = "");
   void Require(bool results_are_right) const;
 

@@ -28,7 +28,8 @@ void SetPeerDefaults() {
   setenv("KMP_BLOCKTIME", "2", 0);
   setenv("OPENBLAS_THREAD_TIMEOUT", "22", 0);
   // OpenBLAS takes a processor newer than itself for a very old one.
-  if (UsableVectorBits() > 128) setenv("OPENBLAS_CORETYPE", UsableVectorBits() == 512 ? "SkylakeX" : "Haswell", 0);
+  if (UsableVectorBits() > 128)
+    setenv("OPENBLAS_CORETYPE", UsableVectorBits() == 512 ? "SkylakeX" : "Haswell", 0);
 }
 
 Peer Open(const std::string& name) {
@@ -41,7 +42,8 @@ Peer Open(const std::string& name) {
     const Module module{stem.substr(name.size() + 1), dlopen(file.c_str(), RTLD_NOW | RTLD_LOCAL)};
     if (!module.handle) {
       peer.absence = dlerror();
-    } else if (auto* bits = reinterpret_cast<int (*)()>(module.Find("VectorBits")); bits && bits() > UsableVectorBits()) {
+    } else if (auto* bits = reinterpret_cast<int (*)()>(module.Find("VectorBits"));
+               bits && bits() > UsableVectorBits()) {
       peer.absence = "built for wider vectors";
     } else {
       peer.modules.push_back(module);

@@ -19,7 +19,8 @@ std::string Duration(double seconds) {
 const char* Verdict(const Finding& finding) {
   if (finding.failed) return "FAILED";
   if (!finding.value || finding.bound == 0) return "";
-  return (finding.unit == "x" ? *finding.value >= finding.bound : *finding.value <= finding.bound) ? "met" : "SHORT";
+  return (finding.unit == "x" ? *finding.value >= finding.bound : *finding.value <= finding.bound) ? "met"
+                                                                                                   : "SHORT";
 }
 
 std::string Quoted(const std::string& text) {
@@ -44,11 +45,12 @@ void PrintFinding(const Finding& finding) {
                                ? Format("%.1f ", finding.work / finding.seconds) + finding.work_unit + "/s"
                                : "";
   const std::string result = finding.value ? Format("%.2f", *finding.value) + unit : "";
-  const std::string target = finding.bound > 0 ? Format(unit == "x" ? "%.2f" : "<%.0f", finding.bound) + unit : "";
+  const std::string target =
+      finding.bound > 0 ? Format(unit == "x" ? "%.2f" : "<%.0f", finding.bound) + unit : "";
   const std::string remark = Verdict(finding) + (finding.note.empty() ? "" : " " + finding.note);
-  std::printf(kColumns, finding.row.c_str(), finding.provider.c_str(), Duration(finding.seconds).c_str(), rate.c_str(),
-              finding.against.c_str(), Duration(finding.peer_seconds).c_str(), result.c_str(), target.c_str(),
-              remark.c_str());
+  std::printf(kColumns, finding.row.c_str(), finding.provider.c_str(), Duration(finding.seconds).c_str(),
+              rate.c_str(), finding.against.c_str(), Duration(finding.peer_seconds).c_str(), result.c_str(),
+              target.c_str(), remark.c_str());
   std::fflush(stdout);
 }
 

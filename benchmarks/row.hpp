@@ -15,7 +15,7 @@ inline constexpr const char* kUnchecked = "unchecked";
 struct Target {
   std::vector<std::string> peers;  ///< The fastest of these counts.
   double ratio = 0;                ///< The least speed-up over it; 0 only reports it.
-  double slack = 0;  ///< Being slower by no more than this many seconds also meets it.
+  double slack = 0;                ///< Being slower by no more than this many seconds also meets it.
 };
 
 using Targets = std::vector<Target>;

@@ -19,7 +19,8 @@ std::vector<const Row*> SelectRows(const std::vector<std::string>& patterns) {
     for (const Row& row : Rows()) {
       if (fnmatch(pattern.c_str(), row.name.c_str(), 0) == 0) rows.push_back(&row);
     }
-    if (rows.size() == before) throw std::runtime_error("no row matches '" + pattern + "'; --list names them");
+    if (rows.size() == before)
+      throw std::runtime_error("no row matches '" + pattern + "'; --list names them");
   }
   return rows;
 }
@@ -85,14 +86,17 @@ bool PrintFirstLaunch(const std::vector<const Row*>& rows, const std::string& pr
 bool Run(const Request& request) {
   const std::vector<const Row*> rows = SelectRows(request.rows);
   if (request.list) {
-    for (const Row* row : rows) std::printf("%-16s%s%s\n", row->name.c_str(), row->cpu ? " cpu" : "", row->gpu ? " gpu" : "");
+    for (const Row* row : rows)
+      std::printf("%-16s%s%s\n", row->name.c_str(), row->cpu ? " cpu" : "", row->gpu ? " gpu" : "");
     return true;
   }
-  const std::vector<std::string> providers = request.providers.empty() ? DefaultProviders() : request.providers;
+  const std::vector<std::string> providers =
+      request.providers.empty() ? DefaultProviders() : request.providers;
   if (request.first_launch) return PrintFirstLaunch(rows, providers[0]);
 
-  const std::shared_ptr<std::FILE> json(request.json.empty() ? nullptr : std::fopen(request.json.c_str(), "w"),
-                                        [](std::FILE* file) { return file ? std::fclose(file) : 0; });
+  const std::shared_ptr<std::FILE> json(
+      request.json.empty() ? nullptr : std::fopen(request.json.c_str(), "w"),
+      [](std::FILE* file) { return file ? std::fclose(file) : 0; });
   if (!request.json.empty() && !json) throw std::runtime_error("cannot write " + request.json);
   bool succeeded = true;
   const auto show = [&](const Finding& finding) {
@@ -101,12 +105,14 @@ bool Run(const Request& request) {
     succeeded &= !finding.failed;
   };
 
-  for (const auto& device : pb::Devices()) std::printf("%s: %s\n", device.provider.c_str(), device.name.c_str());
+  for (const auto& device : pb::Devices())
+    std::printf("%s: %s\n", device.provider.c_str(), device.name.c_str());
   PrintHeading();
   for (const std::string& provider : providers) {
     std::vector<Finding> findings;
     for (const Row* row : rows) {
-      for (const Finding& finding : RunRow(*row, provider, ModeOf(request))) show(findings.emplace_back(finding));
+      for (const Finding& finding : RunRow(*row, provider, ModeOf(request)))
+        show(findings.emplace_back(finding));
     }
     if (const auto mean = GeometricMean(findings)) show(*mean);
   }

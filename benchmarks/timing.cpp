@@ -39,7 +39,8 @@ double Seconds(const std::function<void()>& action) {
 
 void WarmUp(Contender& contender) {
   Pause();
-  // Specialising and tuning compile again after some launches. They get 32 quiet ones, or 0.1 s if those are slow.
+  // Specialising and tuning compile again after some launches. They get 32 quiet ones, or 0.1 s if those are
+  // slow.
   const bool compiles = contender.is_brick;
   int quiet_runs = 0;
   double quiet_seconds = 0;

@@ -44,9 +44,11 @@ double Milliseconds(const Brick& brick, pb::Stream<int>& counts) {
 
 /// Prints a line of the table for each brick, and says whether all gave the same bits as `expected`.
 bool CompareBricks(pb::Stream<int>& expected) {
-  std::printf("%-15s %-13s %10s %10s %9s  %s\n", "brick", "provider", "first (ms)", "best (ms)", "speed-up", "bits");
+  std::printf("%-15s %-13s %10s %10s %9s  %s\n", "brick", "provider", "first (ms)", "best (ms)", "speed-up",
+              "bits");
   const double sequential = Milliseconds(pb::SeqBrick(kEscapeTime), expected);
-  std::printf("%-15s %-13s %10.1f %10.2f %8.1fx  reference\n", "SeqBrick", "seq", sequential, sequential, 1.0);
+  std::printf("%-15s %-13s %10.1f %10.2f %8.1fx  reference\n", "SeqBrick", "seq", sequential, sequential,
+              1.0);
 
   bool all_same = true;
   const auto compare = [&](const char* name, const std::string& provider, const auto& brick) {

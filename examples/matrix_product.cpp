@@ -7,11 +7,12 @@
 namespace pb = pbricks;
 
 int main() {
-  const pb::GpuBrick multiply([](pb::GatherStream<double> a, pb::GatherStream<double> b, pb::OutputStream<double> c) {
-    double total = 0;
-    for (int k = 0; k < a.Width(); ++k) total += a(c.Y(), k) * b(k, c.X());
-    c.Write(total);
-  });
+  const pb::GpuBrick multiply(
+      [](pb::GatherStream<double> a, pb::GatherStream<double> b, pb::OutputStream<double> c) {
+        double total = 0;
+        for (int k = 0; k < a.Width(); ++k) total += a(c.Y(), k) * b(k, c.X());
+        c.Write(total);
+      });
 
   // Row by row: the chance of sun, cloud and rain tomorrow, after a day of sun, cloud and rain.
   pb::Stream<double> weather(std::vector{0.7, 0.2, 0.1,  //

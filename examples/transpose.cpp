@@ -6,7 +6,9 @@
 namespace pb = pbricks;
 
 int main() {
-  const auto transpose = [](pb::GatherStream<int> in, pb::OutputStream<int> out) { out.Write(in(out.X(), out.Y())); };
+  const auto transpose = [](pb::GatherStream<int> in, pb::OutputStream<int> out) {
+    out.Write(in(out.X(), out.Y()));
+  };
 
   const pb::Stream<int> wide(std::vector{1, 2, 3, 4, 5, 6}, pb::Shape{2, 3});
   pb::Stream<int> tall(pb::Shape{3, 2});

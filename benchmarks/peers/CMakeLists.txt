@@ -32,10 +32,10 @@ endfunction()
 
 if(PBRICKS_LIBOMP)
   # Through -Xclang, so that the driver does not insist on the libomp of its own version.
-  set(openmp "${PBRICKS_CLANG}" -fPIC -Xclang -fopenmp -fno-math-errno -Wno-pass-failed)
+  set(openmp "${PBRICKS_CLANG}" -fPIC -Xclang -fopenmp -fno-math-errno -Wno-pass-failed -Wl,--no-undefined)
   link_options(libomp "${PBRICKS_LIBOMP}")
   foreach(march IN LISTS PBRICKS_BENCHMARK_MARCH)
-    add_peer(openmp.${march} SOURCES openmp.cpp vector_bits.cpp COMMAND ${openmp} -march=${march} LINK ${libomp})
+    add_peer(openmp.${march} SOURCES openmp.cpp cpu_support.cpp COMMAND ${openmp} -march=${march} LINK ${libomp})
   endforeach()
 endif()
 
@@ -46,7 +46,7 @@ if(PBRICKS_LIBOMP AND PBRICKS_ISPC AND CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64")
                        COMMAND "${PBRICKS_ISPC}" -O3 --pic --wno-perf --target=${target} "${here}/kernels.ispc" -o "${object}")
     string(REGEX REPLACE "^avx512.*" "avx512f" feature "${target}")
     string(REGEX REPLACE "-.*" "" feature "${feature}")
-    add_peer(ispc.${target} SOURCES "${object}" ispc_tasks.cpp vector_bits.cpp COMMAND ${openmp} -m${feature}
+    add_peer(ispc.${target} SOURCES "${object}" ispc_tasks.cpp cpu_support.cpp COMMAND ${openmp} -m${feature}
              LINK ${libomp})
   endforeach()
 endif()

@@ -49,7 +49,9 @@ void* peer::Allocate(std::size_t bytes) {
 
 void peer::Free(void* memory) { cudaFree(memory); }
 
-void peer::Transfer(void* to, const void* from, std::size_t bytes) { cudaMemcpy(to, from, bytes, cudaMemcpyDefault); }
+void peer::Transfer(void* to, const void* from, std::size_t bytes) {
+  cudaMemcpy(to, from, bytes, cudaMemcpyDefault);
+}
 
 void peer::Copy(int n, const float* in, float* out) {
   RunLine(n, [=] __device__(int i) { out[i] = in[i]; });
@@ -71,7 +73,8 @@ void peer::Mandelbrot(int side, int limit, int* out) {
   RunGrid(1, side, [=] __device__(int, int y, int x) { out[y * side + x] = EscapeTime(y, x, step, limit); });
 }
 
-void peer::BlackScholes(int n, const float* spot, const float* strike, const float* years, float* call, float* put) {
+void peer::BlackScholes(int n, const float* spot, const float* strike, const float* years, float* call,
+                        float* put) {
   RunLine(n, [=] __device__(int i) {
     const auto [call_price, put_price] = PriceOption(spot[i], strike[i], years[i]);
     call[i] = call_price;
@@ -93,7 +96,8 @@ void peer::NBody(int n, const Body* bodies, Vector* out) {
 
 void peer::Sobel(int side, const std::uint8_t* in, std::uint8_t* out) {
   RunGrid(1, side, [=] __device__(int, int y, int x) {
-    out[y * side + x] = EdgeStrength([&](int dy, int dx) { return in[Step(y, dy, side) * side + Step(x, dx, side)]; });
+    out[y * side + x] =
+        EdgeStrength([&](int dy, int dx) { return in[Step(y, dy, side) * side + Step(x, dx, side)]; });
   });
 }
 

@@ -20,6 +20,7 @@ void peer::Doubling(int times, int n, const float* in, float* out) {
     cuStreamCreate(&stream, CU_STREAM_NON_BLOCKING);
   }
   void* arguments[] = {&n, &in, &out};
-  while (times-- > 0) cuLaunchKernel(function, (n + 255) / 256, 1, 1, 256, 1, 1, 0, stream, arguments, nullptr);
+  while (times-- > 0)
+    cuLaunchKernel(function, (n + 255) / 256, 1, 1, 256, 1, 1, 0, stream, arguments, nullptr);
   cuStreamSynchronize(stream);
 }

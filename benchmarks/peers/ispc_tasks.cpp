@@ -2,8 +2,8 @@
 #include <cstdint>
 #include <cstdlib>
 
-using Task = void (*)(void* data, int thread, int threads, int index, int count, int x, int y, int z, int width,
-                      int height, int depth);
+using Task = void (*)(void* data, int thread, int threads, int index, int count, int x, int y, int z,
+                      int width, int height, int depth);
 
 extern "C" {
 

@@ -26,7 +26,8 @@ void peer::Mandelbrot(int side, int limit, int* out) {
   }
 }
 
-void peer::BlackScholes(int n, const float* spot, const float* strike, const float* years, float* call, float* put) {
+void peer::BlackScholes(int n, const float* spot, const float* strike, const float* years, float* call,
+                        float* put) {
 #pragma omp parallel for simd
   for (int i = 0; i < n; ++i) {
     const Prices prices = PriceOption(spot[i], strike[i], years[i]);
@@ -55,7 +56,8 @@ void peer::Sobel(int side, const std::uint8_t* in, std::uint8_t* out) {
     std::uint8_t* result = out + y * side;
     const int last = side - 1;
 #pragma omp simd
-    for (int x = 1; x < last; ++x) result[x] = EdgeStrength([&](int dy, int dx) { return rows[dy + 1][x + dx]; });
+    for (int x = 1; x < last; ++x)
+      result[x] = EdgeStrength([&](int dy, int dx) { return rows[dy + 1][x + dx]; });
     for (int x = 0; x <= last; x += last) {
       result[x] = EdgeStrength([&](int dy, int dx) { return rows[dy + 1][Step(x, dx, side)]; });
     }
@@ -67,10 +69,13 @@ void peer::Stencil(int side, const float* in, float* out) {
   for (int z = 0; z < side; ++z) {
     for (int y = 0; y < side; ++y) {
       const int size = side, last = side - 1;
-      const auto row = [=](int dz, int dy) { return in + (Step(z, dz, size) * size + Step(y, dy, size)) * size; };
+      const auto row = [=](int dz, int dy) {
+        return in + (Step(z, dz, size) * size + Step(y, dy, size)) * size;
+      };
       float* result = out + (z * size + y) * size;
 #pragma omp simd
-      for (int x = 1; x < last; ++x) result[x] = Diffuse([&](int dz, int dy, int dx) { return row(dz, dy)[x + dx]; });
+      for (int x = 1; x < last; ++x)
+        result[x] = Diffuse([&](int dz, int dy, int dx) { return row(dz, dy)[x + dx]; });
       for (int x = 0; x <= last; x += last) {
         result[x] = Diffuse([&](int dz, int dy, int dx) { return row(dz, dy)[Step(x, dx, size)]; });
       }

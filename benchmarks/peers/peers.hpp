@@ -1,6 +1,6 @@
-// What a peer may implement. Each peer is a module that the benchmark opens at run time, so that it has its own
-// compiler and flags, and one that cannot load is only skipped. A GPU peer is given device pointers unless the
-// name says host, and returns when the device has finished.
+// What a peer may implement. Each peer is a module that the benchmark opens at run time, so that it has its
+// own compiler and flags, and one that cannot load is only skipped. A GPU peer is given device pointers
+// unless the name says host, and returns when the device has finished.
 #pragma once
 
 #include <cstddef>
@@ -22,7 +22,8 @@ void Sobel(int side, const std::uint8_t* in, std::uint8_t* out);
 void Stencil(int side, const float* in, float* out);
 void Transpose(int side, const float* in, float* out);
 void Product(int side, const float* a, const float* b, float* c);
-void SparseProduct(int rows, const int* starts, const int* columns, const float* values, const float* x, float* y);
+void SparseProduct(int rows, const int* starts, const int* columns, const float* values, const float* x,
+                   float* y);
 /// Launches `times` times, and waits only for the last.
 void Doubling(int times, int n, const float* in, float* out);
 void HostDoubling(int n, const float* host_in, float* host_out);

@@ -18,8 +18,9 @@ float Iterate(float value) {
 template <int Seed>
 void Apply(std::vector<float>& values) {
 #ifdef PBRICKS_PLUGIN
-  pbricks::GpuBrick([](pbricks::OutputStream<float> out) { out.Write(Iterate<Seed>(out.Current())); })
-      .GetResults(values);
+  pbricks::GpuBrick([](pbricks::OutputStream<float> out) {
+    out.Write(Iterate<Seed>(out.Current()));
+  }).GetResults(values);
 #else
   for (float& value : values) value = Iterate<Seed>(value);
 #endif

@@ -21,25 +21,28 @@ void Mandelbrot(Bench& bench) {
 }
 
 void BlackScholes(Bench& bench) {
-  const auto price = [](pb::InputStream<float> spot, pb::InputStream<float> strike, pb::InputStream<float> years,
-                        pb::OutputStream<float> call, pb::OutputStream<float> put) {
+  const auto price = [](pb::InputStream<float> spot, pb::InputStream<float> strike,
+                        pb::InputStream<float> years, pb::OutputStream<float> call,
+                        pb::OutputStream<float> put) {
     const peer::Prices prices = peer::PriceOption(spot.Current(), strike.Current(), years.Current());
     call.Write(prices.call);
     put.Write(prices.put);
   };
   const int n = bench.Size({.cpu = 1 << 22, .gpu = 1 << 25, .quick = 1 << 19, .tiny = 1001});
   const pb::Shape shape{n};
-  const pb::Stream<float> spot = Random(shape, 5, 30), strike = Random(shape, 1, 100), years = Random(shape, 0.25f, 10);
+  const pb::Stream<float> spot = Random(shape, 5, 30), strike = Random(shape, 1, 100),
+                          years = Random(shape, 0.25f, 10);
   pb::Stream<float> call(shape), put(shape);
   bench.Ours(price, spot, strike, years, call, put);
-  bench.Peers<decltype(peer::BlackScholes)>("BlackScholes", n, bench.In(spot), bench.In(strike), bench.In(years),
-                                            bench.Out<float>(call), bench.Out<float>(put));
+  bench.Peers<decltype(peer::BlackScholes)>("BlackScholes", n, bench.In(spot), bench.In(strike),
+                                            bench.In(years), bench.Out<float>(call), bench.Out<float>(put));
   bench.Moves(20.0 * n);
   bench.Measure({.error = 1e-4});
 }
 
 void NBody(Bench& bench) {
-  const auto accelerate = [](pb::InputStream<Body> self, pb::GatherStream<Body> all, pb::OutputStream<Vector> out) {
+  const auto accelerate = [](pb::InputStream<Body> self, pb::GatherStream<Body> all,
+                             pb::OutputStream<Vector> out) {
     Vector total{};
     for (int j = 0; j < all.Width(); ++j) {
       const Vector pull = peer::Pull(self.Current(), all[j]);

@@ -9,16 +9,16 @@ constexpr Sizes kLength{.cpu = 1 << 26, .gpu = 1 << 27, .quick = 1 << 23, .tiny 
 void Copy(Bench& bench) {
   const int n = bench.Size(kLength);
   pb::Stream<float> in = Random(pb::Shape{n}), out(pb::Shape{n});
-  bench.Ours([](pb::InputStream<float> from, pb::OutputStream<float> to) { to.Write(from.Current()); }, in, out);
+  bench.Ours([](pb::InputStream<float> from, pb::OutputStream<float> to) { to.Write(from.Current()); }, in,
+             out);
   bench.Peers<decltype(peer::Copy)>("Copy", n, bench.In(in), bench.Out<float>(out));
   bench.Moves(8.0 * n);
   bench.Measure();
 }
 
 void Triad(Bench& bench) {
-  const auto triad = [](float scale, pb::InputStream<float> b, pb::InputStream<float> c, pb::OutputStream<float> a) {
-    a.Write(b.Current() + scale * c.Current());
-  };
+  const auto triad = [](float scale, pb::InputStream<float> b, pb::InputStream<float> c,
+                        pb::OutputStream<float> a) { a.Write(b.Current() + scale * c.Current()); };
   const int n = bench.Size(kLength);
   pb::Stream<float> b = Random(pb::Shape{n}), c = Random(pb::Shape{n}), a(pb::Shape{n});
   bench.Ours(triad, 3.0f, b, c, a);

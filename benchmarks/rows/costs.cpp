@@ -31,7 +31,8 @@ std::string Execute(const std::vector<std::string>& words) {
 /// Records how much longer the first command takes than the second, at best.
 void RecordAdded(Bench& bench, const std::vector<std::string>& with, const std::vector<std::string>& without,
                  int runs, double bound) {
-  Finding finding{.against = "without pbricks", .unit = "ms", .bound = bound, .seconds = 1e9, .peer_seconds = 1e9};
+  Finding finding{
+      .against = "without pbricks", .unit = "ms", .bound = bound, .seconds = 1e9, .peer_seconds = 1e9};
   for (int run = 0; run < runs; ++run) {
     finding.seconds = std::min(finding.seconds, Seconds([&] { Execute(with); }));
     finding.peer_seconds = std::min(finding.peer_seconds, Seconds([&] { Execute(without); }));
@@ -41,7 +42,8 @@ void RecordAdded(Bench& bench, const std::vector<std::string>& with, const std::
 }
 
 void ProcessStart(Bench& bench) {
-  RecordAdded(bench, {ProgramFolder() + "/pbricks_probe_kernels"}, {ProgramFolder() + "/pbricks_probe_plain"}, 10, 20);
+  RecordAdded(bench, {ProgramFolder() + "/pbricks_probe_kernels"}, {ProgramFolder() + "/pbricks_probe_plain"},
+              10, 20);
 }
 
 void BuildTime(Bench& bench) {
@@ -61,9 +63,11 @@ void JitTime(Bench& bench) {
   cache.pop_back();
   const std::shared_ptr<void> removal(nullptr, [&](void*) { std::filesystem::remove_all(cache); });
   for (const auto& [source, bound] : {std::pair{"cold", 60.0}, std::pair{"from the disk cache", 3.0}}) {
-    const std::string median = Execute({"env", "PBRICKS_CACHE_DIR=" + cache, ProgramFolder() + "/pbricks-benchmark",
-                                        "--first-launch", "--provider", bench.Provider()});
-    bench.Record({.against = source, .note = "median", .value = std::stod(median), .unit = "ms", .bound = bound});
+    const std::string median =
+        Execute({"env", "PBRICKS_CACHE_DIR=" + cache, ProgramFolder() + "/pbricks-benchmark",
+                 "--first-launch", "--provider", bench.Provider()});
+    bench.Record(
+        {.against = source, .note = "median", .value = std::stod(median), .unit = "ms", .bound = bound});
   }
 }
 

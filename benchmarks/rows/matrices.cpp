@@ -20,7 +20,9 @@ void Product(Bench& bench, int side) {
   bench.Measure({.error = 1e-3});
 }
 
-void LargeProduct(Bench& bench) { Product(bench, bench.Size({.cpu = 2048, .gpu = 4096, .quick = 768, .tiny = 67})); }
+void LargeProduct(Bench& bench) {
+  Product(bench, bench.Size({.cpu = 2048, .gpu = 4096, .quick = 768, .tiny = 67}));
+}
 
 void SmallProduct(Bench& bench) { Product(bench, bench.Size({.cpu = 1024, .quick = 384, .tiny = 67})); }
 
@@ -40,7 +42,8 @@ struct SparseMatrix {
       // One entry in each of equal slices of the band, so that a row is sorted.
       const float slice = 4096.0f / (start[row + 1] - start[row]);
       for (int k = start[row]; k < start[row + 1]; ++k) {
-        column[k] = std::clamp(row - 2048 + static_cast<int>((k - start[row] + chance[k]) * slice), 0, rows - 1);
+        column[k] =
+            std::clamp(row - 2048 + static_cast<int>((k - start[row] + chance[k]) * slice), 0, rows - 1);
       }
     }
   }
@@ -50,8 +53,9 @@ struct SparseMatrix {
 };
 
 void SparseProduct(Bench& bench) {
-  const auto multiply = [](pb::GatherStream<int> starts, pb::GatherStream<int> columns, pb::GatherStream<float> values,
-                           pb::GatherStream<float> x, pb::OutputStream<float> y) {
+  const auto multiply = [](pb::GatherStream<int> starts, pb::GatherStream<int> columns,
+                           pb::GatherStream<float> values, pb::GatherStream<float> x,
+                           pb::OutputStream<float> y) {
     float total = 0;
     for (int k = starts[y.X()]; k < starts[y.X() + 1]; ++k) total += values[k] * x[columns[k]];
     y.Write(total);

@@ -33,7 +33,8 @@ void Queued(Bench& bench) {
 
 double ResidentMebibytes() {
   double mapped = 0, resident = 0;
-  if (!(std::ifstream("/proc/self/statm") >> mapped >> resident)) throw std::runtime_error("cannot read /proc/self/statm");
+  if (!(std::ifstream("/proc/self/statm") >> mapped >> resident))
+    throw std::runtime_error("cannot read /proc/self/statm");
   return resident * getpagesize() / (1 << 20);
 }
 

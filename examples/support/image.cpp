@@ -107,7 +107,8 @@ Image<Rgb> DecodeJpeg(const std::string& path, const std::string& bytes) {
   Image<Rgb> image = Blank(path, height, width);
   const bool inks = colours == TJCS_CMYK || colours == TJCS_YCCK;
   std::vector<unsigned char> samples(4 * image.pixels.size());
-  check(tjDecompress2(decoder.get(), data, bytes.size(), samples.data(), 0, 0, 0, inks ? TJPF_CMYK : TJPF_RGBA, 0));
+  check(tjDecompress2(decoder.get(), data, bytes.size(), samples.data(), 0, 0, 0,
+                      inks ? TJPF_CMYK : TJPF_RGBA, 0));
   for (std::size_t i = 0; i < image.pixels.size(); ++i) {
     // Inks are stored inverted, so black scales the others as an opaque alpha does.
     const auto channel = [&](int c) -> std::uint8_t { return samples[4 * i + c] * samples[4 * i + 3] / 255; };

@@ -1,9 +1,10 @@
+#include "examples/support/image.hpp"
+
 #include <turbojpeg.h>
 
 #include <fstream>
 #include <iterator>
 
-#include "examples/support/image.hpp"
 #include "tests/support/catch.hpp"
 
 using namespace std::string_literals;
@@ -58,11 +59,13 @@ TEST_CASE("a photograph is turned as its Exif data asks") {
   const bool bottom[] = {false, false, true, true, false, false, true, true};
   const int orientation = GENERATE(range(1, 9));
   const std::string value(1, static_cast<char>(orientation));
-  const std::string tiff = GENERATE(true, false) ? "MM\0*\0\0\0\x08\0\x01\x01\x12\0\x03\0\0\0\x01\0"s + value + "\0\0"s
-                                                 : "II*\0\x08\0\0\0\x01\0\x12\x01\x03\0\x01\0\0\0"s + value + "\0\0\0"s;
+  const std::string tiff = GENERATE(true, false)
+                               ? "MM\0*\0\0\0\x08\0\x01\x01\x12\0\x03\0\0\0\x01\0"s + value + "\0\0"s
+                               : "II*\0\x08\0\0\0\x01\0\x12\x01\x03\0\x01\0\0\0"s + value + "\0\0\0"s;
   const auto image = Load(CornerJpeg().insert(2, "\xff\xe1\0\x1e"s + "Exif\0\0"s + tiff));
   REQUIRE(image.width == (orientation >= 5 ? 16 : 32));
-  const int y = bottom[orientation - 1] ? image.height - 1 : 0, x = right[orientation - 1] ? image.width - 1 : 0;
+  const int y = bottom[orientation - 1] ? image.height - 1 : 0,
+            x = right[orientation - 1] ? image.width - 1 : 0;
   CHECK(image.pixels[y * image.width + x] > 200);
 }
 
@@ -73,14 +76,17 @@ TEST_CASE("a file that cannot be used is refused with its name and the cause") {
   CHECK_THROWS_WITH(Load(""), cannot + "it is empty");
   CHECK_THROWS_WITH(Load("GIF89a"), cannot + "it is neither a PNG nor a JPEG");
   const std::string jpeg = CornerJpeg();
-  CHECK_THROWS_WITH(Load(jpeg.substr(0, jpeg.size() - 5)), cannot + "it is damaged (Premature end of JPEG file)");
-  CHECK_THROWS_WITH(SavePng("/dev/full", Image<Rgb>{1, 1, {{}}}), "cannot write '/dev/full': No space left on device");
+  CHECK_THROWS_WITH(Load(jpeg.substr(0, jpeg.size() - 5)),
+                    cannot + "it is damaged (Premature end of JPEG file)");
+  CHECK_THROWS_WITH(SavePng("/dev/full", Image<Rgb>{1, 1, {{}}}),
+                    "cannot write '/dev/full': No space left on device");
 }
 
 TEST_CASE("a PNG that is cut short or changed is refused") {
   SavePng(kPath, Image<std::uint8_t>{2, 2, {1, 2, 3, 4}});
   const std::string png = Contents();
-  for (std::size_t size = 1; size < png.size() - 16; ++size) CHECK_THROWS_AS(Load(png.substr(0, size)), std::runtime_error);
+  for (std::size_t size = 1; size < png.size() - 16; ++size)
+    CHECK_THROWS_AS(Load(png.substr(0, size)), std::runtime_error);
   std::string changed = png;
   changed[png.find("IDAT") + 8] ^= 1;
   CHECK_THROWS_AS(Load(changed), std::runtime_error);

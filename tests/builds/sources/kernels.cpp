@@ -17,7 +17,9 @@ static int Steps(int value) {
 static bool ReportsFault() {
   try {
     std::vector<int> in(2), out(3);
-    pb::MulticoreBrick([](pb::GatherStream<int> a, pb::OutputStream<int> b) { b.Write(a[b.X()]); }).GetResults(in, out);
+    pb::MulticoreBrick([](pb::GatherStream<int> a, pb::OutputStream<int> b) {
+      b.Write(a[b.X()]);
+    }).GetResults(in, out);
   } catch (const pb::KernelError& error) {
     return error.Index() == 2 && std::string(error.what()).find("kernels.cpp:") != std::string::npos;
   }
@@ -41,6 +43,7 @@ void RunKernels() {
   } else if (!ReportsFault()) {
     std::puts("the fault was not reported with its place");
   } else {
-    std::puts(RunSharedKernel(pb::MulticoreBrick(SharedKernel{})) == provider ? provider.c_str() : "mixed providers");
+    std::puts(RunSharedKernel(pb::MulticoreBrick(SharedKernel{})) == provider ? provider.c_str()
+                                                                              : "mixed providers");
   }
 }
