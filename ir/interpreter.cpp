@@ -140,7 +140,9 @@ class Interpreter {
 
   void RunGroup(const Triple& origin) {
     for (std::size_t i = 0; i < kernel_.objects.size(); ++i) {
-      if (kernel_.objects[i].kind == ObjectKind::kGroup) std::ranges::fill(storage_[i], std::byte{0});
+      const Object& object = kernel_.objects[i];
+      if (object.kind == ObjectKind::kGroup)
+        std::ranges::fill(storage_[i], object.parameter < 0 ? kUninitialised : std::byte{0});
     }
     for (std::int64_t i = 0; i < std::ssize(elements_); ++i) Start(elements_[i], origin, i);
     group_faulted_ = false;

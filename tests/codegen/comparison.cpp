@@ -1,7 +1,5 @@
 #include "tests/codegen/comparison.hpp"
 
-#include <algorithm>
-
 #include "codegen/compile.hpp"
 #include "tests/codegen/random/random.hpp"
 #include "tests/codegen/random/require.hpp"
@@ -24,10 +22,9 @@ Variation RandomVariation(std::uint64_t seed, const codegen::Target& target) {
 std::string Describe(const Variation& variation) {
   constexpr std::array kKnowledge = {"nothing", "that it is small", "shapes", "shapes and values"};
   return "on '" + variation.target.architecture + "' with lanes " + std::to_string(variation.target.lanes) +
-         ", knowing " + kKnowledge.at(static_cast<std::size_t>(variation.knowledge)) + ", tuning " +
-         std::to_string(variation.tuning) + (variation.check_bounds ? "" : ", unchecked") +
-         (variation.aligned ? "" : ", unaligned") + (variation.as_if_large ? ", as if large" : "") +
-         (variation.cuts != 0 ? ", in boxes" : "");
+         ", knowing " + kKnowledge.at(static_cast<std::size_t>(variation.knowledge)) +
+         (variation.check_bounds ? "" : ", unchecked") + (variation.aligned ? "" : ", unaligned") +
+         (variation.as_if_large ? ", as if large" : "") + (variation.cuts != 0 ? ", in boxes" : "");
 }
 
 codegen::Program LowerTrial(const Trial& trial, const Variation& variation, bool faults) {
@@ -56,14 +53,17 @@ codegen::Program LowerTrial(const Trial& trial, const Variation& variation, bool
 
 void RequireAgreement(const Trial& trial, Variation variation, Machine& machine) {
   if (trial.HasGroups()) return;  // Lower does not take groups.
-  for (int tunings = 1; variation.tuning < tunings; ++variation.tuning) {
-    INFO(Describe(variation));
-    RequireFlawless(trial, [&](const Trial& candidate, const Result& expected) {
+  INFO(Describe(variation));
+  int first = 0;  // Minimising stays with the tuning that failed.
+  RequireFlawless(trial, [&](const Trial& candidate, const Result& expected) -> std::string {
+    for (variation.tuning = first;; ++variation.tuning) {
       const codegen::Program program = LowerTrial(candidate, variation, expected.outcome.fault.has_value());
-      tunings = std::max(tunings, program.tunings);
-      return Difference(candidate, expected, RunCompiled(candidate, program, variation, machine));
-    });
-  }
+      const std::string flaw =
+          Difference(candidate, expected, RunCompiled(candidate, program, variation, machine));
+      if (!flaw.empty()) return "at tuning " + std::to_string(first = variation.tuning) + ", " + flaw;
+      if (variation.tuning + 1 >= program.tunings) return "";
+    }
+  });
 }
 
 }  // namespace pbricks::test

@@ -32,5 +32,7 @@ class Machine {
 /// An access just past a buffer crashes.
 std::unique_ptr<Machine> MakeCpuMachine();
 std::unique_ptr<Machine> MakeDeviceMachine(runtime::Device& device);
+/// Interprets a program lowered for a GPU, and so checks the bounds and alignment of every access.
+std::unique_ptr<Machine> MakeSimulatedGpu();
 
 }  // namespace pbricks::test

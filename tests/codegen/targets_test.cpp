@@ -8,6 +8,7 @@
 #include "codegen/amdgcn_target.hpp"
 #include "codegen/compile.hpp"
 #include "codegen/spirv/emit.hpp"
+#include "ir/builder.hpp"
 #include "ir/text.hpp"
 #include "tests/codegen/comparison.hpp"
 #include "tests/codegen/random/require.hpp"
@@ -52,7 +53,7 @@ void RequireCompiles(const Target& target, const std::vector<std::uint64_t>& see
   for (const std::uint64_t seed : seeds) {
     Variation variation = RandomVariation(seed, target);
     variation.tuning = static_cast<int>(seed % 4);
-    INFO(Describe(variation));
+    INFO(Describe(variation) << ", tuning " << variation.tuning);
     RequireFlawless(GenerateTrial(seed, 50'000), [&](const Trial& trial, const Result&) -> std::string {
       if (trial.HasGroups()) return "";  // Lower does not take groups.
       const std::string code = codegen::Emit(LowerTrial(trial, variation, false));
@@ -63,6 +64,29 @@ void RequireCompiles(const Target& target, const std::vector<std::uint64_t>& see
 }
 
 TEST_CASE("Random kernels compile to PTX") { RequireCompiles(kPtx, Seeds(10), "ptxas -arch=sm_90 input"); }
+
+TEST_CASE("Random kernels lowered for a GPU give the interpreter's results") {
+  const auto gpu = MakeSimulatedGpu();
+  for (const std::uint64_t seed : Seeds(10)) {
+    const Target& target = seed % 4 == 3 ? kPlainSpirv : kPtx;
+    RequireAgreement(GenerateTrial(seed, 200'000), RandomVariation(seed, target), *gpu);
+  }
+}
+
+TEST_CASE("A wrong translation is noticed and minimised") {
+  const auto gpu = MakeSimulatedGpu();
+  const Trial trial = GenerateTrial(1, 10'000);
+  const std::string report = Diagnose(trial, [&](const Trial& candidate, const Result& expected) {
+    const Variation variation{.target = kPlainSpirv};
+    codegen::Program program = LowerTrial(candidate, variation, true);
+    ir::Expand(program.kernel, [](ir::Builder&, const ir::Instruction& instruction, ir::Reg&) {
+      return instruction.op == ir::Op::kStore;
+    });
+    return Difference(candidate, expected, RunCompiled(candidate, program, variation, *gpu));
+  });
+  CHECK(report.starts_with("element 0"));
+  CHECK(report.size() < Print(trial.kernel).size());
+}
 
 TEST_CASE("Random kernels compile to AMDGCN") {
   RequireCompiles(codegen::AmdgcnTarget(GENERATE("gfx90a", "gfx942", "gfx1100")), Seeds(4));

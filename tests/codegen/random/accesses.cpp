@@ -90,6 +90,31 @@ Accesses::Array Accesses::DeclareLocal(ObjectKind kind) {
   return array;
 }
 
+Accesses::Array Accesses::DeclareDense() {
+  constexpr int kCounter = Values::kCounter;
+  using Roles = std::array<int, 3>;
+  const Roles roles = features_.uniform_loops
+                          ? random_.Pick<Roles>({{0, kCounter, -1},
+                                                 {0, kCounter, -1},
+                                                 {kCounter, 1, -1},
+                                                 {kCounter, 1, -1},
+                                                 {kCounter, 0, -1},
+                                                 {1, kCounter, -1},
+                                                 {kCounter, -1, -1}})
+                          : random_.Pick<Roles>({{0, 1, -1}, {1, 0, -1}, {1, 0, -1}, {0, -1, -1}, {0, 1, 2}});
+  const std::int64_t slack = random_.Pick({0, 0, 0, 2, 4});
+  ir::Extents shape{.rank = 0};
+  for (const int role : roles) {
+    if (role >= 0)
+      shape.lengths[shape.rank++] =
+          slack + (role == kCounter ? features_.inner_length : trial_.Domain().lengths[role]);
+  }
+  Array array = DeclareStream(ParameterKind::kGather, shape);
+  array.roles = roles;
+  array.slack = slack;
+  return array;
+}
+
 ir::Extents Accesses::RelatedShape() {
   ir::Extents shape = trial_.Domain();
   const int kind = random_.Below(5);
@@ -110,7 +135,8 @@ void Accesses::DeclareSources() {
   for (int count = random_.Below(2); count >= 0; --count)
     inputs_.push_back(DeclareStream(ParameterKind::kInput, trial_.Domain()));
   for (int count = features_.gathers ? 2 : 0; count > 0; --count)
-    lookups_.push_back(DeclareStream(ParameterKind::kGather, RelatedShape()));
+    lookups_.push_back(features_.dense ? DeclareDense()
+                                       : DeclareStream(ParameterKind::kGather, RelatedShape()));
   constant_ = Declare(ParameterKind::kConstant, values_.AnyType(), 1, Row(1));
   count_ = Declare(ParameterKind::kConstant, Type::kI32, 1, Row(1));
   trial_.memory.back() = Fill(Type::kI32, 1, [&] { return random_.Below(9); });
@@ -180,7 +206,9 @@ Reg Accesses::Length(const Array& array, Measure measure) {
 /// Checked as the frontend would. It is in range unless the kernel is meant to fault.
 Reg Accesses::Coordinate(const Array& array, Measure measure) {
   const std::int64_t limit = array.shape.Get(measure);
-  Values::Index index = values_.AnyIndex();
+  const int role = array.roles[measure == Measure::kSize ? 0 : static_cast<int>(measure)];
+  Values::Index index =
+      role >= 0 && random_.Percent(95) ? values_.IndexFor(role, array.slack) : values_.AnyIndex();
   const auto fits = [&] { return index.low >= 0 && index.high < limit; };
   for (int tries = random_.Below(4); tries > 0 && !fits(); --tries) index = values_.AnyIndex();
   const Reg length = Length(array, measure);
@@ -212,7 +240,8 @@ Reg Accesses::Flat(const Array& array, const std::function<Reg(int)>& coordinate
 }
 
 Reg Accesses::AnySlot(const Array& array) {
-  if (array.shape.rank == 1 || random_.Percent(15)) return Coordinate(array, Measure::kSize);
+  if (array.shape.rank == 1 || random_.Percent(features_.dense ? 3 : 15))
+    return Coordinate(array, Measure::kSize);
   return Flat(array, [&](int axis) { return Coordinate(array, static_cast<Measure>(axis)); });
 }
 
@@ -256,7 +285,7 @@ void Accesses::Prologue() {
   for (int axis = domain.rank - 1; features_.positions && axis >= 0; --axis) {
     const Op op = features_.groups ? random_.Pick({Op::kPosition, Op::kLocalPosition, Op::kGroupPosition})
                                    : Op::kPosition;
-    values_.AddIndex({Narrow(builder_.Emit(op, Type::kI64, {}, axis)), 0, domain.lengths[axis] - 1});
+    values_.AddIndex({Narrow(builder_.Emit(op, Type::kI64, {}, axis)), 0, domain.lengths[axis] - 1, axis});
   }
   for (const Array& input : inputs_) LoadFrom(input, OwnSlot());
   // An input that shares an output's memory is read before anything is written, and never again.
@@ -399,6 +428,8 @@ void Accesses::Cooperate() {
 }
 
 Values::Index Accesses::UniformCount(std::int64_t limit) {
+  const std::int64_t inner = features_.inner_length;
+  if (features_.dense && inner <= limit) return {builder_.I32(inner), inner, inner};
   if (!lookups_.empty() && random_.Percent(60)) {
     const Array array = random_.Pick(lookups_);
     const auto measure = static_cast<Measure>(random_.Below(array.shape.rank));

@@ -21,6 +21,9 @@ struct Features {
   bool divergent_loops = false;
   bool jumps = false;
   bool groups = false;
+  /// Gathers are indexed by positions and a counter, as in products, transposes and stencils.
+  bool dense = false;
+  std::int64_t inner_length = 0;  ///< Of the counter's axis.
 };
 
 /// Declares a kernel's parameters and memory, and writes random accesses that cannot race.
@@ -49,11 +52,14 @@ class Accesses {
     int fields = 1;
     ir::Extents shape;
     ir::Combiner combiner = ir::Combiner::kAdd;
+    std::array<int, 3> roles{-1, -1, -1};  ///< By axis: the Index::role that usually indexes it.
+    std::int64_t slack = 0;                ///< How much longer than those its axes are.
   };
 
   Array Declare(ir::ParameterKind kind, ir::Type type, int fields, const ir::Extents& shape);
   Array DeclareStream(ir::ParameterKind kind, const ir::Extents& shape);
   Array DeclareLocal(ir::ObjectKind kind);
+  Array DeclareDense();
   void DeclareSources();
   void DeclareSinks();
   ir::Extents RelatedShape();

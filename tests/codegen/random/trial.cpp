@@ -54,6 +54,32 @@ Features RandomFeatures(Random& random, std::int64_t elements) {
   return features;
 }
 
+/// The kind of kernel that gets tiled: short, regular, and on a domain with room for tiles.
+Features DenseFeatures(Random& random, std::int64_t steps, ir::Extents& domain) {
+  const bool loops = random.Percent(45);
+  Features features{.positions = loops || random.Percent(85),
+                    .neighbors = !loops && random.Percent(50),
+                    .scatters = random.Percent(15),
+                    .privates = random.Percent(8),
+                    .reductions = random.Percent(15),
+                    .branches = random.Percent(30),
+                    .uniform_loops = loops,
+                    .jumps = random.Percent(10),
+                    .dense = true};
+  features.gathers = loops || (features.positions && random.Percent(60));
+  const auto length = [&] {
+    return random.Percent(50) ? random.Pick({16, 32, 48, 64, 128}) : random.Between(12, 140);
+  };
+  const std::int64_t most = std::max<std::int64_t>(steps / kStatementSteps, 1000);
+  do {
+    features.inner_length = loops ? random.Pick({2, 5, 8, 16, 19, 32, 64}) : 1;
+    domain = {{length(), length(), 1}, 2};
+    if (random.Percent(12)) domain = {{length(), length(), 2}, 3};
+    if (!loops && random.Percent(25)) domain = {{random.Between(1024, 1500), random.Between(1, 3), 1}, 2};
+  } while (domain.Size() * (features.inner_length + 3) > 2 * most);
+  return features;
+}
+
 /// Rounds the domain up to whole groups, and declares their size as parameter 0.
 void AddGroups(Trial& trial, Random& random) {
   ir::Extents& domain = trial.facts.shapes[ir::kDomain];
@@ -83,7 +109,8 @@ class Statements {
   /// `budget` is how many statements an element may run.
   void Write(std::int64_t budget) {
     accesses_.Prologue();
-    left_ = random_.Pick({3, 6, 12, 25, 50});
+    left_ = features_.dense ? random_.Pick({2, 3, 6}) : random_.Pick({3, 6, 12, 25, 50});
+    if (features_.dense) features_.uniform_loops ? Loop(3 * features_.inner_length + 2) : Loads();
     Sequence(budget, left_);
     accesses_.Epilogue();
   }
@@ -104,6 +131,11 @@ class Statements {
 
   void AddAll(const Regs& regs) {
     for (const Reg reg : regs) values_.Add(reg);
+  }
+
+  void Loads() {
+    for (int count = features_.dense ? random_.Between(2, 4) : random_.Pick({0, 1, 1}); count > 0; --count)
+      accesses_.Load();
   }
 
   void Sequence(std::int64_t budget, int most) {
@@ -192,7 +224,8 @@ class Statements {
   Regs Carry(Regs carried) {
     for (Reg& value : carried) {
       const Type type = builder_.TypeOf(value);
-      const Reg fresh = values_.Pick(type);
+      const Reg fresh =
+          type == Type::kBool || random_.Percent(40) ? values_.Pick(type) : values_.Digest(type);
       const Op op = type == Type::kBool ? Op::kXor : IsFloat(type) ? Op::kFAdd : Op::kAdd;
       value = random_.Percent(70) ? builder_.Binary(op, value, fresh) : fresh;
     }
@@ -206,7 +239,8 @@ class Statements {
                                          : accesses_.UniformCount(std::max<std::int64_t>(budget / 3, 1));
     const bool tests_first = random_.Percent(60);
     const std::int64_t step = random_.Pick({1, 1, 1, 1, 2, 3});
-    const std::vector<Type> types = RandomTypes();
+    std::vector<Type> types = RandomTypes();
+    if (features_.dense && types.empty()) types = {values_.AnyType()};
     Regs initial = values_.Pick(types);
     initial.push_back(diverges && random_.Percent(25) ? values_.Small(Type::kI32, 1) : builder_.I32(0));
     const std::int64_t last = std::max<std::int64_t>(count.high - 1, diverges ? 1 : 0);
@@ -216,9 +250,9 @@ class Statements {
       if (tests_first) ExitUnless(counter, count.reg, label, carried);
       const Reg next = values_.NoWrap(Op::kAdd, counter, builder_.I32(step));
       Inside({label, types, tests_first ? next : ir::kNoReg}, features_.groups && !diverges, [&] {
-        values_.AddIndex({counter, 0, last});
+        values_.AddIndex({counter, 0, last, Values::kCounter});
         AddAll(carried);
-        if (random_.Percent(60)) accesses_.Load();
+        Loads();
         Sequence(budget / (last + 1), 6);
         carried = Carry(carried);
         if (!tests_first) ExitUnless(next, count.reg, label, carried);
@@ -259,11 +293,13 @@ Trial GenerateTrial(std::uint64_t seed, std::int64_t steps) {
   trial.kernel.name = "seed " + std::to_string(seed);
   trial.facts.stack_limit = 3;
   trial.facts.small = true;
-  trial.facts.shapes[ir::kDomain] = RandomDomain(random, steps / kStatementSteps / kLeastStatements);
-  const Features features = RandomFeatures(random, trial.Domain().Size());
+  ir::Extents& domain = trial.facts.shapes[ir::kDomain];
+  domain = RandomDomain(random, steps / kStatementSteps / kLeastStatements);
+  const Features features =
+      random.Percent(40) ? DenseFeatures(random, steps, domain) : RandomFeatures(random, domain.Size());
   if (features.groups) AddGroups(trial, random);
   Statements(trial, features, random)
-      .Write(std::min<std::int64_t>(steps / kStatementSteps / trial.Domain().Size(), 400));
+      .Write(std::clamp<std::int64_t>(steps / kStatementSteps / domain.Size(), 3, 400));
   ir::Verify(trial.kernel);
   return trial;
 }

@@ -233,6 +233,14 @@ Reg Values::NoWrap(Op op, Reg left, Reg right) {
   return result;
 }
 
+Values::Index Values::IndexFor(int role, std::int64_t slack) {
+  const auto found = std::find_if(indices_.rbegin(), indices_.rend(),
+                                  [&](const Index& index) { return index.role == role; });
+  if (found == indices_.rend()) return AnyIndex();
+  const std::int64_t addend = random_.Between(0, slack);
+  return {NoWrap(Op::kAdd, found->reg, builder_.I32(addend)), found->low + addend, found->high + addend};
+}
+
 Values::Index Values::AnyIndex() {
   constexpr std::int64_t kLargestTerm = 1 << 24;
   if (indices_.empty() || random_.Percent(12)) {

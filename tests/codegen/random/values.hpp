@@ -12,11 +12,14 @@ ir::Bits RandomBits(Random& random, ir::Type type);
 /// The registers in scope, and random arithmetic on them whose every result is defined.
 class Values {
  public:
+  static constexpr int kCounter = 3;
+
   /// An i32 with bounds, from which addresses are made.
   struct Index {
     ir::Reg reg = ir::kNoReg;
     std::int64_t low = 0;
     std::int64_t high = 0;
+    int role = -1;  ///< The axis of a position, or kCounter.
   };
 
   Values(Trial& trial, ir::Builder& builder, Random& random);
@@ -40,6 +43,8 @@ class Values {
 
   /// A position, a loop's counter, an affine function of them, or data.
   Index AnyIndex();
+  /// The latest index with that role, plus up to `slack`. Any index if there is none.
+  Index IndexFor(int role, std::int64_t slack);
   /// An integer from 0 to `mask`, as any type.
   ir::Reg Small(ir::Type type, std::int64_t mask);
   ir::Reg NoWrap(ir::Op op, ir::Reg left, ir::Reg right);
