@@ -4,6 +4,7 @@
 #include <llvm/ADT/ScopeExit.h>
 #include <llvm/ADT/SmallString.h>
 #include <llvm/Config/llvm-config.h>
+#include <llvm/Object/ObjectFile.h>
 #include <llvm/Support/FileSystem.h>
 #include <llvm/Support/MemoryBuffer.h>
 #include <llvm/Support/Path.h>
@@ -32,6 +33,12 @@ std::string FindLld() {
 std::string ReadFile(const std::string& path) {
   const auto file = llvm::MemoryBuffer::getFile(path);
   return file ? (*file)->getBuffer().str() : "";
+}
+
+std::string IsaName(const std::string& relocatable) {
+  auto object = llvm::object::ObjectFile::createObjectFile(llvm::MemoryBufferRef(relocatable, "kernel"));
+  if (!object) throw Unsupported(llvm::toString(object.takeError()));
+  return "amdgcn-amd-amdhsa--" + (*object)->tryGetCPUName().value_or("").str();
 }
 
 /// The few calls of amd_comgr.h that linking needs. Each of its objects is one 64-bit handle.
@@ -121,6 +128,7 @@ std::string LinkWithComgr(const std::string& relocatable) {
   comgr.Call("data_set_add", inputs, object);
   const Comgr::Handle outputs = comgr.Create("create_data_set", "destroy_data_set");
   const Comgr::Handle action = comgr.Create("create_action_info", "destroy_action_info");
+  comgr.Call("action_info_set_isa_name", action, IsaName(relocatable).c_str());
   comgr.Call("do_action", comgr.LinkAction(), action, inputs, outputs);
 
   const Comgr::Handle linked =

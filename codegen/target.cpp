@@ -43,7 +43,25 @@ int RequestedLanes() {
   return static_cast<int>(lanes);
 }
 
+void SetFeatures(Target& target, Features features) {
+  for (const auto& [name, present] : features)
+    target.features += (target.features.empty() ? "" : ",") + ((present ? "+" : "-") + name);
+  if (features["avx2"]) target.vector_bytes = 32;
+  if (features["avx512bw"] && features["avx512dq"] && features["avx512vl"]) target.vector_bytes = 64;
+  target.sub_group_size = target.vector_bytes / 4;
+  target.group_memory = 16 << 20;
+}
+
 }  // namespace
+
+Target CpuTarget(const std::string& processor) {
+  if (llvm::X86::parseArchX86(processor, true) == llvm::X86::CK_None) {
+    throw Unsupported("'" + processor + "' is no x86-64 processor that LLVM knows");
+  }
+  Target target{.architecture = processor, .lanes = RequestedLanes()};
+  SetFeatures(target, FeaturesOf(processor, {{"sse2", true}}));
+  return target;
+}
 
 Target HostTarget() {
   Target target{.architecture = llvm::sys::getHostCPUName().str(), .lanes = RequestedLanes()};
@@ -54,16 +72,11 @@ Target HostTarget() {
     target.architecture = processor;
     features = FeaturesOf(processor, features);
   }
-  for (const auto& [name, present] : features)
-    target.features += (target.features.empty() ? "" : ",") + ((present ? "+" : "-") + name);
-  if (features["avx2"]) target.vector_bytes = 32;
-  if (features["avx512bw"] && features["avx512dq"] && features["avx512vl"]) target.vector_bytes = 64;
+  SetFeatures(target, features);
   // A virtual machine may report the cache of a whole socket, which it shares.
   if (const std::int64_t cache = sysconf(_SC_LEVEL3_CACHE_SIZE); cache > 0)
     target.cache_bytes = std::min<std::int64_t>(cache, 64 << 20);
   target.compute_units = static_cast<int>(std::max(1U, std::thread::hardware_concurrency()));
-  target.sub_group_size = target.vector_bytes / 4;
-  target.group_memory = 16 << 20;
   return target;
 }
 

@@ -41,6 +41,9 @@ struct Target {
 /// PBRICKS_LANES sets Target::lanes.
 Target HostTarget();
 
+/// A processor that this machine need not be able to run. Throws Unsupported for an unknown name.
+Target CpuTarget(const std::string& processor);
+
 /// The kernel is valid, but this target cannot run it. The message is the fallback's reason.
 class Unsupported : public std::runtime_error {
  public:

@@ -88,6 +88,7 @@ llvm::Value* OutsideDomain(llvm::IRBuilderBase& builder, MathFunction function, 
     case MathFunction::kCosh: return builder.CreateFCmpOGT(magnitude(0), constant(88, 709));
     case MathFunction::kAsinh:
     case MathFunction::kAcosh: return builder.CreateFCmpOGT(magnitude(0), constant(0x1p60, 0x1p500));
+    // It drops the sign of an underflow.
     case MathFunction::kTgamma: return builder.CreateFCmpOLT(operands[0], constant(-30, -160));
     case MathFunction::kLog1p: return builder.CreateFCmpOGT(operands[0], constant(0x1p120, 0x1p1000));
     case MathFunction::kFmod:

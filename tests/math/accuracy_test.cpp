@@ -64,16 +64,31 @@ TEST_CASE("Math::kFast stays close on moderate operands") {
   }
 }
 
-TEST_CASE("Results that are whole numbers come out exactly") {
+TEMPLATE_TEST_CASE("Small whole results come out exactly", "", float, double) {
   if (CurrentLibrary() == Library::kSpirv) {
     WARN("skipped: OpenCL's bounds do not promise these");
     return;
   }
-  RequireMatchesHost(Iota<float>(11), [](float n) {
-    return std::array{std::exp2(n),       std::pow(2.0F, n), std::pow(n, 2.0F), std::log2(std::exp2(n)),
-                      std::tgamma(n + 1), std::exp(n * 0),   std::cos(n * 0),   std::log(1 + n * 0),
-                      std::erfc(n * 0)};
+  using T = TestType;
+  const auto results = Map(Iota<T>(11), [](T n) {
+    const T ten = std::pow(T(10), n);
+    return std::array{std::exp2(n), std::pow(T(2), n), std::log2(std::exp2(n)), std::pow(n, T(3)), std::cbrt(n * n * n), ten,
+                      std::log10(ten), std::tgamma(n + 1), std::exp(n * 0), std::cos(n * 0), std::erfc(n * 0), std::log(1 + n * 0)};
   });
+  T two = 1;
+  T ten = 1;
+  T factorial = 1;
+  for (int index = 0; index < 11; ++index) {
+    const auto n = static_cast<T>(index);
+    const std::array<T, 12> expected{two, two, n, n * n * n, n, ten, n, factorial, 1, 1, 1, 0};
+    for (std::size_t column = 0; column < expected.size(); ++column) {
+      CAPTURE(n, column);
+      CHECK(results[index][column] == expected[column]);
+    }
+    two *= 2;
+    ten *= 10;
+    factorial *= n + 1;
+  }
 }
 
 }  // namespace pbricks::test

@@ -107,6 +107,8 @@ double UlpError(MathFunction function, Sample<T> sample, T actual) {
   constexpr double kWrong = std::numeric_limits<double>::infinity();
   const Wide exact = Evaluate<Wide>(function, sample.x, sample.y);
   if (std::isnan(exact) || std::isnan(actual)) return std::isnan(exact) == std::isnan(actual) ? 0 : kWrong;
+  // OpenCL leaves the sign of this underflow open.
+  if (exact == 0 && actual == 0 && function == MathFunction::kTgamma) return 0;
   if (exact == 0 && actual == 0) return std::signbit(exact) == std::signbit(actual) ? 0 : kWrong;
   // Whatever overflows counts as the first power of two that does.
   const Wide overflow = std::ldexp(Wide{1}, Limits::max_exponent);

@@ -142,6 +142,26 @@ TEMPLATE_TEST_CASE("The host's functions keep their bounds", "[host]", float, do
   CheckBounds<TestType>(Host(), 16, Library::kCpu);
 }
 
+TEMPLATE_TEST_CASE("The GPU's small whole results are exact", "[gpu]", float, double) {
+  Compiled<TestType> compiled({.isa = Isa::kPtx}, 1);
+  const auto at = [&](MathFunction function, double x, double y = 0) {
+    return compiled.Run(function, {{static_cast<TestType>(x), static_cast<TestType>(y)}})[0];
+  };
+  double ten = 1;
+  double factorial = 1;
+  for (int n = 0; n < 11; ++n, ten *= 10, factorial *= n) {
+    CAPTURE(n);
+    CHECK(at(MathFunction::kExp2, n) == 1 << n);
+    CHECK(at(MathFunction::kLog2, 1 << n) == n);
+    CHECK(at(MathFunction::kPow, 2, n) == 1 << n);
+    CHECK(at(MathFunction::kPow, n, 3) == n * n * n);
+    CHECK(at(MathFunction::kPow, 10, n) == ten);
+    CHECK(at(MathFunction::kLog10, ten) == n);
+    CHECK(at(MathFunction::kCbrt, n * n * n) == n);
+    CHECK(at(MathFunction::kTgamma, n + 1) == factorial);
+  }
+}
+
 TEST_CASE("Only math functions are found for the loader") {
   CHECK(codegen::FindMathSymbol("fmodf") != nullptr);
   CHECK(codegen::FindMathSymbol("Sleef_no_such_function") == nullptr);

@@ -31,6 +31,7 @@ class LevelZeroDriver final : public Driver {
   PBRICKS_DRIVER_CALL(zeDeviceGetComputeProperties);
   PBRICKS_DRIVER_CALL(zeDeviceGetModuleProperties);
   PBRICKS_DRIVER_CALL(zeDeviceGetMemoryProperties);
+  PBRICKS_DRIVER_CALL(zeDeviceGetCacheProperties);
   PBRICKS_DRIVER_CALL(zeDeviceGetCommandQueueGroupProperties);
   PBRICKS_DRIVER_CALL(zeDevicePciGetPropertiesExt, Need::kOptional);
   PBRICKS_DRIVER_CALL(zeContextCreate);

@@ -1,0 +1,73 @@
+find_package(OpenCL REQUIRED)
+find_path(PBRICKS_LEVEL_ZERO_INCLUDE_DIR level_zero/ze_ddi.h REQUIRED)
+
+# The loader refuses a driver that lacks any table of functions, so the rest are weak and empty.
+set(empty_tables "")
+foreach(api ze zes zet)
+  file(STRINGS "${PBRICKS_LEVEL_ZERO_INCLUDE_DIR}/level_zero/${api}_ddi.h" names REGEX "^${api}Get.*ProcAddrTable\\($")
+  foreach(name IN LISTS names)
+    string(APPEND empty_tables "__attribute__((weak)) int ${name}int version, void* table) { return 0; }\n")
+  endforeach()
+endforeach()
+file(CONFIGURE OUTPUT empty_tables.c CONTENT "${empty_tables}")
+add_library(level_zero_empty_tables OBJECT "${CMAKE_CURRENT_BINARY_DIR}/empty_tables.c")
+set_target_properties(level_zero_empty_tables PROPERTIES POSITION_INDEPENDENT_CODE ON EXPORT_COMPILE_COMMANDS OFF)
+
+add_library(level_zero_test_driver MODULE level_zero_driver/device.cpp level_zero_driver/commands.cpp)
+pbricks_configure(level_zero_test_driver)
+target_link_libraries(level_zero_test_driver PRIVATE level_zero_empty_tables OpenCL::OpenCL)
+
+pbricks_add_test(providers_test SOURCES cache_folder_test.cpp targets_test.cpp LINK pbricks_internal)
+
+pbricks_add_test(device_test SOURCES device_test.cpp LINK pbricks_internal PROVIDERS cuda opencl level-zero)
+
+pbricks_add_test(switching_test SOURCES switching_test.cpp LINK pbricks KERNELS)
+pbricks_use_provider(switching_test opencl level-zero)
+
+add_executable(exit_program exit_program.cpp)
+pbricks_configure(exit_program)
+target_link_libraries(exit_program PRIVATE pbricks)
+_pbricks_use_plugin(exit_program exit_program.cpp)
+foreach(provider cuda opencl level-zero)
+  foreach(way pending destructor fork)
+    pbricks_add_run(exit_${way}.${provider} exit_program ${way})
+    set_property(TEST exit_${way}.${provider} APPEND PROPERTY ENVIRONMENT PBRICKS_PROVIDER=${provider})
+    pbricks_use_provider(exit_${way}.${provider} ${provider})
+  endforeach()
+  set_property(TEST exit_pending.${provider} APPEND PROPERTY ENVIRONMENT POCL_KERNEL_CACHE=0)
+endforeach()
+
+foreach(factor 3 5)
+  add_executable(cached_program_${factor} cached_program.cpp)
+  pbricks_configure(cached_program_${factor})
+  target_compile_definitions(cached_program_${factor} PRIVATE FACTOR=${factor})
+  target_link_libraries(cached_program_${factor} PRIVATE pbricks)
+  _pbricks_use_plugin(cached_program_${factor} cached_program.cpp)
+endforeach()
+add_library(full_disk MODULE full_disk.cpp)
+pbricks_configure(full_disk)
+pbricks_add_test(disk_cache_test SOURCES disk_cache_test.cpp)
+add_dependencies(disk_cache_test cached_program_3 cached_program_5 full_disk)
+target_compile_definitions(disk_cache_test PRIVATE TRIPLING_PROGRAM="$<TARGET_FILE:cached_program_3>"
+  QUINTUPLING_PROGRAM="$<TARGET_FILE:cached_program_5>" FULL_DISK_LIBRARY="$<TARGET_FILE:full_disk>")
+
+find_path(PBRICKS_HIP_INCLUDE_DIR hip/hip_runtime_api.h PATHS /opt/rocm/include)
+find_path(PBRICKS_COMGR_INCLUDE_DIR amd_comgr.h PATHS /opt/rocm/include PATH_SUFFIXES amd_comgr)
+find_library(PBRICKS_COMGR_LIBRARY amd_comgr PATHS /opt/rocm/lib)
+if(NOT PBRICKS_HIP_INCLUDE_DIR OR NOT PBRICKS_COMGR_INCLUDE_DIR OR NOT PBRICKS_COMGR_LIBRARY)
+  pbricks_add_skip(hip_test "the HIP double needs HIP's headers and comgr")
+  return()
+endif()
+add_library(hip_double SHARED hip_double/runtime.cpp hip_double/code_object.cpp)
+pbricks_configure(hip_double)
+target_compile_definitions(hip_double PRIVATE __HIP_PLATFORM_AMD__)
+target_include_directories(hip_double SYSTEM PRIVATE "${PBRICKS_HIP_INCLUDE_DIR}" "${PBRICKS_COMGR_INCLUDE_DIR}")
+target_link_libraries(hip_double PRIVATE "${PBRICKS_COMGR_LIBRARY}")
+set_target_properties(hip_double PROPERTIES OUTPUT_NAME amdhip64 SOVERSION 7
+                                            LIBRARY_OUTPUT_DIRECTORY "${CMAKE_CURRENT_BINARY_DIR}/hip_double")
+
+pbricks_add_test(hip_test SOURCES hip_test.cpp LINK pbricks_internal)
+add_dependencies(hip_test hip_double)
+pbricks_add_run(device_test.hip-double device_test "~[runs]")
+set_property(TEST hip_test device_test.hip-double APPEND PROPERTY ENVIRONMENT PBRICKS_PROVIDER=hip
+             "LD_LIBRARY_PATH=$<TARGET_FILE_DIR:hip_double>")
