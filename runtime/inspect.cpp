@@ -85,7 +85,8 @@ std::vector<ProviderSummary> SurveyProviders() {
     std::map<std::string, std::string> names;
     for (const auto& device : found.devices) {
       const runtime::DeviceDescription& about = device->Description();
-      if (!about.identity.empty()) names[about.identity] = provider.name + ":" + std::to_string(summary.devices.size());
+      if (!about.identity.empty())
+        names[about.identity] = provider.name + ":" + std::to_string(summary.devices.size());
       const auto earlier = first_names.find(about.identity);
       summary.devices.push_back({about.name, about.memory, Describe(about.target), about.driver_version,
                                  earlier != first_names.end() ? earlier->second : ""});
@@ -94,7 +95,8 @@ std::vector<ProviderSummary> SurveyProviders() {
     providers.push_back(std::move(summary));
   }
   const Target host = codegen::HostTarget();
-  providers.push_back({"cpu", {{host.architecture, 0, std::to_string(8 * host.vector_bytes) + "-bit SIMD"}}, ""});
+  providers.push_back(
+      {"cpu", {{host.architecture, 0, std::to_string(8 * host.vector_bytes) + "-bit SIMD"}}, ""});
   return providers;
 }
 

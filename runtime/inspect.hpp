@@ -38,7 +38,8 @@ struct KernelSummary {
 /// The distinct kernels in a file's bytes, by source line. They point into those bytes.
 PBRICKS_API std::vector<KernelSummary> FindKernels(std::string_view bytes);
 
-/// Throws unless `target` is one of ir, cpu, ptx, spirv and amdgcn, and `architecture` is empty or one of its.
+/// Throws unless `target` is one of ir, cpu, ptx, spirv and amdgcn, and `architecture` is empty or one of
+/// its.
 PBRICKS_API void CheckTarget(const std::string& target, const std::string& architecture);
 
 struct Emitted {
@@ -47,7 +48,8 @@ struct Emitted {
 };
 
 /// The code for a launch of which nothing is known.
-PBRICKS_API Emitted EmitKernel(std::string_view stored, const std::string& target, const std::string& architecture);
+PBRICKS_API Emitted EmitKernel(std::string_view stored, const std::string& target,
+                               const std::string& architecture);
 
 struct CacheSummary {
   std::string path;

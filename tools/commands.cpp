@@ -16,7 +16,9 @@ namespace {
 
 namespace fs = std::filesystem;
 
-[[noreturn]] void FailOnFile(const std::string& what) { throw std::system_error(errno, std::generic_category(), what); }
+[[noreturn]] void FailOnFile(const std::string& what) {
+  throw std::system_error(errno, std::generic_category(), what);
+}
 
 std::string Counted(std::int64_t count, const char* one, const char* many) {
   return std::to_string(count) + " " + (count == 1 ? one : many);
@@ -25,12 +27,14 @@ std::string Counted(std::int64_t count, const char* one, const char* many) {
 std::string Bytes(std::int64_t bytes) {
   const int power = bytes >= std::int64_t{1} << 30 ? 3 : bytes >= 1 << 20 ? 2 : 1;
   std::array<char, 32> text{};
-  std::snprintf(text.data(), text.size(), "%.1f %ciB", static_cast<double>(bytes) / (1 << 10 * power), " KMG"[power]);
+  std::snprintf(text.data(), text.size(), "%.1f %ciB", static_cast<double>(bytes) / (1 << 10 * power),
+                " KMG"[power]);
   return text.data();
 }
 
 std::string Place(const detail::KernelSummary& kernel) {
-  return Printable(kernel.file.empty() ? "(no source line)" : kernel.file + ":" + std::to_string(kernel.line));
+  return Printable(kernel.file.empty() ? "(no source line)"
+                                       : kernel.file + ":" + std::to_string(kernel.line));
 }
 
 /// A program, library or object file, and the kernels in it. It has at least one.
@@ -45,13 +49,16 @@ class Binary {
     std::string magic(4, '\0');
     if (!file) FailOnFile("cannot read " + path);
     file.read(magic.data(), std::ssize(magic));
-    if (magic == "BC\xC0\xDE") throw std::runtime_error(path + " is LLVM bitcode; give the linked program instead");
-    if (magic != "\177ELF" && magic != "!<ar") throw std::runtime_error(path + " is not a program, library or object file");
+    if (magic == "BC\xC0\xDE")
+      throw std::runtime_error(path + " is LLVM bitcode; give the linked program instead");
+    if (magic != "\177ELF" && magic != "!<ar")
+      throw std::runtime_error(path + " is not a program, library or object file");
     bytes_.resize(fs::file_size(path));
     if (!file.seekg(0).read(bytes_.data(), std::ssize(bytes_))) FailOnFile("cannot read " + path);
     kernels_ = detail::FindKernels(bytes_);
     if (kernels_.empty()) {
-      throw std::runtime_error(path + " holds no pbricks kernels; only code built by Clang with the plugin does");
+      throw std::runtime_error(path +
+                               " holds no pbricks kernels; only code built by Clang with the plugin does");
     }
   }
 
@@ -72,7 +79,8 @@ std::string FileStem(const detail::KernelSummary& kernel) {
 }
 
 void WriteFile(const fs::path& path, const std::string& bytes) {
-  if (!(std::ofstream(path, std::ios::binary) << bytes << std::flush)) FailOnFile("cannot write " + path.string());
+  if (!(std::ofstream(path, std::ios::binary) << bytes << std::flush))
+    FailOnFile("cannot write " + path.string());
 }
 
 }  // namespace
@@ -87,13 +95,15 @@ std::string Printable(std::string_view text) {
 
 void ListDevices() {
   for (const detail::ProviderSummary& provider : detail::SurveyProviders()) {
-    if (provider.devices.empty()) std::printf("%-13s absent: %s\n", provider.name.c_str(), Printable(provider.absence).c_str());
+    if (provider.devices.empty())
+      std::printf("%-13s absent: %s\n", provider.name.c_str(), Printable(provider.absence).c_str());
     int index = 0;
     for (const detail::DeviceSummary& device : provider.devices) {
       const bool is_host = provider.name == "cpu";
       const std::string name = is_host ? provider.name : provider.name + ":" + std::to_string(index++);
       std::string line = device.name + ", " + device.target;
-      if (!is_host) line += ", " + Bytes(static_cast<std::int64_t>(device.memory)) + ", driver " + device.driver;
+      if (!is_host)
+        line += ", " + Bytes(static_cast<std::int64_t>(device.memory)) + ", driver " + device.driver;
       if (!device.same_as.empty()) line += " (the same GPU as " + device.same_as + ")";
       std::printf("%-13s %s\n", name.c_str(), Printable(line).c_str());
     }
@@ -103,7 +113,8 @@ void ListDevices() {
 void ListKernels(const std::string& binary) {
   const Binary file(binary);
   for (const detail::KernelSummary& kernel : file.Kernels()) {
-    const std::string reach = kernel.fallback.empty() ? "can be offloaded" : "runs on '" + kernel.fallback + "'";
+    const std::string reach =
+        kernel.fallback.empty() ? "can be offloaded" : "runs on '" + kernel.fallback + "'";
     std::printf("%s: %s: %s\n", Place(kernel).c_str(), reach.c_str(), Printable(kernel.name).c_str());
     if (!kernel.obstacle.empty()) std::printf("    %s\n", Printable(kernel.obstacle).c_str());
   }
@@ -139,7 +150,8 @@ void EmitKernels(const std::string& binary, const EmitOptions& options) {
     WriteFile(path, emitted.code);
     std::printf("%s\n", Printable(path.string()).c_str());
   }
-  if (failures > 0) throw std::runtime_error(Counted(failures, "kernel", "kernels") + " could not be compiled");
+  if (failures > 0)
+    throw std::runtime_error(Counted(failures, "kernel", "kernels") + " could not be compiled");
 }
 
 void ShowCache() {
@@ -153,10 +165,11 @@ void ShowCache() {
 void ClearCache() {
   const detail::CacheSummary before = detail::SurveyCache();
   detail::ClearCache();
-  if (detail::SurveyCache().entries > 0) throw std::runtime_error("cannot remove all the entries in " + before.path);
+  if (detail::SurveyCache().entries > 0)
+    throw std::runtime_error("cannot remove all the entries in " + before.path);
   if (before.entries == 0) return ShowCache();
-  std::printf("%s: removed %s, %s\n", Printable(before.path).c_str(), Counted(before.entries, "entry", "entries").c_str(),
-              Bytes(before.bytes).c_str());
+  std::printf("%s: removed %s, %s\n", Printable(before.path).c_str(),
+              Counted(before.entries, "entry", "entries").c_str(), Bytes(before.bytes).c_str());
 }
 
 }  // namespace pbricks::tools

@@ -7,17 +7,21 @@ namespace {
 
 int Run(int argc, char** argv) {
   namespace tools = pbricks::tools;
-  CLI::App app("Looks at devices, at the kernels in a program, and at the cache of compiled kernels.", "pbricks");
+  CLI::App app("Looks at devices, at the kernels in a program, and at the cache of compiled kernels.",
+               "pbricks");
   app.set_version_flag("--version", PBRICKS_VERSION_TEXT);
   app.require_subcommand(0, 1);
   std::string binary;
   tools::EmitOptions options;
 
-  app.add_subcommand("devices", "List the devices, and why a provider has none")->callback(tools::ListDevices);
+  app.add_subcommand("devices", "List the devices, and why a provider has none")
+      ->callback(tools::ListDevices);
 
-  CLI::App* kernels = app.add_subcommand("kernels", "List the kernels in a binary, and whether each can be offloaded");
+  CLI::App* kernels =
+      app.add_subcommand("kernels", "List the kernels in a binary, and whether each can be offloaded");
   kernels->callback([&] { tools::ListKernels(binary); });
-  CLI::App* emit = app.add_subcommand("emit", "Compile the kernels in a binary, each to a file; needs no device");
+  CLI::App* emit =
+      app.add_subcommand("emit", "Compile the kernels in a binary, each to a file; needs no device");
   emit->callback([&] { tools::EmitKernels(binary, options); });
   for (CLI::App* command : {kernels, emit}) {
     command->add_option("BINARY", binary, "A program, library or object file")->required();

@@ -72,8 +72,10 @@ TEMPLATE_TEST_CASE("Small whole results come out exactly", "", float, double) {
   using T = TestType;
   const auto results = Map(Iota<T>(11), [](T n) {
     const T ten = std::pow(T(10), n);
-    return std::array{std::exp2(n), std::pow(T(2), n), std::log2(std::exp2(n)), std::pow(n, T(3)), std::cbrt(n * n * n), ten,
-                      std::log10(ten), std::tgamma(n + 1), std::exp(n * 0), std::cos(n * 0), std::erfc(n * 0), std::log(1 + n * 0)};
+    return std::array{std::exp2(n),      std::pow(T(2), n),    std::log2(std::exp2(n)),
+                      std::pow(n, T(3)), std::cbrt(n * n * n), ten,
+                      std::log10(ten),   std::tgamma(n + 1),   std::exp(n * 0),
+                      std::cos(n * 0),   std::erfc(n * 0),     std::log(1 + n * 0)};
   });
   T two = 1;
   T ten = 1;

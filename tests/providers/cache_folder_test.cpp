@@ -61,7 +61,8 @@ TEST_CASE("The folder keeps to its capacity, and drops what was used longest ago
   const std::string content(1000, 'x');
   cache.Write(ir::Hash("favourite"), content);
   for (int index = 0; index < 30; ++index) {
-    for (const fs::path& file : root.Files()) fs::last_write_time(file, fs::last_write_time(file) - std::chrono::hours(1));
+    for (const fs::path& file : root.Files())
+      fs::last_write_time(file, fs::last_write_time(file) - std::chrono::hours(1));
     REQUIRE(cache.Read(ir::Hash("favourite")));
     cache.Write(ir::Hash(std::to_string(index)), content);
     REQUIRE(cache.Measure().bytes <= 10'000);

@@ -13,6 +13,7 @@ int Helper(int value) { return value * FACTOR; }
 int main() {
   std::vector<int> results(100);
   const auto kernel = [](pbricks::OutputStream<int> out) { out.Write(Helper(out.X())); };
-  const pbricks::Report report = pbricks::GpuBrick(kernel, {.provider = "cpu", .allow_fallback = false}).GetResults(results);
+  const pbricks::Report report =
+      pbricks::GpuBrick(kernel, {.provider = "cpu", .allow_fallback = false}).GetResults(results);
   std::printf("%d after %d compilations", results[7], report.compilations);
 }

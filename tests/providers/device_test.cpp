@@ -20,7 +20,8 @@ using runtime::LaunchArgument;
 using runtime::Queue;
 
 const std::string& ProviderName() {
-  static const std::string name = std::getenv("PBRICKS_PROVIDER") != nullptr ? std::getenv("PBRICKS_PROVIDER") : "cuda";
+  static const std::string name =
+      std::getenv("PBRICKS_PROVIDER") != nullptr ? std::getenv("PBRICKS_PROVIDER") : "cuda";
   return name;
 }
 

@@ -65,7 +65,8 @@ TEST_CASE_METHOD(EmptyCache, "Code for other lanes is not shared") {
 
 TEST_CASE("A folder that cannot be written only costs time") {
   // Not even root can write in these.
-  const ScopedVariable variable("PBRICKS_CACHE_DIR", GENERATE("/proc/self/pbricks", "/dev/null/pbricks", "/proc/self"));
+  const ScopedVariable variable("PBRICKS_CACHE_DIR",
+                                GENERATE("/proc/self/pbricks", "/dev/null/pbricks", "/proc/self"));
   CHECK(Run() == kCompiled);
   CHECK(Run() == kCompiled);
 }
@@ -84,7 +85,8 @@ TEST_CASE_METHOD(EmptyCache, "A dump or a capacity of zero turns the cache off")
   Run();
   const TemporaryFolder dump;
   const bool dumps = GENERATE(true, false);
-  const ScopedVariable variable(dumps ? "PBRICKS_DUMP" : "PBRICKS_CACHE_MB", dumps ? dump.Path().string() : "0");
+  const ScopedVariable variable(dumps ? "PBRICKS_DUMP" : "PBRICKS_CACHE_MB",
+                                dumps ? dump.Path().string() : "0");
   CHECK(Run() == kCompiled);
   CHECK(dump.Files().empty() != dumps);
 }

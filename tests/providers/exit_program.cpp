@@ -5,7 +5,7 @@
 
 #include <chrono>
 #include <cstdio>
-#include <cstdlib>
+#include <optional>
 #include <pbricks/pbricks.hpp>
 #include <string>
 #include <thread>
@@ -26,8 +26,10 @@ void Expect(bool condition, const char* what) {
 struct Survivor {
   pb::Stream<int> stream{pb::Shape{1000}};
   bool launches = false;
+  std::optional<pb::Event> pending;
 
   ~Survivor() {
+    if (pending) Expect(pending->Wait().tasks > 0, "the last launch before exit");
     if (!launches) return;
     pb::Stream<int> fresh(pb::Shape{1000});
     pb::GpuBrick(kIncrement).GetResults(fresh);
@@ -52,7 +54,7 @@ int main(int argc, char** argv) {
   const pb::GpuBrick brick(kIncrement, {.allow_fallback = false});
   if (way == "pending") {
     // The driver is then starting or compiling on another thread.
-    for (int launch = 0; launch < 50; ++launch) brick.Launch(survivor.stream);
+    for (int launch = 0; launch < 50; ++launch) survivor.pending = brick.Launch(survivor.stream);
     std::this_thread::sleep_for(std::chrono::milliseconds(300));
     return 0;
   }

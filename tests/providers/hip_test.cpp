@@ -27,7 +27,8 @@ ir::Kernel Doubling() {
 }
 
 /// Launches once with the arguments that the program asks for, and `extra` more.
-void Launch(runtime::Device& device, const codegen::Program& program, const std::string& code, std::size_t extra = 0) {
+void Launch(runtime::Device& device, const codegen::Program& program, const std::string& code,
+            std::size_t extra = 0) {
   const auto module = device.Load(program, code);
   const auto buffer = device.Allocate(16);
   std::vector<runtime::LaunchArgument> arguments(extra);
@@ -80,7 +81,8 @@ TEST_CASE("The double notices a wrong launch") {
   const runtime::Discovery found = DiscoverOrSkip("hip");
   const codegen::Program program = codegen::Lower(Doubling(), found.devices[0]->Description().target, {});
   const std::string code = codegen::Emit(program);
-  CHECK_THROWS_WITH(Launch(*found.devices[0], program, code, 1), "hipModuleLaunchKernel failed: hipError (1)");
+  CHECK_THROWS_WITH(Launch(*found.devices[0], program, code, 1),
+                    "hipModuleLaunchKernel failed: hipError (1)");
   CHECK_THROWS_WITH(Launch(*found.devices[1], program, code), "hipModuleLoadData failed: hipError (200)");
 }
 
@@ -100,7 +102,8 @@ TEST_CASE("Only a device's own memory can be borrowed, and only what there is of
   const auto buffer = found.devices[1]->Allocate(64);
   std::byte* address = dynamic_cast<runtime::PinnedBuffer&>(*buffer).Data();
   CHECK_NOTHROW(found.devices[1]->Borrow(address + 16, 48));
-  CHECK_THROWS_WITH(found.devices[1]->Borrow(address + 16, 49), "the view has 49 bytes, but its allocation ends after 48");
+  CHECK_THROWS_WITH(found.devices[1]->Borrow(address + 16, 49),
+                    "the view has 49 bytes, but its allocation ends after 48");
   CHECK_THROWS_WITH(found.devices[0]->Borrow(address, 64), "the pointer is not to memory of HIP double 0");
 }
 
@@ -108,7 +111,8 @@ TEST_CASE("Every kernel of the tests loads and launches on gfx90a, gfx942 and gf
   const runtime::Discovery found = DiscoverOrSkip("hip");
   int launched = 0;
   std::vector<std::string> refusals;
-  for (const std::string& stored : StoredKernelsIn(std::filesystem::read_symlink("/proc/self/exe").parent_path())) {
+  for (const std::string& stored :
+       StoredKernelsIn(std::filesystem::read_symlink("/proc/self/exe").parent_path())) {
     const ir::Kernel kernel = ir::Restore(stored);
     if (kernel.reach != ir::Reach::kAnywhere) continue;
     for (const auto& device : std::span(found.devices).first(3)) {

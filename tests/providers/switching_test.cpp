@@ -29,7 +29,9 @@ TEST_CASE("A live stream passes through every provider 100 times") {
     }
   }
   const auto step = [](std::uint32_t value, std::uint32_t salt) { return value * 1664525U + salt; };
-  const auto brick = Strict([step](OutputStream<std::uint32_t> data, std::uint32_t salt) { data.Write(step(data.Current(), salt)); });
+  const auto brick = Strict([step](OutputStream<std::uint32_t> data, std::uint32_t salt) {
+    data.Write(step(data.Current(), salt));
+  });
 
   // One copy lost in each round would add up to 20 MiB.
   constexpr std::size_t kCount = 1 << 16;

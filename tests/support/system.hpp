@@ -73,10 +73,12 @@ class Process {
     std::string command = "exec";
     for (const std::string& word : words) {
       command += " '";
-      for (const char letter : word) command += letter == '\'' ? std::string("'\\''") : std::string(1, letter);
+      for (const char letter : word)
+        command += letter == '\'' ? std::string("'\\''") : std::string(1, letter);
       command += "'";
     }
-    pipe_ = popen((command + " 2>&1").c_str(), "re");  // NOLINT(bugprone-command-processor): every word is quoted
+    pipe_ =
+        popen((command + " 2>&1").c_str(), "re");  // NOLINT(bugprone-command-processor): every word is quoted
     if (pipe_ == nullptr) throw std::runtime_error("cannot start " + words.at(0));
   }
 

@@ -27,12 +27,15 @@ void CheckSays(const Finished& finished, int status, const std::vector<std::stri
 TEST_CASE("devices gives each provider's devices, or the reason for having none") {
   const TemporaryFolder no_vendors;
   const ScopedVariable vendors("OCL_ICD_VENDORS", no_vendors.Path());
-  CheckSays(Command({"devices"}), 0, {"cuda", "\nhip", "\nlevel-zero", "\nopencl        absent: the ", "\ncpu "});
+  CheckSays(Command({"devices"}), 0,
+            {"cuda", "\nhip", "\nlevel-zero", "\nopencl        absent: the ", "\ncpu "});
 }
 
 TEST_CASE("kernels gives each kernel's line and where it can run") {
   const Finished finished = Command({"kernels", SAMPLE_PROGRAM});
-  CheckSays(finished, 0, {"sample.cpp:9: can be offloaded", "sample.cpp:17: runs on 'native'", "sample.cpp:19: runs on 'seq'"});
+  CheckSays(
+      finished, 0,
+      {"sample.cpp:9: can be offloaded", "sample.cpp:17: runs on 'native'", "sample.cpp:19: runs on 'seq'"});
   CHECK(std::ranges::count(finished.output, '\n') == 4 + 2);
 }
 
@@ -41,12 +44,13 @@ TEST_CASE("emit writes one file for each kernel") {
     std::string target, architecture, extension, content;
   };
   const Case wanted = GENERATE(Case{"ir", "", ".pir", "kernel \""}, Case{"cpu", "", ".s", "pbricks_kernel:"},
-                               Case{"ptx", "sm_90", ".ptx", ".target sm_90"}, Case{"spirv", "1.0", ".spv", "\x03\x02\x23\x07"},
+                               Case{"ptx", "sm_90", ".ptx", ".target sm_90"},
+                               Case{"spirv", "1.0", ".spv", "\x03\x02\x23\x07"},
                                Case{"amdgcn", "gfx1100", ".hsaco", "amdgcn-amd-amdhsa--gfx1100"});
   const TemporaryFolder root;
   const fs::path folder = root.Path() / "new folder";
-  const Finished finished =
-      Command({"emit", SAMPLE_PROGRAM, "--target", wanted.target, "--arch", wanted.architecture, "--out", folder});
+  const Finished finished = Command(
+      {"emit", SAMPLE_PROGRAM, "--target", wanted.target, "--arch", wanted.architecture, "--out", folder});
   const bool is_ir = wanted.target == "ir";
   CheckSays(finished, 0, {is_ir ? "sample-17.pir" : "sample.cpp:17: skipped: "});
   CHECK(std::distance(fs::directory_iterator(folder), fs::directory_iterator()) == (is_ir ? 4 : 2));
@@ -66,16 +70,19 @@ TEST_CASE("A file that is no binary of ours is a clear error") {
   CheckSays(Command({"kernels", folder / "text"}), 1, {"text is not a program"});
   CheckSays(Command({"kernels", folder / "empty"}), 1, {"empty is not a program"});
   CheckSays(Command({"kernels", folder / "cut"}), 1, {"cut holds no pbricks kernels"});
-  CheckSays(Command({"emit", "/bin/sh", "--target", "ir", "--out", folder / "out"}), 1, {"holds no pbricks kernels"});
+  CheckSays(Command({"emit", "/bin/sh", "--target", "ir", "--out", folder / "out"}), 1,
+            {"holds no pbricks kernels"});
   CHECK_FALSE(fs::exists(folder / "out"));
 }
 
 TEST_CASE("Wrong options are named") {
   const TemporaryFolder root;
   for (const std::string target : {"cpu", "ptx", "spirv", "amdgcn"}) {
-    CheckSays(Command({"emit", SAMPLE_PROGRAM, "--target", target, "--arch", "z80", "--out", root.Path()}), 1, {"'z80' is n"});
+    CheckSays(Command({"emit", SAMPLE_PROGRAM, "--target", target, "--arch", "z80", "--out", root.Path()}), 1,
+              {"'z80' is n"});
   }
-  CheckSays(Command({"emit", SAMPLE_PROGRAM, "--target", "ir", "--out", "/dev/null/out"}), 1, {"cannot make the folder"});
+  CheckSays(Command({"emit", SAMPLE_PROGRAM, "--target", "ir", "--out", "/dev/null/out"}), 1,
+            {"cannot make the folder"});
   CheckSays(Command({"emit", SAMPLE_PROGRAM, "--target", "wasm", "--out", root.Path()}), 2, {"wasm"});
   CheckSays(Command({"emit", SAMPLE_PROGRAM, "--target", "ir"}), 2, {"--out"});
   CheckSays(Command({"cache", "purge"}), 2, {"purge"});

@@ -96,8 +96,9 @@ LevelZeroDescription DescribeLevelZeroDevice(const LevelZeroDriver& ze, ze_drive
   description.target.max_group_size =
       static_cast<int>(std::min({compute.maxTotalGroupSize, compute.maxGroupSizeX, 1024U}));
   description.target.group_memory = compute.maxSharedLocalMemory;
-  const auto caches = LevelZeroDriver::List(ze_device_cache_properties_t{ZE_STRUCTURE_TYPE_DEVICE_CACHE_PROPERTIES},
-                                            ze.zeDeviceGetCacheProperties, device);
+  const auto caches =
+      LevelZeroDriver::List(ze_device_cache_properties_t{ZE_STRUCTURE_TYPE_DEVICE_CACHE_PROPERTIES},
+                            ze.zeDeviceGetCacheProperties, device);
   if (!caches.empty() && caches.back().cacheSize != 0) {
     description.target.cache_bytes = static_cast<std::int64_t>(caches.back().cacheSize);
   }

@@ -18,7 +18,9 @@ class Node {
  public:
   explicit Node(amd_comgr_data_t data) { Check(amd_comgr_get_data_metadata(data, &node_), "the metadata"); }
   Node(const Node& map, const char* key) { Check(amd_comgr_metadata_lookup(map.node_, key, &node_), key); }
-  Node(const Node& list, std::size_t index) { Check(amd_comgr_index_list_metadata(list.node_, index, &node_), "an item"); }
+  Node(const Node& list, std::size_t index) {
+    Check(amd_comgr_index_list_metadata(list.node_, index, &node_), "an item");
+  }
   Node(const Node&) = delete;
   Node& operator=(const Node&) = delete;
   ~Node() { amd_comgr_destroy_metadata(node_); }
@@ -48,14 +50,17 @@ CodeObject::CodeObject(const void* image) {
   if (std::memcmp(image, ELFMAG, SELFMAG) != 0) throw std::runtime_error("the image is not ELF");
   Elf64_Ehdr header{};
   std::memcpy(&header, image, sizeof header);
-  if (header.e_machine != EM_AMDGPU || header.e_type != ET_DYN) throw std::runtime_error("it is no linked code object");
+  if (header.e_machine != EM_AMDGPU || header.e_type != ET_DYN)
+    throw std::runtime_error("it is no linked code object");
   version = header.e_ident[EI_ABIVERSION] + 2;
 
   amd_comgr_data_t data{};
   Check(amd_comgr_create_data(AMD_COMGR_DATA_KIND_EXECUTABLE, &data), "the image");
   const std::shared_ptr<void> release(nullptr, [data](void*) { amd_comgr_release_data(data); });
   // HIP is given no size either, and takes the section headers for the end.
-  Check(amd_comgr_set_data(data, header.e_shoff + header.e_shnum * header.e_shentsize, static_cast<const char*>(image)), "the image");
+  Check(amd_comgr_set_data(data, header.e_shoff + header.e_shnum * header.e_shentsize,
+                           static_cast<const char*>(image)),
+        "the image");
   const Node root(data);
   target = root.Text("amdhsa.target");
   const Node kernels(root, "amdhsa.kernels");

@@ -42,7 +42,8 @@ struct Gpu {
   const char* architecture;
   int wave_size;
 };
-constexpr std::array<Gpu, 4> kGpus{{{"gfx90a:sramecc+:xnack-", 64}, {"gfx942:sramecc+:xnack+", 64}, {"gfx1100", 32}, {"gfx1030", 64}}};
+constexpr std::array<Gpu, 4> kGpus{
+    {{"gfx90a:sramecc+:xnack-", 64}, {"gfx942:sramecc+:xnack+", 64}, {"gfx1100", 32}, {"gfx1030", 64}}};
 constexpr std::size_t kMemory = std::size_t{1} << 30;
 constexpr std::size_t kGroupMemory = 64 << 10;
 constexpr int kHost = -1;
@@ -91,8 +92,9 @@ hipError_t Allocate(void** address, std::size_t bytes, int device) {
 std::pair<char*, Allocation> Find(void* address, std::size_t bytes = 1) {
   const std::lock_guard lock(mutex);
   const auto found = allocations.lower_bound(static_cast<char*>(address));
-  Require(found != allocations.end() && static_cast<char*>(address) + bytes <= found->first + found->second.size,
-          "the bytes lie in no allocation");
+  Require(
+      found != allocations.end() && static_cast<char*>(address) + bytes <= found->first + found->second.size,
+      "the bytes lie in no allocation");
   return *found;
 }
 
@@ -107,21 +109,24 @@ hipError_t Free(void* address, int device) {
 }
 
 void* OnDevice(void* address, std::size_t bytes, hipStream_t stream) {
-  Require(stream->device == current && Find(address, bytes).second.device == current, "another device is current");
+  Require(stream->device == current && Find(address, bytes).second.device == current,
+          "another device is current");
   return address;
 }
 
 template <class Word>
 hipError_t Fill(void* to, Word value, std::size_t count, hipStream_t stream) {
-  return Checked([&] { std::fill_n(static_cast<Word*>(OnDevice(to, count * sizeof value, stream)), count, value); });
+  return Checked(
+      [&] { std::fill_n(static_cast<Word*>(OnDevice(to, count * sizeof value, stream)), count, value); });
 }
 
 void CheckArguments(const pbricks::test::CodeObject& object, void** extra) {
-  Require(extra == nullptr || (extra[0] == HIP_LAUNCH_PARAM_BUFFER_POINTER && extra[2] == HIP_LAUNCH_PARAM_BUFFER_SIZE &&
-              extra[4] == HIP_LAUNCH_PARAM_END), "the tags of `extra` are wrong");
+  Require(extra == nullptr || (extra[0] == HIP_LAUNCH_PARAM_BUFFER_POINTER &&
+                               extra[2] == HIP_LAUNCH_PARAM_BUFFER_SIZE && extra[4] == HIP_LAUNCH_PARAM_END),
+          "the tags of `extra` are wrong");
   const std::size_t given = extra != nullptr ? *static_cast<std::size_t*>(extra[3]) : 0;
-  Require(given == 8 * object.arguments.size(),
-          std::to_string(given) + " bytes are given for " + std::to_string(object.arguments.size()) + " arguments");
+  Require(given == 8 * object.arguments.size(), std::to_string(given) + " bytes are given for " +
+                                                    std::to_string(object.arguments.size()) + " arguments");
   for (std::size_t index = 0; index < object.arguments.size(); ++index) {
     Require(object.arguments[index].offset == 8 * index && object.arguments[index].size == 8,
             "argument " + std::to_string(index) + " is not where the launch puts it");
@@ -131,13 +136,16 @@ void CheckArguments(const pbricks::test::CodeObject& object, void** extra) {
 }  // namespace
 
 hipError_t hipInit(unsigned flags) { return flags == 0 ? hipSuccess : hipErrorInvalidValue; }
-const char* hipGetErrorName(hipError_t error) { return error == hipErrorOutOfMemory ? "hipErrorOutOfMemory" : "hipError"; }
+const char* hipGetErrorName(hipError_t error) {
+  return error == hipErrorOutOfMemory ? "hipErrorOutOfMemory" : "hipError";
+}
 hipError_t hipRuntimeGetVersion(int* version) { return Give(version, MajorVersion() * 10'000'000 + 200'001); }
 hipError_t hipGetDeviceCount(int* count) { return Give(count, kGpus.size()); }
 hipError_t hipGetDevice(int* device) { return Give(device, current); }
 hipError_t hipSetDevice(int device) { return Give(&current, device); }
 
-extern "C" __attribute__((visibility("default"))) hipError_t hipGetDeviceProperties(Properties* properties, int device) {
+extern "C" __attribute__((visibility("default"))) hipError_t hipGetDeviceProperties(Properties* properties,
+                                                                                    int device) {
   *properties = {};
   std::snprintf(properties->name, sizeof properties->name, "HIP double %d", device);
   std::snprintf(properties->gcnArchName, sizeof properties->gcnArchName, "%s", kGpus.at(device).architecture);
@@ -172,7 +180,9 @@ hipError_t hipMemGetAddressRange(hipDeviceptr_t* start, size_t* size, hipDevicep
   });
 }
 
-hipError_t hipStreamCreateWithFlags(hipStream_t* stream, unsigned /*flags*/) { return Give(stream, new ihipStream_t{current}); }
+hipError_t hipStreamCreateWithFlags(hipStream_t* stream, unsigned /*flags*/) {
+  return Give(stream, new ihipStream_t{current});
+}
 hipError_t hipStreamSynchronize(hipStream_t /*stream*/) { return hipSuccess; }
 hipError_t hipStreamDestroy(hipStream_t stream) {
   delete stream;
@@ -186,7 +196,8 @@ template <class Source>
 struct SecondParameter<hipError_t(hipDeviceptr_t, Source, size_t, hipStream_t)> {
   using Type = Source;
 };
-hipError_t hipMemcpyHtoDAsync(hipDeviceptr_t to, SecondParameter<decltype(hipMemcpyHtoDAsync)>::Type from, size_t bytes, hipStream_t stream) {
+hipError_t hipMemcpyHtoDAsync(hipDeviceptr_t to, SecondParameter<decltype(hipMemcpyHtoDAsync)>::Type from,
+                              size_t bytes, hipStream_t stream) {
   return Checked([&] { std::memcpy(OnDevice(to, bytes, stream), from, bytes); });
 }
 hipError_t hipMemcpyDtoHAsync(void* to, hipDeviceptr_t from, size_t bytes, hipStream_t stream) {
@@ -209,8 +220,10 @@ hipError_t hipModuleLoadData(hipModule_t* module, const void* image) {
   const auto load = [&] {
     const pbricks::test::CodeObject object(image);
     const Gpu& gpu = kGpus.at(current);
-    Require(object.version == 4 || (object.version == 5 && MajorVersion() > 5), "this runtime cannot read that version");
-    Require(object.target == std::string("amdgcn-amd-amdhsa--") + gpu.architecture, object.target + " is another GPU");
+    Require(object.version == 4 || (object.version == 5 && MajorVersion() > 5),
+            "this runtime cannot read that version");
+    Require(object.target == std::string("amdgcn-amd-amdhsa--") + gpu.architecture,
+            object.target + " is another GPU");
     Require(static_cast<int>(object.wave_size) == gpu.wave_size, "the wave size is wrong");
     Require(object.group_memory <= kGroupMemory, "the kernel needs too much group memory");
     *module = new ihipModule_t{current, object};
@@ -222,18 +235,21 @@ hipError_t hipModuleUnload(hipModule_t module) {
   return hipSuccess;
 }
 hipError_t hipModuleGetFunction(hipFunction_t* function, hipModule_t module, const char* name) {
-  return module->object.kernel == name ? Give(function, reinterpret_cast<hipFunction_t>(module)) : hipErrorNotFound;
+  return module->object.kernel == name ? Give(function, reinterpret_cast<hipFunction_t>(module))
+                                       : hipErrorNotFound;
 }
 
-hipError_t hipModuleLaunchKernel(hipFunction_t function, unsigned grid_x, unsigned grid_y, unsigned grid_z, unsigned block_x,
-                                 unsigned block_y, unsigned block_z, unsigned shared, hipStream_t stream, void** parameters,
-                                 void** extra) {
+hipError_t hipModuleLaunchKernel(hipFunction_t function, unsigned grid_x, unsigned grid_y, unsigned grid_z,
+                                 unsigned block_x, unsigned block_y, unsigned block_z, unsigned shared,
+                                 hipStream_t stream, void** parameters, void** extra) {
   return Checked([&] {
     const ihipModule_t& module = *reinterpret_cast<hipModule_t>(function);
     Require(module.device == current && stream->device == current, "another device is current");
-    Require(grid_x > 0 && grid_y > 0 && grid_z > 0 && std::size_t{grid_x} * block_x <= UINT32_MAX, "the grid is out of range");
-    Require(block_x > 0 && block_x <= module.object.max_group_size && block_y == 1 && block_z == 1 && shared == 0,
-            "the block is not what the kernel was compiled for");
+    Require(grid_x > 0 && grid_y > 0 && grid_z > 0 && std::size_t{grid_x} * block_x <= UINT32_MAX,
+            "the grid is out of range");
+    Require(
+        block_x > 0 && block_x <= module.object.max_group_size && block_y == 1 && block_z == 1 && shared == 0,
+        "the block is not what the kernel was compiled for");
     Require(parameters == nullptr, "HIP 5 takes arguments through `extra` only");
     CheckArguments(module.object, extra);
   });

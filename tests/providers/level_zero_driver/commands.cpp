@@ -76,13 +76,16 @@ ze_result_t Free(ze_context_handle_t handle, void* address) {
   return ZE_RESULT_SUCCESS;
 }
 
-ze_result_t CreateModule(ze_context_handle_t context, ze_device_handle_t /*device*/, const ze_module_desc_t* source,
-                         ze_module_handle_t* module, ze_module_build_log_handle_t* log) {
+ze_result_t CreateModule(ze_context_handle_t context, ze_device_handle_t /*device*/,
+                         const ze_module_desc_t* source, ze_module_handle_t* module,
+                         ze_module_build_log_handle_t* log) {
   cl_int status = CL_SUCCESS;
-  cl_program program = clCreateProgramWithIL(As<Context>(context).context, source->pInputModule, source->inputSize, &status);
+  cl_program program =
+      clCreateProgramWithIL(As<Context>(context).context, source->pInputModule, source->inputSize, &status);
   if (status != CL_SUCCESS) return ZE_RESULT_ERROR_MODULE_BUILD_FAILURE;
   const bool exact = std::strstr(source->pBuildFlags, "-ze-fp32-correctly-rounded-divide-sqrt") != nullptr;
-  status = clBuildProgram(program, 0, nullptr, exact ? "-cl-fp32-correctly-rounded-divide-sqrt" : "", nullptr, nullptr);
+  status = clBuildProgram(program, 0, nullptr, exact ? "-cl-fp32-correctly-rounded-divide-sqrt" : "", nullptr,
+                          nullptr);
   std::string text(1 << 16, '\0');
   clGetProgramBuildInfo(program, OpenClDevice(), CL_PROGRAM_BUILD_LOG, text.size() - 1, text.data(), nullptr);
   if (log != nullptr) Give(log, new std::string(text.substr(0, text.find('\0'))));
@@ -96,7 +99,8 @@ ze_result_t SetArgument(ze_kernel_handle_t handle, std::uint32_t index, std::siz
   // OpenCL has a separate call for pointers, and they are told from numbers by their values.
   const void* address = nullptr;
   if (value != nullptr && size == sizeof address) std::memcpy(static_cast<void*>(&address), value, size);
-  if (value == nullptr || kernel.context->Holds(address)) return Translate(clSetKernelArgSVMPointer(kernel.kernel, index, address));
+  if (value == nullptr || kernel.context->Holds(address))
+    return Translate(clSetKernelArgSVMPointer(kernel.kernel, index, address));
   return Translate(clSetKernelArg(kernel.kernel, index, size, value));
 }
 
@@ -112,7 +116,8 @@ ze_result_t AppendBarrier(ze_command_list_handle_t handle, ze_event_handle_t eve
   auto& list = As<List>(handle);
   list.unordered = false;
   if (event == nullptr) return ZE_RESULT_SUCCESS;
-  if (As<Event>(event).signal != nullptr) return ZE_RESULT_ERROR_INVALID_SYNCHRONIZATION_OBJECT;  // Not reset.
+  if (As<Event>(event).signal != nullptr)
+    return ZE_RESULT_ERROR_INVALID_SYNCHRONIZATION_OBJECT;  // Not reset.
   return Translate(clEnqueueMarkerWithWaitList(list.queue, 0, nullptr, &As<Event>(event).signal));
 }
 
@@ -131,21 +136,29 @@ PBRICKS_TABLE(Context, ze_context_dditable_t) {
     cl_device_id device = OpenClDevice();
     return Give(handle, new Context{clCreateContext(nullptr, 1, &device, nullptr, nullptr, nullptr)});
   };
-  table.pfnDestroy = [](auto handle) { return Destroy<Context>(handle, clReleaseContext(As<Context>(handle).context)); };
+  table.pfnDestroy = [](auto handle) {
+    return Destroy<Context>(handle, clReleaseContext(As<Context>(handle).context));
+  };
   table.pfnMakeMemoryResident = [](auto handle, auto, auto address, auto) {
     return As<Context>(handle).Holds(address) ? ZE_RESULT_SUCCESS : ZE_RESULT_ERROR_INVALID_ARGUMENT;
   };
 }
 
 PBRICKS_TABLE(Mem, ze_mem_dditable_t) {
-  table.pfnAllocDevice = [](auto context, auto, auto bytes, auto, auto, auto address) { return Allocate(context, bytes, address); };
-  table.pfnAllocHost = [](auto context, auto, auto bytes, auto, auto address) { return Allocate(context, bytes, address); };
+  table.pfnAllocDevice = [](auto context, auto, auto bytes, auto, auto, auto address) {
+    return Allocate(context, bytes, address);
+  };
+  table.pfnAllocHost = [](auto context, auto, auto bytes, auto, auto address) {
+    return Allocate(context, bytes, address);
+  };
   table.pfnFree = Free;
 }
 
 PBRICKS_TABLE(Module, ze_module_dditable_t) {
   table.pfnCreate = CreateModule;
-  table.pfnDestroy = [](auto handle) { return Destroy<Module>(handle, clReleaseProgram(As<Module>(handle).program)); };
+  table.pfnDestroy = [](auto handle) {
+    return Destroy<Module>(handle, clReleaseProgram(As<Module>(handle).program));
+  };
 }
 
 PBRICKS_TABLE(ModuleBuildLog, ze_module_build_log_dditable_t) {
@@ -162,9 +175,12 @@ PBRICKS_TABLE(Kernel, ze_kernel_dditable_t) {
   table.pfnCreate = [](auto handle, auto source, auto made) {
     const auto& module = As<Module>(handle);
     cl_kernel kernel = clCreateKernel(module.program, source->pKernelName, nullptr);
-    return kernel != nullptr ? Give(made, new Kernel{module.context, kernel}) : ZE_RESULT_ERROR_INVALID_KERNEL_NAME;
+    return kernel != nullptr ? Give(made, new Kernel{module.context, kernel})
+                             : ZE_RESULT_ERROR_INVALID_KERNEL_NAME;
   };
-  table.pfnDestroy = [](auto handle) { return Destroy<Kernel>(handle, clReleaseKernel(As<Kernel>(handle).kernel)); };
+  table.pfnDestroy = [](auto handle) {
+    return Destroy<Kernel>(handle, clReleaseKernel(As<Kernel>(handle).kernel));
+  };
   table.pfnSetGroupSize = [](auto handle, auto x, auto y, auto z) {
     As<Kernel>(handle).group_size = x;
     return y == 1 && z == 1 ? ZE_RESULT_SUCCESS : ZE_RESULT_ERROR_INVALID_GROUP_SIZE_DIMENSION;
@@ -173,7 +189,9 @@ PBRICKS_TABLE(Kernel, ze_kernel_dditable_t) {
 }
 
 PBRICKS_TABLE(EventPool, ze_event_pool_dditable_t) {
-  table.pfnCreate = [](auto, auto pool, auto, auto, auto handle) { return Give(handle, new ze_event_pool_desc_t(*pool)); };
+  table.pfnCreate = [](auto, auto pool, auto, auto, auto handle) {
+    return Give(handle, new ze_event_pool_desc_t(*pool));
+  };
   table.pfnDestroy = [](auto handle) { return Destroy<ze_event_pool_desc_t>(handle); };
 }
 
@@ -187,26 +205,33 @@ PBRICKS_TABLE(Event, ze_event_dditable_t) {
     ResetEvent(handle);
     return Destroy<Event>(handle);
   };
-  table.pfnHostSynchronize = [](auto handle, auto) { return Translate(clWaitForEvents(1, &As<Event>(handle).signal)); };
+  table.pfnHostSynchronize = [](auto handle, auto) {
+    return Translate(clWaitForEvents(1, &As<Event>(handle).signal));
+  };
   table.pfnHostReset = ResetEvent;
 }
 
 PBRICKS_TABLE(CommandList, ze_command_list_dditable_t) {
   table.pfnCreateImmediate = [](auto context, auto, auto, auto handle) {
-    return Give(handle, new List{clCreateCommandQueueWithProperties(As<Context>(context).context, OpenClDevice(), nullptr, nullptr)});
+    return Give(handle, new List{clCreateCommandQueueWithProperties(As<Context>(context).context,
+                                                                    OpenClDevice(), nullptr, nullptr)});
   };
-  table.pfnDestroy = [](auto handle) { return Destroy<List>(handle, clReleaseCommandQueue(As<List>(handle).queue)); };
+  table.pfnDestroy = [](auto handle) {
+    return Destroy<List>(handle, clReleaseCommandQueue(As<List>(handle).queue));
+  };
   table.pfnAppendBarrier = AppendBarrier;
   table.pfnAppendMemoryCopy = [](auto list, auto to, auto from, auto bytes, auto, auto, auto) {
     return Append(list, clEnqueueSVMMemcpy, CL_FALSE, to, from, bytes);
   };
-  table.pfnAppendMemoryFill = [](auto list, auto to, auto pattern, auto pattern_bytes, auto bytes, auto, auto, auto) {
+  table.pfnAppendMemoryFill = [](auto list, auto to, auto pattern, auto pattern_bytes, auto bytes, auto, auto,
+                                 auto) {
     return Append(list, clEnqueueSVMMemFill, to, pattern, pattern_bytes, bytes);
   };
   table.pfnAppendLaunchKernel = [](auto list, auto handle, auto groups, auto, auto, auto) {
     const Kernel& kernel = As<Kernel>(handle);
     const std::size_t local[] = {kernel.group_size, 1, 1};
-    const std::size_t global[] = {kernel.group_size * groups->groupCountX, groups->groupCountY, groups->groupCountZ};
+    const std::size_t global[] = {kernel.group_size * groups->groupCountX, groups->groupCountY,
+                                  groups->groupCountZ};
     return Append(list, clEnqueueNDRangeKernel, kernel.kernel, 3, nullptr, +global, +local);
   };
 }

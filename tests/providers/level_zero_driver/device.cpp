@@ -20,7 +20,8 @@ cl_device_id FindDevice() {
   clGetPlatformIDs(platforms.size(), platforms.data(), nullptr);
   for (cl_platform_id platform : platforms) {
     cl_device_id device = nullptr;
-    if (platform != nullptr && clGetDeviceIDs(platform, CL_DEVICE_TYPE_ALL, 1, &device, nullptr) == CL_SUCCESS &&
+    if (platform != nullptr &&
+        clGetDeviceIDs(platform, CL_DEVICE_TYPE_ALL, 1, &device, nullptr) == CL_SUCCESS &&
         DeviceText(device, CL_DEVICE_IL_VERSION).starts_with("SPIR-V")) {
       return device;
     }
@@ -46,7 +47,8 @@ ze_result_t ModuleProperties(ze_device_handle_t /*device*/, ze_device_module_pro
     if (languages.find("SPIR-V_1." + std::to_string(minor)) == std::string::npos) continue;
     properties->spirvVersionSupported = ZE_MAKE_VERSION(1, minor);
   }
-  properties->flags = (Has("cl_khr_fp64") ? ZE_DEVICE_MODULE_FLAG_FP64 : 0) | (Has("cl_khr_fp16") ? ZE_DEVICE_MODULE_FLAG_FP16 : 0) |
+  properties->flags = (Has("cl_khr_fp64") ? ZE_DEVICE_MODULE_FLAG_FP64 : 0) |
+                      (Has("cl_khr_fp16") ? ZE_DEVICE_MODULE_FLAG_FP16 : 0) |
                       (Has("cl_khr_int64_extended_atomics") ? ZE_DEVICE_MODULE_FLAG_INT64_ATOMICS : 0);
   properties->fp32flags = DeviceValue<cl_device_fp_config>(CL_DEVICE_SINGLE_FP_CONFIG) & CL_FP_DENORM;
   auto* atomics = static_cast<ze_float_atomic_ext_properties_t*>(properties->pNext);
@@ -70,25 +72,30 @@ cl_device_id OpenClDevice() {
 using namespace pbricks::test;
 
 PBRICKS_TABLE(Global, ze_global_dditable_t) {
-  table.pfnInit = [](ze_init_flags_t) { return OpenClDevice() != nullptr ? ZE_RESULT_SUCCESS : ZE_RESULT_ERROR_UNINITIALIZED; };
+  table.pfnInit = [](ze_init_flags_t) {
+    return OpenClDevice() != nullptr ? ZE_RESULT_SUCCESS : ZE_RESULT_ERROR_UNINITIALIZED;
+  };
 }
 
 PBRICKS_TABLE(Driver, ze_driver_dditable_t) {
   table.pfnGet = [](auto count, auto list) {
-    return One(count, list, [](auto& driver) { driver = reinterpret_cast<ze_driver_handle_t>(OpenClDevice()); });
+    return One(count, list,
+               [](auto& driver) { driver = reinterpret_cast<ze_driver_handle_t>(OpenClDevice()); });
   };
   table.pfnGetProperties = [](auto, auto properties) {
     properties->driverVersion = 1;
     return ZE_RESULT_SUCCESS;
   };
   table.pfnGetExtensionProperties = [](auto, auto count, auto list) {
-    return One(count, list, [](auto& extension) { extension = {ZE_FLOAT_ATOMICS_EXT_NAME, ZE_MAKE_VERSION(1, 0)}; });
+    return One(count, list,
+               [](auto& extension) { extension = {ZE_FLOAT_ATOMICS_EXT_NAME, ZE_MAKE_VERSION(1, 0)}; });
   };
 }
 
 PBRICKS_TABLE(Device, ze_device_dditable_t) {
   table.pfnGet = [](auto, auto count, auto list) {
-    return One(count, list, [](auto& device) { device = reinterpret_cast<ze_device_handle_t>(OpenClDevice()); });
+    return One(count, list,
+               [](auto& device) { device = reinterpret_cast<ze_device_handle_t>(OpenClDevice()); });
   };
   table.pfnGetProperties = [](auto, auto properties) {
     properties->type = ZE_DEVICE_TYPE_CPU;
@@ -99,16 +106,19 @@ PBRICKS_TABLE(Device, ze_device_dditable_t) {
     return ZE_RESULT_SUCCESS;
   };
   table.pfnGetComputeProperties = [](auto, auto properties) {
-    properties->maxTotalGroupSize = properties->maxGroupSizeX = DeviceValue<std::size_t>(CL_DEVICE_MAX_WORK_GROUP_SIZE);
+    properties->maxTotalGroupSize = properties->maxGroupSizeX =
+        DeviceValue<std::size_t>(CL_DEVICE_MAX_WORK_GROUP_SIZE);
     properties->maxSharedLocalMemory = DeviceValue<cl_ulong>(CL_DEVICE_LOCAL_MEM_SIZE);
     return ZE_RESULT_SUCCESS;
   };
   table.pfnGetModuleProperties = ModuleProperties;
   table.pfnGetMemoryProperties = [](auto, auto count, auto list) {
-    return One(count, list, [](auto& memory) { memory.totalSize = DeviceValue<cl_ulong>(CL_DEVICE_GLOBAL_MEM_SIZE); });
+    return One(count, list,
+               [](auto& memory) { memory.totalSize = DeviceValue<cl_ulong>(CL_DEVICE_GLOBAL_MEM_SIZE); });
   };
   table.pfnGetCacheProperties = [](auto, auto count, auto list) {
-    return One(count, list, [](auto& cache) { cache.cacheSize = DeviceValue<cl_ulong>(CL_DEVICE_GLOBAL_MEM_CACHE_SIZE); });
+    return One(count, list,
+               [](auto& cache) { cache.cacheSize = DeviceValue<cl_ulong>(CL_DEVICE_GLOBAL_MEM_CACHE_SIZE); });
   };
   table.pfnGetCommandQueueGroupProperties = [](auto, auto count, auto list) {
     return One(count, list, [](auto& group) {

@@ -32,10 +32,10 @@ inline ze_result_t Translate(cl_int status) {
 }  // namespace pbricks::test
 
 /// Defines the function through which the loader asks for one table of functions.
-#define PBRICKS_TABLE(name, type)                                               \
-  static void Fill(type& table);                                                \
-  ze_result_t zeGet##name##ProcAddrTable(ze_api_version_t, type* table) {       \
-    Fill(*table);                                                               \
-    return ZE_RESULT_SUCCESS;                                                   \
-  }                                                                             \
+#define PBRICKS_TABLE(name, type)                                         \
+  static void Fill(type& table);                                          \
+  ze_result_t zeGet##name##ProcAddrTable(ze_api_version_t, type* table) { \
+    Fill(*table);                                                         \
+    return ZE_RESULT_SUCCESS;                                             \
+  }                                                                       \
   static void Fill(type& table)
