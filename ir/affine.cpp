@@ -1,6 +1,7 @@
 #include "ir/affine.hpp"
 
 #include <algorithm>
+#include <utility>
 
 namespace pbricks::ir {
 namespace {
@@ -33,6 +34,11 @@ Affine AffineForms::AddScaled(Affine sum, const Affine& addend, std::int64_t fac
     return std::pair(definitions_[term.reg].order, term.reg);
   });
   return sum;
+}
+
+Affine AffineForms::Substitute(Affine sum, Reg reg, Reg value) {
+  const std::int64_t factor = std::exchange(std::ranges::find(sum.terms, reg, &Affine::Term::reg)->factor, 0);
+  return AddScaled(std::move(sum), Of(value), factor);
 }
 
 Affine AffineForms::Decompose(Reg reg, int depth) {

@@ -30,6 +30,8 @@ class AffineForms {
       : kernel_(kernel), ranges_(ranges), definitions_(kernel) {}
 
   const Affine& Of(Reg reg) { return Of(reg, 0); }
+  /// `sum`, where the term `reg` is known to equal `value`.
+  Affine Substitute(Affine sum, Reg reg, Reg value);
   const Definitions& GetDefinitions() const { return definitions_; }
 
  private:

@@ -61,11 +61,6 @@ Reg Decided(const Kernel& kernel, const Ranges& ranges, const Definitions& defin
   return kNoReg;
 }
 
-bool IsWorthNarrowing(Op op) {
-  return Info(op).signature == "b:II" || op == Op::kSMin || op == Op::kSMax || op == Op::kUMin ||
-         op == Op::kUMax || op == Op::kUDiv || op == Op::kURem;
-}
-
 }  // namespace
 
 void FoldByRanges(Kernel& kernel, const Facts& facts, const Box& box) {
@@ -81,24 +76,6 @@ void FoldByRanges(Kernel& kernel, const Facts& facts, const Box& box) {
     const Interval value = ranges.values[instruction.Result()];
     replacement = value.Single() ? builder.Const(kernel.TypeOf(instruction.Result()), value.low)
                                  : Decided(kernel, ranges, definitions, instruction);
-    return true;
-  });
-  Simplify(kernel);
-}
-
-void NarrowByRanges(Kernel& kernel, const Facts& facts, const Box& box) {
-  const Ranges ranges = FindRanges(kernel, facts, box);
-  Expand(kernel, [&](Builder& builder, const Instruction& instruction, Reg& replacement) {
-    const Op op = instruction.op;
-    if (!IsWorthNarrowing(op) || kernel.TypeOf(instruction.operands[0]) != Type::kI64) return false;
-    const Interval allowed =
-        op == Op::kUDiv || op == Op::kURem ? Interval{0, INT32_MAX} : Interval::Full(Type::kI32);
-    const auto [left, right] = ranges.operands[instruction.Result()];
-    if (!left.Within(allowed) || !right.Within(allowed)) return false;
-    const Reg narrow_left = builder.Resize(instruction.operands[0], Type::kI32, true);
-    const Reg narrow_right = builder.Resize(instruction.operands[1], Type::kI32, true);
-    replacement = builder.Resize(builder.Binary(op, narrow_left, narrow_right),
-                                 kernel.TypeOf(instruction.Result()), true);
     return true;
   });
   Simplify(kernel);

@@ -8,7 +8,4 @@ namespace pbricks::ir {
 /// in `box`, and marks the arithmetic that cannot wrap. Most proofs need the shapes.
 void FoldByRanges(Kernel& kernel, const Facts& facts, const Box& box);
 
-/// Does 64-bit comparisons, clamps and divisions in 32 bits where the operands fit.
-void NarrowByRanges(Kernel& kernel, const Facts& facts, const Box& box);
-
 }  // namespace pbricks::ir

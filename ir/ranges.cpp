@@ -290,12 +290,23 @@ class RangeFinder {
       case Op::kSubGroupSize: return {1, 64};
       case Op::kLane: return {0, 63};
       case Op::kLoad: return Loaded(instruction, left);
+      case Op::kSMax:
+        if (IsAbsolute(instruction) && left.low > Interval::Full(type).low)
+          return {0, std::max(-left.low, left.high)};
+        break;
       case Op::kSelect:
         return Selected(operands[0], true, operands[1]).Join(Selected(operands[0], false, operands[2]));
       default: break;
     }
     if (operands.empty()) return Interval::Full(type);
     return Bound(instruction.op, kernel_.TypeOf(operands[0]), type, left, right, instruction.no_signed_wrap);
+  }
+
+  /// True for the maximum of x and 0 - x.
+  bool IsAbsolute(const Instruction& maximum) const {
+    const Definition negation = definitions_[maximum.operands[1]];
+    return negation.op == Op::kSub && definitions_.Constant(negation.operands[0]) == 0 &&
+           negation.operands[1] == maximum.operands[0];
   }
 
   Interval Selected(Reg condition, bool outcome, Reg value) {

@@ -51,6 +51,7 @@ class ControlEmitter {
     Destination end;
     Destination top;
     int continues = 0;
+    int loop_depth = 0;  ///< Around the construct.
     BasicBlock* latch = nullptr;
   };
 
@@ -119,6 +120,7 @@ class ControlEmitter {
   void EmitConstruct(const ir::Instruction& construct) {
     Value* const mask = lanes_.Mask();
     const bool splits = Splits(construct.a);
+    frames_[construct.a].loop_depth = loop_depth_;
     Destination& end = frames_[construct.a].end;
     end = NewDestination("end", construct.results, Leaks(construct.a));
     BasicBlock* const rest = splits && Leaks(construct.a) ? lanes_.NewBlock("rest") : end.block;
@@ -154,12 +156,19 @@ class ControlEmitter {
     builder_.SetInsertPoint(frame.top.block);
     Receive(frame.top);
     if (splits) ClearMask(frame.top);
+    ++loop_depth_;
     EmitRegion(loop.regions[0], lanes_.Mask(), splits ? frame.latch : drain_);
+    --loop_depth_;
   }
 
+  /// With several vectors in flight, noting which lanes leave a loop costs more than a trip does.
   bool IsRare(const ir::Region& region) const {
-    return region.back().op == Op::kBreak &&
-           std::ranges::count(lanes_.GetProgram().hints.rare, region.back().a) > 0;
+    const ir::Instruction& last = region.back();
+    if (last.op != Op::kBreak) return false;
+    const bool leaves_loop = loop_depth_ > frames_[last.a].loop_depth;
+    const bool many_vectors = lanes_.Count() * 4 > lanes_.GetProgram().target.vector_bytes;
+    return (leaves_loop && many_vectors && Splits(last.a)) ||
+           std::ranges::count(lanes_.GetProgram().hints.rare, last.a) > 0;
   }
 
   void BranchOn(Value* condition, const ir::Region& taken_region, BasicBlock* taken, BasicBlock* other) {
@@ -198,11 +207,10 @@ class ControlEmitter {
     return operations <= kCheapOperations && !IsRare(region);
   }
 
-  /// `skip` is where to go if no lane takes the side.
-  void EmitSide(const ir::Region& region, Value* mask, BasicBlock* next, BasicBlock* skip) {
+  void EmitSide(const ir::Region& region, Value* mask, BasicBlock* next) {
     if (!IsCheap(region)) {
       BasicBlock* side = lanes_.NewBlock("side");
-      BranchOn(lanes_.Any(mask), region, side, skip);
+      BranchOn(lanes_.Any(mask), region, side, next);
       builder_.SetInsertPoint(side);
     }
     EmitRegion(region, mask, next);
@@ -210,20 +218,34 @@ class ControlEmitter {
 
   /// `rest` follows the construct, and needs an active lane.
   void EmitVaryingIf(const ir::Instruction& construct, BasicBlock* rest) {
-    Value* const condition = lanes_.Get(construct.operands[0]);
-    const std::array<Value*, 2> masks = {
-        builder_.CreateLogicalAnd(lanes_.Mask(), condition),
-        builder_.CreateLogicalAnd(lanes_.Mask(), builder_.CreateNot(condition))};
-    const ir::Region& otherwise = construct.regions[1];
+    Value* const mask = lanes_.Mask();
+    const auto only_ends = [&](const ir::Region& side) {
+      return side.size() == 1 && side[0].op == Op::kBreak && side[0].a == construct.a;
+    };
+    const bool swapped = only_ends(construct.regions[0]);
+    const ir::Region& then = construct.regions[swapped ? 1 : 0];
+    const ir::Region& otherwise = construct.regions[swapped ? 0 : 1];
+    Value* condition = lanes_.Get(construct.operands[0]);
+    if (swapped) condition = builder_.CreateNot(condition);
+    Value* const taken = builder_.CreateLogicalAnd(mask, condition);
+    const bool skips = only_ends(otherwise) && !IsCheap(then);
+    if (skips) {
+      // If no lane enters, all go on with the mask that they had.
+      const std::array<BasicBlock*, 2> sides = {lanes_.NewBlock("some"), lanes_.NewBlock("none")};
+      BranchOn(lanes_.Any(taken), then, sides[0], sides[1]);
+      builder_.SetInsertPoint(sides[1]);
+      EmitRegion(otherwise, mask, rest);
+      builder_.SetInsertPoint(sides[0]);
+    }
+    Value* const others = builder_.CreateLogicalAnd(mask, builder_.CreateNot(condition));
     BasicBlock* const between = lanes_.NewBlock("between");
-    BasicBlock* const end = frames_[construct.a].end.block;
-    // If the other side only falls through, then skipping the first leaves every lane active.
-    const bool falls_through =
-        otherwise.size() == 1 && otherwise[0].op == Op::kBreak && otherwise[0].a == construct.a;
-    const int first = falls_through ? 1 : 0;
-    EmitSide(construct.regions[first], masks[first], between, between);
+    if (skips) {
+      EmitRegion(then, taken, between);
+    } else {
+      EmitSide(then, taken, between);
+    }
     builder_.SetInsertPoint(between);
-    EmitSide(construct.regions[1 - first], masks[1 - first], end, falls_through ? rest : end);
+    EmitSide(otherwise, others, frames_[construct.a].end.block);
   }
 
   Lanes& lanes_;
@@ -231,6 +253,7 @@ class ControlEmitter {
   llvm::function_ref<void(const ir::Instruction&)> emit_;
   std::vector<Frame> frames_;
   BasicBlock* drain_ = nullptr;
+  int loop_depth_ = 0;
 };
 
 }  // namespace

@@ -27,8 +27,9 @@ Lanes::Lanes(const Program& program, llvm::Function& function)
       values_(program.kernel.registers.size()),
       mask_(llvm::Constant::getAllOnesValue(VectorType(builder_.getInt1Ty()))) {
   llvm::FastMathFlags flags;
-  flags.setAllowContract(program.math != MathMode::kExact);
+
   if (program.math == MathMode::kFast) {
+    flags.setAllowContract();
     flags.setAllowReassoc();
     flags.setAllowReciprocal();
     flags.setApproxFunc();

@@ -130,6 +130,17 @@ class MaskSplitter {
            });
   }
 
+  void SplitSelect(Instruction* select, const Parts& conditions) {
+    Parts chosen;
+    for (int part = 0; part < static_cast<int>(conditions.size()); ++part) {
+      const std::array<Value*, 3> in = {Narrow(conditions[part]), Slice(select->getOperand(1), part),
+                                        Slice(select->getOperand(2), part)};
+      chosen.push_back(builder_.CreateSelect(in[0], in[1], in[2]));
+    }
+    select->replaceAllUsesWith(llvm::concatenateVectors(builder_, chosen));
+    select->eraseFromParent();
+  }
+
   void RedirectUses(Instruction* mask) {
     const Parts parts = parts_.find(mask)->second;
     for (llvm::Use& use : llvm::make_early_inc_range(mask->uses())) {
@@ -143,6 +154,11 @@ class MaskSplitter {
         user->replaceAllUsesWith(builder_.CreateZExt(
             builder_.CreateBitCast(Narrow(any), builder_.getIntNTy(part_lanes_)), user->getType()));
         user->eraseFromParent();
+        continue;
+      }
+      if (llvm::isa<llvm::SelectInst>(user) && parts.size() > 1 &&
+          user->getType()->getScalarSizeInBits() >= 32) {
+        SplitSelect(user, parts);
         continue;
       }
       Parts bools;

@@ -18,21 +18,17 @@ constexpr std::int64_t kCacheLine = 64;
 class CpuWalk {
  public:
   CpuWalk(Program& program, Elements& elements, ir::Builder& builder, const Halo& halo)
-      : program_(program), elements_(elements), b_(builder), halo_(halo), interior_(elements.Version(halo)) {}
+      : program_(program), elements_(elements), b_(builder), halo_(halo), general_(elements.Version()) {}
 
   void Emit(std::optional<int> anchor) {
     FindBlock();
-    const bool tiled = program_.schedule.tile[1] > 1;
     b_.For(begin_[2], end_[2], b_.I64(1), [&](Reg z) {
-      if (tiled) {
+      if (program_.schedule.tile[1] > 1) {
         ForEachVector(begin_[0], [&](Reg x) { EmitColumn(x, z); });
-        if (halo_ == Halo{}) return;
+        return;
       }
       b_.For(begin_[1], end_[1], b_.I64(1), [&](Reg y) {
-        if (!tiled)
-          ForEachVector(anchor ? AlignedStart(*anchor, y, z) : begin_[0],
-                        [&](Reg x) { EmitVector(x, y, z); });
-        if (halo_ != Halo{}) EmitEdges(y, z);
+        ForEachVector(anchor ? AlignedStart(*anchor, y, z) : begin_[0], [&](Reg x) { EmitVector(x, y, z); });
       });
     });
   }
@@ -54,9 +50,8 @@ class CpuWalk {
     low_ = begin_[0];
     high_ = end_[0];
     if (halo_ != Halo{}) {
-      low_ = b_.Binary(Op::kSMin, b_.With(Op::kSMax, low_, halo_.low[0]), end_[0]);
-      const Reg last = b_.With(Op::kSub, elements_.Length(b_, 0), halo_.high[0]);
-      high_ = b_.Binary(Op::kSMax, b_.Binary(Op::kSMin, high_, last), low_);
+      low_ = b_.With(Op::kSMax, low_, halo_.low[0]);
+      high_ = b_.Binary(Op::kSMin, high_, b_.With(Op::kSub, elements_.Length(b_, 0), halo_.high[0]));
     }
     worker_ = b_.Emit(Op::kWorker, Type::kI32);
     lane_ = b_.ToWord(worker_);
@@ -73,7 +68,7 @@ class CpuWalk {
   }
 
   void ForEachVector(Reg first, const std::function<void(Reg)>& body) {
-    b_.For(first, high_, b_.I64(program_.workers), body);
+    b_.For(first, end_[0], b_.I64(program_.workers), body);
   }
 
   Reg IsWhole(Reg x) {
@@ -88,18 +83,21 @@ class CpuWalk {
   }
 
   void EmitMasked(Reg x, Reg y, Reg z) {
-    b_.When(b_.And(b_.Not(Below(x, low_)), Below(x, high_)),
-            [&] { elements_.Place(b_, interior_, {b_.Add(x, lane_), y, z}); });
+    b_.When(b_.And(b_.Not(Below(x, begin_[0])), Below(x, end_[0])),
+            [&] { elements_.Place(b_, general_, {b_.Add(x, lane_), y, z}); });
   }
 
   void EmitVector(Reg x, Reg y, Reg z) {
-    if (program_.workers == 1 || ir::CountInstructions(interior_) > kLargestCopied) {
+    if (program_.workers == 1 && halo_ == Halo{}) {
+      elements_.Place(b_, general_, {x, y, z});
+    } else if (ir::CountInstructions(general_) > kLargestCopied) {
       EmitMasked(x, y, z);
-      return;
+    } else {
+      const ir::Region interior = halo_ == Halo{} ? general_ : elements_.Version(halo_);
+      b_.Either(
+          IsWhole(x), [&] { elements_.Place(b_, interior, {b_.Add(x, lane_), y, z}); },
+          [&] { EmitMasked(x, y, z); });
     }
-    b_.Either(
-        IsWhole(x), [&] { elements_.Place(b_, interior_, {b_.Add(x, lane_), y, z}); },
-        [&] { EmitMasked(x, y, z); });
   }
 
   /// Goes down the block one vector wide, so that what the rows share stays in the cache.
@@ -117,26 +115,11 @@ class CpuWalk {
     b_.For(rest, end_[1], b_.I64(1), [&](Reg y) { EmitMasked(x, y, z); });
   }
 
-  /// Clamped indices need gathers, which cost more than a few scalar elements do.
-  void EmitEdges(Reg y, Reg z) {
-    const bool scalar = std::max(halo_.low[0], halo_.high[0]) <= 4;
-    const ir::Region version = elements_.Version();
-    const Reg left = b_.Sub(low_, begin_[0]);
-    const Reg count = b_.Add(left, b_.Sub(end_[0], high_));
-    b_.For(b_.I64(0), count, b_.I64(scalar ? 1 : program_.workers), [&](Reg first) {
-      b_.When(scalar ? b_.With(Op::kEq, worker_, 0) : Below(first, count), [&] {
-        const Reg i = scalar ? first : b_.Add(first, lane_);
-        const Reg x = b_.Add(i, b_.Select(b_.Binary(Op::kSLt, i, left), begin_[0], b_.Sub(high_, left)));
-        elements_.Place(b_, version, {x, y, z});
-      });
-    });
-  }
-
   Program& program_;
   Elements& elements_;
   ir::Builder& b_;
   Halo halo_;
-  ir::Region interior_;
+  ir::Region general_;
   Position begin_{};
   Position end_{};
   Reg low_ = ir::kNoReg;  ///< The block's part of the interior, on x.

@@ -3,8 +3,10 @@
 #include <utility>
 
 #include "codegen/lower/reports.hpp"
+#include "ir/clamped_loads.hpp"
 #include "ir/definitions.hpp"
 #include "ir/loops.hpp"
+#include "ir/narrowing.hpp"
 #include "ir/offsets.hpp"
 #include "ir/range_folding.hpp"
 #include "ir/ranges.hpp"
@@ -116,8 +118,11 @@ ir::Region Elements::Version(const Halo& halo, const ir::Triple& tile) {
       ir::Simplify(kernel);
       ir::FoldByRanges(kernel, facts, starts);
     }
+    if (program_.target.isa == Isa::kCpu && program_.workers > 1)
+      ir::SplitClampedLoads(kernel, facts, starts);
     ir::NormalizeOffsets(kernel, facts, starts, aligned ? tile : ir::Triple{1, 1, 1}, aligned ? 16 : 1);
     ir::NarrowByRanges(kernel, facts, starts);
+    if (program_.target.isa == Isa::kCpu && program_.workers > 1) ir::NarrowToHalves(kernel, facts, starts);
   });
   return version;
 }

@@ -8,6 +8,7 @@
 #include "codegen/lower/plan.hpp"
 #include "codegen/lower/walk.hpp"
 #include "codegen/scratch.hpp"
+#include "ir/contraction.hpp"
 #include "ir/definitions.hpp"
 #include "ir/range_folding.hpp"
 #include "ir/ranges.hpp"
@@ -52,6 +53,13 @@ void CheckPrivateMemory(const ir::Kernel& kernel, const Target& target) {
   throw Unsupported("an element needs " + std::to_string(bytes) +
                     " bytes of private memory, and this device allows " + std::to_string(limit) +
                     "; use smaller local arrays or a lower recursion depth");
+}
+
+bool HasFastFma(const Target& target) {
+  const auto has = [&](const char* feature) {
+    return (target.features + ",").find(feature) != std::string::npos;
+  };
+  return target.isa != Isa::kCpu || has("+fma,") || !has("+sse2,");
 }
 
 bool IsFlat(const ir::Kernel& kernel, const ir::Facts& facts, const Target& target) {
@@ -135,6 +143,7 @@ Program Lower(ir::Kernel kernel, const Target& target, const Request& request) {
   Program program{.target = target, .math = request.math, .aliased = request.aliased};
   const ir::Facts& facts = request.facts;
   if (!request.check_bounds) ir::RemoveBoundsChecks(kernel);
+  if (request.math != MathMode::kExact && HasFastFma(target)) ir::FuseMultiplyAdds(kernel);
 
   // The order of a floating sum must not change when the kernel comes to be specialised.
   const bool ordered = HasOrderedReduction(kernel);

@@ -7,8 +7,7 @@
 
 namespace pbricks::codegen {
 
-/// Lanes lie along x. Whole vectors inside the halo run without masks, the rest of the interior
-/// with them, and the edges run the code that clamps.
+/// Lanes lie along x. Whole vectors inside the halo run without masks or clamps, and the rest with.
 /// The vectors are laid so that those of the stream parameter `anchor` start cache lines.
 void EmitCpuWalk(Program& program, Elements& elements, ir::Builder& builder, const Halo& halo,
                  std::optional<int> anchor);

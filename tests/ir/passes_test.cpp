@@ -1,4 +1,5 @@
 #include "ir/definitions.hpp"
+#include "ir/narrowing.hpp"
 #include "ir/offsets.hpp"
 #include "ir/range_folding.hpp"
 #include "ir/ranges.hpp"
