@@ -31,6 +31,24 @@ ByteRange OwnSlots(const Job& job, const Operand& operand, const ir::Box& box) {
   return {begin, begin + box.Size() * operand.info->element_size};
 }
 
+/// The footprints of a kernel whose elements touch only their own slots need no analysis.
+std::vector<ir::Footprint> MapFootprints(const Job& job, const ir::Box& box) {
+  std::vector<ir::Footprint> footprints(job.operands.size());
+  for (std::size_t index = 0; index < footprints.size(); ++index) {
+    const Operand& operand = job.operands[index];
+    if (!operand.IsData()) continue;
+    const ir::ParameterUsage& usage = job.kernel->GetUsage().parameters[index];
+    const std::int64_t first = job.FlatIndex(box.begin);
+    const auto byte_of = [&](std::int64_t flat) {
+      return std::min(flat, operand.extents.Size()) * operand.info->element_size;
+    };
+    const ByteRange slots{byte_of(first), byte_of(first + box.Size())};
+    if (usage.loads || usage.atomics) footprints[index].read = slots;
+    if (usage.stores || usage.atomics) footprints[index].written = slots;
+  }
+  return footprints;
+}
+
 void MergeTwins(const Job& job, Reaches& reaches) {
   for (std::size_t index = 0; index < reaches.size(); ++index) {
     if (job.operands[index].twin < 0) continue;
@@ -120,6 +138,7 @@ ReachFinder::ReachFinder(const Job& job) : job_(job) {
     if (operand.kind < ir::ParameterKind::kConstant && !operand.IsReduction()) {
       facts_.shapes[parameter] = operand.extents;
     }
+    is_map_ = is_map_ && (!operand.IsData() || job.kernel->GetUsage().parameters[parameter].own_element);
   }
   for (const ir::HostValue& value : job.kernel->GetUsage().steering_values) {
     facts_.values[value] = ReadValue(job, value);
@@ -127,7 +146,8 @@ ReachFinder::ReachFinder(const Job& job) : job_(job) {
 }
 
 Reaches ReachFinder::operator()(const ir::Box& box) const {
-  const std::vector<ir::Footprint> footprints = ir::FindFootprints(job_.kernel->Ir(), facts_, box);
+  const std::vector<ir::Footprint> footprints =
+      is_map_ ? MapFootprints(job_, box) : ir::FindFootprints(job_.kernel->Ir(), facts_, box);
   Reaches reaches(job_.operands.size());
   for (std::size_t index = 0; index < reaches.size(); ++index) {
     const Operand& operand = job_.operands[index];

@@ -52,6 +52,7 @@ class ReachFinder {
  private:
   const Job& job_;
   ir::Facts facts_;
+  bool is_map_ = true;
 };
 
 /// True if, for this operand, one of the parts might write bytes that another uses.

@@ -1,0 +1,237 @@
+#include <array>
+#include <random>
+#include <tuple>
+
+#include "runtime/memory/ranges.hpp"
+#include "tests/runtime/kernels.hpp"
+#include "tests/runtime/rig.hpp"
+
+namespace pbricks::test {
+namespace {
+
+Options On(const Rig& rig, std::size_t limit = 0) { return {.provider = rig.Name(), .memory_limit = limit}; }
+
+/// Uses each kind of footprint: a halo, a reversed gather, a whole table, a strided scatter and atomics.
+struct Mixture {
+  void operator()(InputStream<int> in, GatherStream<int> mirror, GatherStream<int> table,
+                  OutputStream<int> out, ScatterStream<int> pairs, ScatterStream<int> bins,
+                  Reduce<std::int64_t> sum, int reach) const {
+    const int value = in.Neighbor(-reach, 0, 1) + in.Neighbor(0, reach, -1) +
+                      mirror[in.Size() - 1 - in.Index()] + table[in.Current() % 16];
+    if (value % 5 != 0) out.Write(out.Current() + value);
+    pairs[2 * in.Index() + 1] += value;
+    bins.AtomicAdd(value % 8, 1);
+    sum.Sum(value * (in.X() + in.Y() + in.Z()));
+  }
+};
+
+TEST_CASE("A set of ranges agrees with a set of bytes") {
+  std::minstd_rand random(1);
+  runtime::RangeSet ranges;
+  std::string bytes(40, '0');
+  for (int step = 0; step < 2000; ++step) {
+    const std::int64_t begin = random() % 40;
+    const runtime::ByteRange range{begin, begin + static_cast<std::int64_t>(random() % (41 - begin))};
+    const std::string expected = bytes.substr(begin, range.end - begin);
+    std::string actual(40, '?');
+    for (const auto [from, to] : ranges.Within(range)) actual.replace(from, to - from, to - from, '1');
+    for (const auto [from, to] : ranges.Missing(range)) actual.replace(from, to - from, to - from, '0');
+    REQUIRE(actual.substr(begin, range.end - begin) == expected);
+    REQUIRE(ranges.Contains(range) == !Contains(expected, "0"));
+    const bool adds = random() % 2 == 0;
+    adds ? ranges.Add(range) : ranges.Remove(range);
+    bytes.replace(begin, expected.size(), expected.size(), adds ? '1' : '0');
+  }
+}
+
+TEST_CASE("Every partition gives the unsplit result") {
+  std::minstd_rand random(7);
+  const Rig rig(64 << 20, 3);
+  int split = 0;
+  for (int trial = 0; trial < 60; ++trial) {
+    const auto length = [&](int most) { return random() % 4 == 0 ? 1 : 1 + random() % most; };
+    const Shape shape{length(40), length(30), length(60)};
+    const int reach = static_cast<int>(random() % 3);
+    const std::array names{rig.Name() + ":0", rig.Name() + ":0", rig.Name() + ":1+" + rig.Name() + ":2"};
+    const Options options{.provider = names[random() % 3],
+                          .memory_limit = 4'000 + random() % (20 * shape.Size())};
+    CAPTURE(trial, shape[0], shape[1], shape[2], options.provider, options.memory_limit);
+    const Stream<int> in(Iota(shape.Size()), shape);
+    const auto run = [&](const auto& brick, Report& report) {
+      Stream<int> out(shape, 3);
+      Ints pairs(2 * shape.Size(), 1);
+      Ints bins(8);
+      std::int64_t sum = 5;
+      report = brick.GetResults(in, Iota(shape.Size(), 9), Iota(16), out, pairs, bins, sum, reach);
+      return std::tuple(out.ToVector(), pairs, bins, sum);
+    };
+    Report report;
+    const auto expected = run(SeqBrick(Mixture(), {.check_races = false}), report);
+    REQUIRE((run(GpuBrick(Mixture(), options), report) == expected));
+    split += report.tasks > 2 && report.fallback_reason.empty() ? 1 : 0;
+  }
+  CHECK(split >= 15);
+  CHECK(rig.IsClean());
+}
+
+TEST_CASE("A stencil streams through a memory limit with little besides its halos") {
+  const Rig rig;
+  const Shape shape{803, 701};
+  Stream<int> data(Iota(shape.Size()), shape);
+  Stream<int> expected(shape);
+  MulticoreBrick(Smear()).GetResults(data, expected);
+  const Report report = Strict(Smear(), On(rig, 512 << 10)).GetResults(data, data);
+  CHECK(Same(data, expected));
+  CHECK(report.tasks >= 9);
+  CHECK(report.bytes_to_device < 1.1 * 4 * shape.Size());
+  CHECK(report.bytes_from_device == 4 * shape.Size());
+  CHECK(rig->peak_bytes <= 512 << 10);
+}
+
+TEST_CASE("Data larger than the device is cut without being asked, and a fault keeps its index") {
+  const Rig rig(1 << 20);
+  Ints at(700'000, 1);
+  Ints out(at.size());
+  CHECK(Strict(Lookup(), On(rig)).GetResults(at, Ints{4, 5}, out).tasks > 5);
+  CHECK(Same(out, Ints(at.size(), 5)));
+  at[433'333] = at[650'000] = 2;
+  CHECK(Thrown<KernelError>([&] { Strict(Lookup(), On(rig)).GetResults(at, Ints{4, 5}, out); }).Index() ==
+        433'333);
+}
+
+TEST_CASE("Large borrowed data goes in overlapping pieces") {
+  const Rig rig(256 << 20);
+  const Ints in(5 << 20, 6);
+  Ints out(in.size());
+  const Report report = Strict(AddOne(), On(rig)).GetResults(in, out);
+  CHECK(report.tasks >= 4);
+  CHECK(report.bytes_to_device == 20 << 20);
+  CHECK(Same(out, Ints(in.size(), 7)));
+  Stream<int> stream(in);
+  Strict(AddOne(), On(rig)).GetResults(stream, stream);
+  CHECK(Same(stream, out));
+}
+
+TEST_CASE("Data that cannot be cut and does not fit falls back") {
+  const Rig rig;
+  const Ints at{70'000, 2};
+  Ints out(2);
+  CHECK_THROWS_AS(Strict(Lookup(), On(rig, 100'000)).GetResults(at, Iota(80'000), out), ProviderError);
+  CHECK(out == Ints(2));
+  const Report report = GpuBrick(Lookup(), On(rig, 100'000)).GetResults(at, Iota(80'000), out);
+  CHECK(report.provider == "cpu");
+  CHECK(Contains(report.fallback_reason, "parameter 2 (GatherStream<int>) needs 320000"));
+  CHECK(out == at);
+}
+
+TEST_CASE("Idle streams are evicted, and the pool serves repeated launches") {
+  const Rig rig(1 << 20);
+  {
+    std::vector<Stream<int>> streams;
+    for (int index = 0; index < 8; ++index) streams.emplace_back(Shape{70'000}, index);
+    for (int round = 0; round < 3; ++round) {
+      for (Stream<int>& stream : streams) Strict(AddOne(), On(rig)).Launch(stream, stream);
+    }
+    for (int index = 0; index < 8; ++index) CHECK(Same(streams[index], Ints(70'000, index + 3)));
+    Ints small(1000);
+    Strict(AddOne(), On(rig)).GetResults(small, small);
+    const std::int64_t allocations = rig->allocations;
+    for (int round = 0; round < 10; ++round) Strict(AddOne(), On(rig)).GetResults(small, small);
+    CHECK(rig->allocations == allocations);
+  }
+  CHECK(rig.IsClean());
+}
+
+TEST_CASE("On resident streams GetResults is a launch and a wait, and Launch does not wait") {
+  const Rig rig;
+  const auto brick = Strict(AddOne(), On(rig));
+  Stream<int> a(Shape{1000});
+  Stream<int> b(Shape{1000});
+  brick.GetResults(a, b);
+  brick.Launch(b, a).Wait();
+  const std::int64_t calls = rig->calls;
+  brick.GetResults(a, b);
+  CHECK(rig->calls == calls + 2);
+  a.Fill(10);
+  for (int round = 0; round < 50; ++round) {
+    brick.Launch(a, b);
+    a.CopyFrom(b);
+  }
+  CHECK(rig->calls == calls + 103);
+  CHECK(Same(a, Ints(1000, 60)));
+}
+
+TEST_CASE("Devices that share launches keep their pieces, so only halos move") {
+  const Rig rig(64 << 20, 2);
+  const std::string name = rig.Name() + ":0+" + (GENERATE(false, true) ? "cpu" : rig.Name() + ":1");
+  const Shape shape{400, 250};
+  std::array<Stream<int>, 2> actual{Stream(Iota(shape.Size()), shape), Stream<int>(shape)};
+  std::array<Stream<int>, 2> expected{actual[0].Clone(), Stream<int>(shape)};
+  std::int64_t least = INT64_MAX;
+  for (int step = 0; step < 30; ++step) {
+    const Report report =
+        Strict(Smear(), {.provider = name}).GetResults(actual[step % 2], actual[1 - step % 2]);
+    MulticoreBrick(Smear()).GetResults(expected[step % 2], expected[1 - step % 2]);
+    REQUIRE(report.provider == name);
+    least = std::min(least, report.bytes_to_device);
+  }
+  CHECK(least <= 5 * 250 * 4);
+  CHECK(Same(actual[0], expected[0]));
+}
+
+TEST_CASE("A slow device is given less") {
+  const Rig rig(64 << 20, 2);
+  rig->drag_microseconds = 20'000;
+  const std::string slow = rig.Name() + ":1+cpu";
+  Ints data(20'000);
+  const std::int64_t first = Strict(AddOne(), {.provider = slow}).GetResults(data, data).bytes_to_device;
+  std::int64_t last = 0;
+  for (int step = 0; step < 4; ++step)
+    last = Strict(AddOne(), {.provider = slow}).GetResults(data, data).bytes_to_device;
+  CHECK(last < first / 2);
+  CHECK(Same(data, Ints(20'000, 5)));
+}
+
+TEST_CASE("A DeviceView is used where it lies, and copied for any other place") {
+  const Rig rig;
+  Ints memory = Iota(1001);
+  const DeviceView view(memory.data() + 1, Shape{20, 50}, rig.Name() + ":0");
+  const Report report = Strict(AddOne(), On(rig)).GetResults(view, view);
+  CHECK(report.bytes_to_device + report.bytes_from_device == 0);
+  CHECK(SeqBrick(AddOne()).GetResults(view, view).bytes_to_device == 4000);
+  Stream<int> expected(Iota(1000, 3), view.GetShape());
+  SeqBrick(Smear()).GetResults(expected, expected);
+  Strict(Smear(), On(rig)).GetResults(view, view);
+  CHECK(Same(expected, Ints(memory.begin() + 1, memory.end())));
+  const DeviceView absent(memory.data(), Shape{4}, rig.Name() + ":1");
+  CHECK_THROWS_AS(Strict(AddOne(), On(rig)).GetResults(absent, absent), ArgumentError);
+}
+
+TEST_CASE("Stable shapes and values are specialised, changing ones are not, and variants are bounded") {
+  const Rig rig(64 << 20, 2);
+  const auto brick = Strict([](OutputStream<int> out, int modulus) { out.Write(out.X() % modulus); },
+                            {.provider = rig.Name() + ":1"});
+  const auto run = [&](int size, int modulus) {
+    Ints out(size);
+    const Report report = brick.GetResults(out, modulus);
+    REQUIRE(out.back() == (size - 1) % modulus);
+    return report.compile_seconds > 0 ? 1 : 0;
+  };
+  int built = 0;
+  for (int size = 1; size <= 200; ++size) built += run(size, size / 2 + 1);
+  CHECK(built == 1);
+
+  rig->drag_microseconds = 8000;
+  for (int step = 0; step < 5; ++step) built += run(500, 3 + step);
+  CHECK(built == 2);
+  for (int step = 0; step < 5; ++step) built += run(600, 7);
+  CHECK(built == 3);
+  built += run(600, 8);
+  for (int size = 700; size < 710; ++size) {
+    for (int step = 0; step < 4; ++step) built += run(size, 7);
+  }
+  CHECK(built == 9);
+}
+
+}  // namespace
+}  // namespace pbricks::test
