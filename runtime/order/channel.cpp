@@ -36,6 +36,12 @@ Channel& Channel::LeastBusy(Accelerator& device) {
   return **std::ranges::min_element(channels.Get(0, matches, device).all, {}, load);
 }
 
+void Channel::DrainAll() {
+  channels.ForEach([](const Channels& some) {
+    for (const std::shared_ptr<Channel>& channel : some.all) channel->Vacate();
+  });
+}
+
 bool Channel::Open() {
   if (open_) return true;
   const std::scoped_lock lock(mutex_);

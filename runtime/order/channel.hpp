@@ -16,6 +16,8 @@ class Channel : public Tenant {
   explicit Channel(Accelerator& device) : device_(device) {}
 
   static Channel& LeastBusy(Accelerator& device);
+  /// Completes what is queued on every device.
+  static void DrainAll();
 
   Accelerator& GetDevice() const { return device_; }
   /// True while Add would block.

@@ -1,9 +1,6 @@
 #include "runtime/order/dispatcher.hpp"
 
-#include <unistd.h>
-
 #include <cstdlib>
-#include <memory>
 #include <utility>
 
 #include "runtime/support/process.hpp"
@@ -25,10 +22,6 @@ Dispatcher& Dispatcher::Get() {
 }
 
 bool Dispatcher::Expect() {
-  // A launch may start a driver, whose exit handlers then run before ours. The main thread's
-  // thread_locals are destroyed before them all.
-  thread_local const std::unique_ptr<Dispatcher, void (*)(Dispatcher*)> kAwaitedByMain(
-      gettid() == getpid() ? this : nullptr, [](Dispatcher* dispatcher) { dispatcher->AwaitAll(); });
   const std::scoped_lock lock(mutex_);
   if (!std::exchange(awaited_at_exit_, true)) std::atexit([] { Get().AwaitAll(); });
   return ++expected_ > kBacklog;

@@ -16,10 +16,10 @@ class Dispatcher {
   bool Expect();
   /// `step` does not throw, and waits only for what is already running.
   void Add(std::function<void()> step);
+  void AwaitAll();
 
  private:
   void Serve();
-  void AwaitAll();
 
   std::mutex mutex_;
   std::condition_variable emptied_;

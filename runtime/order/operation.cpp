@@ -1,5 +1,7 @@
 #include "runtime/order/operation.hpp"
 
+#include <unistd.h>
+
 #include <algorithm>
 
 #include "pbricks/errors.hpp"
@@ -13,6 +15,16 @@ namespace {
 
 /// A long chain of failures carries only its first few.
 constexpr std::size_t kInheritedFailures = 8;
+
+/// Finishes every launch when the main thread ends. Its thread_locals are destroyed before any exit
+/// handler runs, so every driver still works then, however late it was started.
+struct FinishAtExit {
+  ~FinishAtExit() {
+    if (gettid() != getpid() || InForkedChild()) return;
+    Dispatcher::Get().AwaitAll();
+    Channel::DrainAll();
+  }
+};
 
 }  // namespace
 
@@ -74,6 +86,7 @@ void Operation::Follow(const std::shared_ptr<Operation>& earlier, bool produces)
 
 void Operation::Submit(std::unique_ptr<Work> work, Report report) {
   if (InForkedChild()) return SubmitHere(std::move(work), std::move(report));
+  thread_local const FinishAtExit kFinish;
   work_ = std::move(work);
   report_ = std::move(report);
   const auto is_done = [](const Dependency& earlier) { return earlier.operation->IsDone(); };

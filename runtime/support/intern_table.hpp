@@ -26,6 +26,14 @@ class InternTable {
     return fresh.release()->value;
   }
 
+  template <class Visit>
+  void ForEach(const Visit& visit) {
+    for (const std::atomic<Node*>& bucket : buckets_) {
+      for (Node* node = bucket.load(std::memory_order_acquire); node != nullptr; node = node->next)
+        visit(node->value);
+    }
+  }
+
  private:
   struct Node {
     template <class... Arguments>
