@@ -2,6 +2,7 @@
 #include <random>
 #include <tuple>
 
+#include "runtime/kernel_cache.hpp"
 #include "runtime/memory/ranges.hpp"
 #include "tests/runtime/kernels.hpp"
 #include "tests/runtime/rig.hpp"
@@ -231,6 +232,30 @@ TEST_CASE("Stable shapes and values are specialised, changing ones are not, and 
     for (int step = 0; step < 4; ++step) built += run(size, 7);
   }
   CHECK(built == 9);
+}
+
+TEST_CASE("A variant that has run for long tries its tunings, and the fastest is remembered") {
+  const detail::StoredKernel& stored = *GpuBrick(Smear()).Info().kernel->describe();
+  const runtime::CachedKernel& kernel = runtime::CachedKernel::Of({stored.bytes, stored.size});
+  const ir::Extents extents{{4096, 4096, 1}, 2};
+  codegen::Request request;
+  request.facts.shapes = {{ir::kDomain, extents}, {0, extents}, {1, extents}};
+  // The kernel does not recurse, so this only keeps an earlier run's note from being found.
+  request.facts.stack_limit = 1 + std::random_device()();
+  Report report;
+  runtime::Choice choice;
+  runtime::Variant variant(kernel, nullptr, request, true);
+  variant.Pick(choice, report);
+  CHECK_FALSE(choice.is_trial);
+  const int last = choice.code->program.tunings - 1;
+  REQUIRE(last > 0);
+  for (int launch = 0; launch < 10 * (last + 1); ++launch) {
+    choice.Record(choice.tuning == last ? 900 : 1000, extents.Size());
+    variant.Pick(choice, report);
+  }
+  CHECK((choice.tuning == last && !choice.is_trial));
+  runtime::Variant(kernel, nullptr, request, true).Pick(choice, report);
+  CHECK((choice.tuning == last && !choice.is_trial));
 }
 
 }  // namespace
