@@ -2,7 +2,7 @@ find_package(PNG REQUIRED)
 find_library(PBRICKS_TURBOJPEG turbojpeg REQUIRED)
 find_path(PBRICKS_TURBOJPEG_DIR turbojpeg.h REQUIRED)
 
-add_library(pbricks_example_support STATIC support/image.cpp)
+add_library(pbricks_example_support STATIC support/arguments.cpp support/image.cpp)
 pbricks_configure(pbricks_example_support)
 pbricks_optimize(pbricks_example_support -O1)
 target_include_directories(pbricks_example_support SYSTEM PUBLIC "${PBRICKS_TURBOJPEG_DIR}")
