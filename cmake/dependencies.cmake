@@ -18,5 +18,9 @@ find_program(PBRICKS_LLD ld.lld PATHS "${LLVM_TOOLS_BINARY_DIR}" NO_DEFAULT_PATH
 find_package(TBB REQUIRED)
 find_package(Threads REQUIRED)
 
+# Static if possible: it is a few hundred bytes, and a user then needs no Boost.
+find_path(PBRICKS_BOOST_INCLUDE_DIR boost/context/fiber_fcontext.hpp REQUIRED)
+find_library(PBRICKS_BOOST_CONTEXT NAMES libboost_context.a boost_context REQUIRED)
+
 add_library(pbricks_llvm_headers INTERFACE)
 target_include_directories(pbricks_llvm_headers SYSTEM INTERFACE ${LLVM_INCLUDE_DIRS})

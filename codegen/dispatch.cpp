@@ -42,9 +42,38 @@ ir::Triple CpuBlock(const Program& program, const ir::Box& box) {
   return {width, height, std::clamp<std::int64_t>(wanted / width / box.Length(1), 1, box.Length(2))};
 }
 
-void LayTeams(const Program& program, const ir::Extents& domain, const ir::Box& box, Dispatch& dispatch) {
+/// The elements that are never parted: a group, or one alone.
+ir::Triple Unit(const Program& program) {
+  return program.schedule.groups ? program.schedule.team : ir::Triple{1, 1, 1};
+}
+
+/// `box` counts groups. An item's loops may be of any length, so few groups make a team each.
+ir::Triple GroupsOfCpuTeam(const Program& program, const ir::Box& box) {
+  const ir::Triple& group = program.schedule.team;
+  const double cost = program.schedule.cost * static_cast<double>(group[0] * group[1] * group[2]);
+  const std::int64_t least = program.schedule.uneven ? 1 : static_cast<std::int64_t>(131072 / cost) + 1;
+  std::int64_t wanted = std::max(box.Size() / 512, least);
+  ir::Triple steps{};
+  for (int axis = 0; axis < 3; ++axis) {
+    steps[axis] = std::clamp<std::int64_t>(wanted, 1, box.Length(axis));
+    wanted /= box.Length(axis);
+  }
+  return steps;
+}
+
+ir::Triple Steps(const Program& program, const ir::Extents& domain, const ir::Box& box) {
   const bool is_cpu = program.target.isa == Isa::kCpu;
-  const ir::Triple steps = is_cpu ? CpuBlock(program, box) : TeamShifts(program, domain);
+  if (program.schedule.groups) return is_cpu ? GroupsOfCpuTeam(program, box) : ir::Triple{0, 0, 0};
+  return is_cpu ? CpuBlock(program, box) : TeamShifts(program, domain);
+}
+
+void LayTeams(const Program& program, const ir::Extents& domain, ir::Box box, Dispatch& dispatch) {
+  for (int axis = 0; axis < 3; ++axis) {
+    box.begin[axis] /= Unit(program)[axis];
+    box.end[axis] /= Unit(program)[axis];
+  }
+  const bool is_cpu = program.target.isa == Isa::kCpu;
+  const ir::Triple steps = Steps(program, domain, box);
   // Each team of a reduction leaves a record, which the host must fetch and join.
   const std::int64_t teams_per_unit = program.partial_bytes > 256 ? 2 : 2048 / program.workers;
   std::int64_t allowed =
@@ -80,10 +109,11 @@ void Cover(const Program& program, const ir::Extents& domain, const ir::Box& box
     return;
   }
   int axis = 2;
-  while (box.Length(axis) == 1) --axis;
+  const ir::Triple unit = Unit(program);
+  while (box.Length(axis) == unit[axis]) --axis;
   ir::Box low = box;
   ir::Box high = box;
-  low.end[axis] = high.begin[axis] = box.begin[axis] + box.Length(axis) / 2;
+  low.end[axis] = high.begin[axis] = box.begin[axis] + box.Length(axis) / unit[axis] / 2 * unit[axis];
   Cover(program, domain, low, dispatches);
   Cover(program, domain, high, dispatches);
 }

@@ -11,7 +11,7 @@ namespace pbricks::codegen {
 
 /// One launch of compiled code: `teams` teams of Program::workers workers.
 struct Dispatch {
-  /// Indices into `words`; the first four take an axis added to them.
+  /// Indices into `words`; the first four take an axis added to them. With groups, they count groups.
   enum Word : std::uint8_t { kBegin = 0, kEnd = 3, kStep = 6, kTeams = 9, kFirstIndex = 12, kWords };
 
   ir::Triple teams{1, 1, 1};
@@ -30,6 +30,9 @@ void PlanDispatches(const Program& program, const ir::Extents& domain, const ir:
 ir::Triple TeamShifts(const Program& program, const ir::Extents& domain);
 
 struct Fault {
+  /// In place of a site: the items of the group that starts at `index` went to different barriers.
+  static constexpr int kMissedBarrier = (1 << 24) - 1;
+
   std::int64_t index = 0;  ///< Flat, in the whole domain.
   int site = 0;
   std::int64_t value = 0;

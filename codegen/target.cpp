@@ -49,6 +49,7 @@ void SetFeatures(Target& target, Features features) {
   if (features["avx2"]) target.vector_bytes = 32;
   if (features["avx512bw"] && features["avx512dq"] && features["avx512vl"]) target.vector_bytes = 64;
   target.sub_group_size = target.vector_bytes / 4;
+  target.max_group_size = 1 << 16;
   target.group_memory = 16 << 20;
 }
 

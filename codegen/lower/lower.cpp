@@ -4,6 +4,7 @@
 #include "codegen/compile.hpp"
 #include "codegen/dump.hpp"
 #include "codegen/lower/atomics.hpp"
+#include "codegen/lower/groups.hpp"
 #include "codegen/lower/interface.hpp"
 #include "codegen/lower/plan.hpp"
 #include "codegen/lower/walk.hpp"
@@ -43,11 +44,15 @@ Walked PrepareWalk(ir::Kernel kernel, const ir::Facts& facts, bool flat) {
   return {std::move(kernel), box};
 }
 
-void CheckPrivateMemory(const ir::Kernel& kernel, const Target& target) {
+void CheckPrivateMemory(const ir::Kernel& kernel, const ir::Facts& facts, const Target& target) {
   const std::int64_t limit = target.isa == Isa::kCpu ? kMostPrivateBytesOnCpu : kMostPrivateBytesOnGpu;
   std::int64_t bytes = 0;
   for (const ir::Object& object : kernel.objects) {
-    if (ir::IsPrivate(object)) bytes += std::min(object.size, std::int64_t{1} << 40);
+    constexpr std::int64_t kFarTooMany = std::int64_t{1} << 40;
+    const std::int64_t copies =
+        object.kind == ir::ObjectKind::kStack ? std::max<std::int64_t>(facts.stack_limit, 1) : 1;
+    if (ir::IsPrivate(object))
+      bytes += object.size > kFarTooMany / copies ? kFarTooMany : object.size * copies;
   }
   if (bytes <= limit) return;
   throw Unsupported("an element needs " + std::to_string(bytes) +
@@ -136,15 +141,9 @@ void ChooseStreamed(Program& program, const Request& request, const ir::Usage& u
   }
 }
 
-}  // namespace
-
-Program Lower(ir::Kernel kernel, const Target& target, const Request& request) {
-  DumpKernel(kernel, "source");
-  Program program{.target = target, .math = request.math, .aliased = request.aliased};
+void LowerElements(Program& program, ir::Kernel kernel, const Request& request) {
+  const Target& target = program.target;
   const ir::Facts& facts = request.facts;
-  if (!request.check_bounds) ir::RemoveBoundsChecks(kernel);
-  if (request.math != MathMode::kExact && HasFastFma(target)) ir::FuseMultiplyAdds(kernel);
-
   // The order of a floating sum must not change when the kernel comes to be specialised.
   const bool ordered = HasOrderedReduction(kernel);
   const ir::Facts general{.small = facts.small, .stack_limit = facts.stack_limit};
@@ -153,7 +152,6 @@ Program Lower(ir::Kernel kernel, const Target& target, const Request& request) {
   if (ordered) unspecialized = kernel;
 
   ir::Specialize(kernel, facts);
-  CheckPrivateMemory(kernel, target);
   ir::FoldByRanges(kernel, facts, ir::DomainBounds(facts));
   DumpKernel(kernel, "specialized");
 
@@ -183,10 +181,26 @@ Program Lower(ir::Kernel kernel, const Target& target, const Request& request) {
   }
   elements.GetReductions().Finish(builder);
   program.kernel.body = std::move(body);
+}
 
+}  // namespace
+
+Program Lower(ir::Kernel kernel, const Target& target, const Request& request) {
+  DumpKernel(kernel, "source");
+  Program program{.target = target, .math = request.math, .aliased = request.aliased};
+  const ir::Facts& facts = request.facts;
+  if (!request.check_bounds) ir::RemoveBoundsChecks(kernel);
+  if (request.math != MathMode::kExact && HasFastFma(target)) ir::FuseMultiplyAdds(kernel);
+  CheckPrivateMemory(kernel, facts, target);
+  if (HasGroups(kernel)) {
+    LowerGroups(program, std::move(kernel), request);
+  } else {
+    LowerElements(program, std::move(kernel), request);
+  }
   ExpandAtomics(program.kernel);
   ir::Specialize(program.kernel, facts);
   BindArguments(program);
+  CheckTeamMemory(program);
   if (target.isa == Isa::kCpu) program.scratch_bytes = PlaceScratch(program).bytes;
   DumpKernel(program.kernel, "lowered");
   ir::Verify(program.kernel);

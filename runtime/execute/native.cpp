@@ -2,10 +2,11 @@
 
 #include <algorithm>
 #include <atomic>
+#include <optional>
 
-#include "pbricks/errors.hpp"
 #include "runtime/execute/cores.hpp"
 #include "runtime/execute/native_fault.hpp"
+#include "runtime/execute/native_group.hpp"
 
 namespace pbricks::runtime {
 namespace {
@@ -15,7 +16,25 @@ detail::Binding BindingOf(const void* data, const ir::Extents& extents) {
   return {const_cast<void*>(data), {width, height, depth, extents.Size(), extents.rank}};
 }
 
+/// A kernel without groups counts as one whose groups are single elements.
+ir::Box InGroups(const Job& job, ir::Box box) {
+  for (int axis = 0; axis < 3 && job.group_item >= 0; ++axis) {
+    box.begin[axis] /= job.operands[job.group_item].extents.lengths[axis];
+    box.end[axis] /= job.operands[job.group_item].extents.lengths[axis];
+  }
+  return box;
+}
+
 }  // namespace
+
+struct NativeRunner::Worker {
+  explicit Worker(const NativeRunner& runner) : frame(runner.job_, runner.memory_) {
+    if (runner.job_.group_item >= 0) group.emplace(runner.job_, frame.Bindings(), runner.races_.get());
+  }
+
+  NativeFrame frame;
+  std::optional<detail::NativeGroup> group;
+};
 
 NativeFrame::NativeFrame(const Job& job, std::span<std::byte* const> memory) : job_(job) {
   bindings_.reserve(job.native->parameter_count + 1);
@@ -63,11 +82,25 @@ NativeRunner::NativeRunner(const Job& job, std::span<std::byte* const> memory, b
 }
 
 void NativeRunner::Run(const ir::Box& box, Outcome& outcome) const {
-  if (job_.group_item >= 0) throw ProviderError("native code cannot run groups");
-  const std::int64_t first = job_.FlatIndex(box.begin);
-  if (!in_order_) return RunOnAllCores(first, box.Size(), outcome);
-  NativeFrame frame(job_, memory_);
-  RunRange(frame, first, first + box.Size(), outcome);
+  const ir::Box units = InGroups(job_, box);
+  if (!in_order_) return RunOnAllCores(units, outcome);
+  Worker worker(*this);
+  RunUnits(worker, units, 0, units.Size(), outcome);
+}
+
+void NativeRunner::RunUnits(Worker& worker, const ir::Box& units, std::int64_t begin, std::int64_t end,
+                            Outcome& outcome) const {
+  if (!worker.group) {
+    const std::int64_t first = job_.FlatIndex(units.begin);
+    return RunRange(worker.frame, first + begin, first + end, outcome);
+  }
+  for (std::int64_t group = begin; group < end && !outcome.HasFault(); ++group) {
+    const std::int64_t row = group / units.Length(0);
+    worker.group->Run({units.begin[0] + group % units.Length(0), units.begin[1] + row % units.Length(1),
+                       units.begin[2] + row / units.Length(1)},
+                      outcome);
+  }
+  worker.frame.Drain(outcome);
 }
 
 void NativeRunner::RunRange(NativeFrame& frame, std::int64_t begin, std::int64_t end,
@@ -88,17 +121,18 @@ void NativeRunner::RunRange(NativeFrame& frame, std::int64_t begin, std::int64_t
   frame.Drain(outcome);
 }
 
-void NativeRunner::RunOnAllCores(std::int64_t first, std::int64_t count, Outcome& outcome) const {
+void NativeRunner::RunOnAllCores(const ir::Box& units, Outcome& outcome) const {
+  const std::int64_t count = units.Size();
   // The blocks depend on nothing but the count, so a floating reduction repeats exactly.
   const std::int64_t wanted = std::clamp<std::int64_t>(count / 2048, 128, 4096);
   const std::int64_t length = (count - 1) / wanted + 1;
   std::vector<Outcome> blocks((count - 1) / length + 1);
   std::atomic<std::int64_t> faulted = std::ssize(blocks);
   OnAllCores(std::ssize(blocks), false, [&](std::int64_t begin, std::int64_t end) {
-    NativeFrame frame(job_, memory_);
+    Worker worker(*this);
     for (std::int64_t block = begin; block < end && block < faulted; ++block) {
       const std::int64_t start = block * length;
-      RunRange(frame, first + start, first + start + std::min(length, count - start), blocks[block]);
+      RunUnits(worker, units, start, start + std::min(length, count - start), blocks[block]);
       if (blocks[block].HasFault()) faulted = block;
     }
   });

@@ -36,8 +36,14 @@ class NativeRunner {
   void Run(const ir::Box& box, Outcome& outcome) const;
 
  private:
+  /// What one thread needs.
+  struct Worker;
+
+  /// A unit is a group, or an element if there are none. `begin` and `end` count within `units`.
+  void RunUnits(Worker& worker, const ir::Box& units, std::int64_t begin, std::int64_t end,
+                Outcome& outcome) const;
   void RunRange(NativeFrame& frame, std::int64_t begin, std::int64_t end, Outcome& outcome) const;
-  void RunOnAllCores(std::int64_t first, std::int64_t count, Outcome& outcome) const;
+  void RunOnAllCores(const ir::Box& units, Outcome& outcome) const;
 
   const Job& job_;
   std::span<std::byte* const> memory_;

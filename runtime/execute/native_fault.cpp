@@ -7,13 +7,14 @@
 #include "runtime/execute/faults.hpp"
 
 namespace pbricks::runtime {
-namespace {
 
 /// The way out of a kernel that no exception may pass: throwing there would end the process.
 struct Escape {
   std::jmp_buf target;
   std::optional<NativeFault>* fault;
 };
+
+namespace {
 
 constinit thread_local Escape* escape = nullptr;
 
@@ -49,6 +50,12 @@ void ThrowDeed(const ir::Location& location, std::string deed) {
     return DescribeFault(job, index, location, deed);
   }};
 }
+
+void LeaveElement() {
+  Raise([](const Job& /*job*/, std::int64_t /*index*/) { return std::string(); });
+}
+
+Escape* ExchangeEscape(Escape* other) { return std::exchange(escape, other); }
 
 void MoveTo(const Job& job, detail::Context& context, std::int64_t index) {
   const ir::Triple& lengths = job.domain.lengths;

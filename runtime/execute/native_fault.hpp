@@ -16,6 +16,13 @@ struct NativeFault {
 /// Throws a NativeFault for an element that did `deed`.
 [[noreturn]] void ThrowDeed(const ir::Location& location, std::string deed);
 
+/// Stops the running element, which is not to blame, with a NativeFault that has no message.
+[[noreturn]] void LeaveElement();
+
+/// The way out of the running element. A fiber has its own, so it exchanges this at each switch.
+struct Escape;
+Escape* ExchangeEscape(Escape* other);
+
 /// Runs the element at `context.index`, and those after it up to `end` unless one of them throws.
 void CallKernel(const Job& job, detail::Context& context, std::int64_t end);
 

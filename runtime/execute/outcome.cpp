@@ -58,8 +58,13 @@ void Outcome::AddUse(int parameter, ir::Combiner combiner, std::int64_t index) {
 
 void Outcome::AddStatus(const Job& job, const codegen::Status& status, const codegen::Dispatch& dispatch) {
   if (const std::optional<codegen::Fault> fault = status.Decode(dispatch)) {
-    AddFault(fault->index,
-             DescribeFault(job, fault->index, job.kernel->Ir().sites.at(fault->site), fault->value));
+    const std::int64_t index = fault->index;
+    AddFault(index,
+             fault->site == codegen::Fault::kMissedBarrier
+                 ? DescribeFault(
+                       job, index, ir::Location{},
+                       "starts a group of which only a part reached a barrier; SeqBrick tells which part")
+                 : DescribeFault(job, index, job.kernel->Ir().sites.at(fault->site), fault->value));
   }
 }
 

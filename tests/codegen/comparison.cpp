@@ -52,7 +52,6 @@ codegen::Program LowerTrial(const Trial& trial, const Variation& variation, bool
 }
 
 void RequireAgreement(const Trial& trial, Variation variation, Machine& machine) {
-  if (trial.HasGroups()) return;  // Lower does not take groups.
   INFO(Describe(variation));
   int first = 0;  // Minimising stays with the tuning that failed.
   RequireFlawless(trial, [&](const Trial& candidate, const Result& expected) -> std::string {

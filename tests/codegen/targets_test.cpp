@@ -55,7 +55,6 @@ void RequireCompiles(const Target& target, const std::vector<std::uint64_t>& see
     variation.tuning = static_cast<int>(seed % 4);
     INFO(Describe(variation) << ", tuning " << variation.tuning);
     RequireFlawless(GenerateTrial(seed, 50'000), [&](const Trial& trial, const Result&) -> std::string {
-      if (trial.HasGroups()) return "";  // Lower does not take groups.
       const std::string code = codegen::Emit(LowerTrial(trial, variation, false));
       if (code.find(codegen::kEntryName) == std::string::npos) return "the code has no entry";
       return command.empty() ? "" : Complaint(command, code);

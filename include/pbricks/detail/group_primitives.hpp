@@ -8,8 +8,9 @@
 
 namespace pbricks::detail {
 
-/// `members` is the size of the group, and `self` the caller's local index.
-PBRICKS_API void GroupMembership(const NativeGroup* group, int& self, int& members);
+/// `members` is the size of the group, and `self` the caller's local index. It gives a word for each
+/// member, in which the first to go on from a barrier may leave something for the others.
+PBRICKS_API std::uint64_t* GroupMembership(NativeGroup* group, int& self, int& members);
 
 template <class T>
 T FromWord(std::uint64_t word) {
@@ -33,11 +34,16 @@ T GroupCombine(const Context* context, Collective collective, Combiner combiner,
   const std::uint64_t* all = Rendezvous(context->group, false, std::bit_cast<BitsOf<T>>(value), file, line);
   int self = 0;
   int count = 0;
-  GroupMembership(context->group, self, count);
+  std::uint64_t* prefixes = GroupMembership(context->group, self, count);
+  if (self == 0) {
+    prefixes[0] = all[0];
+    for (int member = 1; member < count; ++member) {
+      const T joined = Join(combiner, FromWord<T>(prefixes[member - 1]), FromWord<T>(all[member]));
+      prefixes[member] = std::bit_cast<BitsOf<T>>(joined);
+    }
+  }
   if (collective != Collective::kReduce) count = collective == Collective::kInclusiveScan ? self + 1 : self;
-  T total = count > 0 ? FromWord<T>(all[0]) : T{};
-  for (int member = 1; member < count; ++member) total = Join(combiner, total, FromWord<T>(all[member]));
-  return total;
+  return count > 0 ? FromWord<T>(prefixes[count - 1]) : T{};
 }
 
 template <class T>

@@ -1,0 +1,15 @@
+#pragma once
+
+#include <vector>
+
+#include "codegen/lower/elements.hpp"
+#include "codegen/lower/group_layout.hpp"
+
+namespace pbricks::codegen {
+
+/// Emits all that a team does: for each of its groups it zeroes the objects `arrays` and runs the items.
+/// The elements' code takes its place from `groupposition` and `localposition`, and has no collectives.
+void EmitGroupWalk(Program& program, Elements& elements, ir::Builder& builder, const GroupLayout& layout,
+                   const std::vector<int>& arrays);
+
+}  // namespace pbricks::codegen
