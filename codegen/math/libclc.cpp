@@ -66,7 +66,7 @@ llvm::Value* Gamma(llvm::IRBuilderBase& builder, Operands operands) {
   // Beyond these limits the result is infinite or zero, and the fraction only decides its sign.
   const Expression pairs = (x * 0.5).Apply(llvm::Intrinsic::floor);
   const Expression start = Select(x < -200, Fma(pairs, -2, x) - 200, AtMost(x, 200));
-  const Expression scale = Select(x < -100, 0x1p-300, x.Like(1));  // Keeps the product finite.
+  const Expression scale = Select(Abs(x) > 100, 0x1p-300, x.Like(1));  // Keeps the product finite.
   llvm::BasicBlock* entry = builder.GetInsertBlock();
   auto* loop = llvm::BasicBlock::Create(builder.getContext(), "step", entry->getParent());
   auto* done = llvm::BasicBlock::Create(builder.getContext(), "done", entry->getParent());
@@ -87,7 +87,7 @@ llvm::Value* Gamma(llvm::IRBuilderBase& builder, Operands operands) {
   const Expression core =
       x.With(CallByName(builder, MathFunction::kExp, {CallByName(builder, MathFunction::kLgamma, {z_phi})}));
   const Expression at_pole = Select(x < 0, std::numeric_limits<double>::quiet_NaN(), x.Like(1) / x);
-  return Select(product.Equals(0), at_pole, Select(x < 1, core / product * scale, core * product)).Get();
+  return Select(product.Equals(0), at_pole, Select(x < 1, core / product * scale, core * product / scale)).Get();
 }
 
 /// Calls libclc, and makes up for where it falls short of C's promises.

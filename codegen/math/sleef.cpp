@@ -90,6 +90,7 @@ llvm::Value* OutsideDomain(llvm::IRBuilderBase& builder, MathFunction function, 
     case MathFunction::kAcosh: return builder.CreateFCmpOGT(magnitude(0), constant(0x1p60, 0x1p500));
     // It drops the sign of an underflow.
     case MathFunction::kTgamma: return builder.CreateFCmpOLT(operands[0], constant(-30, -160));
+    case MathFunction::kLgamma:
     case MathFunction::kLog1p: return builder.CreateFCmpOGT(operands[0], constant(0x1p120, 0x1p1000));
     case MathFunction::kFmod:
     case MathFunction::kRemainder:
@@ -102,7 +103,7 @@ llvm::Value* OutsideDomain(llvm::IRBuilderBase& builder, MathFunction function, 
 bool HasLimitedDomain(MathFunction function) {
   return llvm::is_contained(
       {MathFunction::kSinh, MathFunction::kCosh, MathFunction::kAsinh, MathFunction::kAcosh,
-       MathFunction::kLog1p, MathFunction::kTgamma, MathFunction::kFmod, MathFunction::kRemainder},
+       MathFunction::kLog1p, MathFunction::kLgamma, MathFunction::kTgamma, MathFunction::kFmod, MathFunction::kRemainder},
       function);
 }
 

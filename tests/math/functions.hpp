@@ -74,6 +74,10 @@ std::vector<Sample<T>> Samples() {
     for (const T y : special) samples.push_back({x, y});
   }
 
+  // Just short of where the gamma functions overflow.
+  samples.push_back({sizeof(T) == 4 ? T(35.03) : T(171.61), 1});
+  samples.push_back({Limits::max() / (sizeof(T) == 4 ? 84 : 705), 1});
+
   std::mt19937_64 random(1);
   const auto between = [&](double low, double high) {
     return std::uniform_real_distribution(low, high)(random);
