@@ -87,7 +87,8 @@ llvm::Value* Gamma(llvm::IRBuilderBase& builder, Operands operands) {
   const Expression core =
       x.With(CallByName(builder, MathFunction::kExp, {CallByName(builder, MathFunction::kLgamma, {z_phi})}));
   const Expression at_pole = Select(x < 0, std::numeric_limits<double>::quiet_NaN(), x.Like(1) / x);
-  return Select(product.Equals(0), at_pole, Select(x < 1, core / product * scale, core * product / scale)).Get();
+  return Select(product.Equals(0), at_pole, Select(x < 1, core / product * scale, core * product / scale))
+      .Get();
 }
 
 /// Calls libclc, and makes up for where it falls short of C's promises.

@@ -101,10 +101,10 @@ llvm::Value* OutsideDomain(llvm::IRBuilderBase& builder, MathFunction function, 
 }
 
 bool HasLimitedDomain(MathFunction function) {
-  return llvm::is_contained(
-      {MathFunction::kSinh, MathFunction::kCosh, MathFunction::kAsinh, MathFunction::kAcosh,
-       MathFunction::kLog1p, MathFunction::kLgamma, MathFunction::kTgamma, MathFunction::kFmod, MathFunction::kRemainder},
-      function);
+  return llvm::is_contained({MathFunction::kSinh, MathFunction::kCosh, MathFunction::kAsinh,
+                             MathFunction::kAcosh, MathFunction::kLog1p, MathFunction::kLgamma,
+                             MathFunction::kTgamma, MathFunction::kFmod, MathFunction::kRemainder},
+                            function);
 }
 
 /// Replaces the lanes of `result` that are set in `outside` by the C library's values.
