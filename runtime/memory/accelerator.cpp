@@ -50,12 +50,12 @@ DeviceBlock Accelerator::Allocate(std::int64_t bytes) {
   if (bytes == 0) return nullptr;
   const auto largest = static_cast<std::int64_t>(Description().largest_allocation);
   const std::int64_t size = std::max(bytes, std::min(Rounded(bytes), largest));
-  std::unique_ptr<Buffer> buffer = TakeIdle(size);
-  if (!buffer) buffer = TryAllocate(size);
+  std::unique_ptr<Buffer> buffer = TryAllocate(size);
   if (!buffer) {
     for (const std::weak_ptr<Tenant>& tenant : TenantsByAge()) {
       if (const auto alive = tenant.lock()) alive->Vacate();
-      if ((buffer = TakeIdle(size)) || (buffer = TryAllocate(size))) break;
+      buffer = TryAllocate(size);
+      if (buffer) break;
     }
   }
   if (!buffer) buffer = device_->Allocate(size);
@@ -76,6 +76,7 @@ std::unique_ptr<Buffer> Accelerator::TakeIdle(std::int64_t bytes) {
 }
 
 std::unique_ptr<Buffer> Accelerator::TryAllocate(std::int64_t bytes) {
+  if (std::unique_ptr<Buffer> idle = TakeIdle(bytes)) return idle;
   for (int attempt = 0; attempt < 2; ++attempt) {
     try {
       return device_->Allocate(bytes);
