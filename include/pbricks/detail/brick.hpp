@@ -11,7 +11,7 @@ namespace pbricks::detail {
 
 /// Gives a brick its two ways to launch. `Brick` supplies `BrickInfo Info() const`.
 template <class Brick, class List>
-class Launcher {
+class Launcher {  // NOLINT(bugprone-crtp-constructor-accessibility): only a refused kernel gets this one
  public:
   using Parameters = Refused;
 
