@@ -3,20 +3,16 @@
 #include <turbojpeg.h>
 
 #include <fstream>
-#include <iterator>
 
 #include "tests/support/catch.hpp"
+#include "tests/support/system.hpp"
 
 using namespace std::string_literals;
 
 namespace {
 
-const std::string kPath = "image test.tmp";
-
-std::string Contents() {
-  std::ifstream file(kPath, std::ios::binary);
-  return {std::istreambuf_iterator<char>(file), {}};
-}
+const pbricks::test::TemporaryFolder kFolder;
+const std::string kPath = kFolder.Path() / "a picture";
 
 Image<std::uint8_t> Load(const std::string& bytes) {
   std::ofstream(kPath, std::ios::binary) << bytes;
@@ -84,7 +80,7 @@ TEST_CASE("a file that cannot be used is refused with its name and the cause") {
 
 TEST_CASE("a PNG that is cut short or changed is refused") {
   SavePng(kPath, Image<std::uint8_t>{2, 2, {1, 2, 3, 4}});
-  const std::string png = Contents();
+  const std::string png = pbricks::test::ReadFile(kPath);
   for (std::size_t size = 1; size < png.size() - 16; ++size)
     CHECK_THROWS_AS(Load(png.substr(0, size)), std::runtime_error);
   std::string changed = png;

@@ -6,6 +6,7 @@
 
 #include "examples/support/image.hpp"
 #include "tests/support/provider.hpp"
+#include "tests/support/system.hpp"
 
 namespace {
 
@@ -27,16 +28,13 @@ std::vector<std::uint8_t> ReferenceEdges(const Image<std::uint8_t>& image) {
 
 /// Requires that the example ran on this provider.
 std::vector<std::uint8_t> RunSobel(const std::string& provider, const std::string& photograph) {
-  const std::string result = "edges-" + std::to_string(getpid()) + ".png";
-  const std::string command = "PBRICKS_PROVIDER=" + provider + " '" SOBEL "' '" + photograph + "' " + result;
-  std::FILE* pipe = popen(command.c_str(), "r");  // NOLINT(bugprone-command-processor)
-  char line[100] = "";
-  CHECK(std::fgets(line, sizeof line, pipe));
-  REQUIRE(pclose(pipe) == 0);
-  REQUIRE(std::string(line).ends_with(" pixels on " + provider + "\n"));
-  auto edges = LoadImage<std::uint8_t>(result);
-  std::remove(result.c_str());
-  return std::move(edges.pixels);
+  const pbricks::test::TemporaryFolder folder;
+  const std::string result = folder.Path() / "edges.png";
+  const auto run = pbricks::test::Process({"env", "PBRICKS_PROVIDER=" + provider, SOBEL, photograph, result}).Finish();
+  CAPTURE(run.output);
+  REQUIRE(run.status == 0);
+  REQUIRE(run.Says(" pixels on " + provider + "\n"));
+  return LoadImage<std::uint8_t>(result).pixels;
 }
 
 }  // namespace
