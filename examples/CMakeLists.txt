@@ -1,12 +1,10 @@
 find_package(PNG REQUIRED)
-find_library(PBRICKS_TURBOJPEG turbojpeg REQUIRED)
-find_path(PBRICKS_TURBOJPEG_DIR turbojpeg.h REQUIRED)
+find_package(JPEG REQUIRED)
 
 add_library(pbricks_example_support STATIC support/arguments.cpp support/image.cpp)
 pbricks_configure(pbricks_example_support)
 pbricks_optimize(pbricks_example_support -O1)
-target_include_directories(pbricks_example_support SYSTEM PUBLIC "${PBRICKS_TURBOJPEG_DIR}")
-target_link_libraries(pbricks_example_support PUBLIC PNG::PNG "${PBRICKS_TURBOJPEG}")
+target_link_libraries(pbricks_example_support PUBLIC PNG::PNG JPEG::JPEG)
 
 # Each file here is a program of the same name.
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)

@@ -30,7 +30,7 @@ constexpr auto kEscapeTime = [](pb::OutputStream<int> pixel) {
 
 constexpr auto kColour = [](pb::InputStream<int> count, pb::OutputStream<Rgb> pixel) {
   if (count.Current() == kLimit) return pixel.Write({0, 0, 0});
-  const float t = std::log(1.0f * count.Current()) / std::log(1.0f * kLimit), u = 1 - t;
+  const float t = std::log(1.0f + count.Current()) / std::log(1.0f * kLimit), u = 1 - t;
   const auto level = [](float value) { return static_cast<std::uint8_t>(255 * std::min(value, 1.0f)); };
   pixel.Write({level(9 * u * t * t * t + t * t * t), level(15 * u * u * t * t), level(8.5f * u * u * u * t)});
 };
@@ -57,7 +57,7 @@ bool CompareBricks(pb::Stream<int>& expected) {
     try {
       const double first = Milliseconds(brick, counts);
       double best = first;
-      for (int run = 0; run < 4; ++run) best = std::min(best, Milliseconds(brick, counts));
+      for (int run = 0; run < 2; ++run) best = std::min(best, Milliseconds(brick, counts));
       const bool same = std::ranges::equal(counts.Read(), expected.Read());
       std::printf("%10.1f %10.2f %8.1fx  %s\n", first, best, sequential / best, same ? "same" : "DIFFERENT");
       all_same &= same;

@@ -9,6 +9,8 @@ pbricks_configure(pbricks)
 target_link_libraries(pbricks PRIVATE pbricks_runtime INTERFACE $<BUILD_INTERFACE:pbricks_usage>)
 set(exports "${PROJECT_SOURCE_DIR}/cmake/exports.map")
 target_link_options(pbricks PRIVATE LINKER:--exclude-libs,ALL LINKER:--gc-sections "LINKER:--version-script=${exports}")
+# LLVM names libraries, such as Z3, that no part of it in here calls.
+target_link_options(pbricks PRIVATE LINKER:--as-needed)
 # Its threads and compiled kernels outlive any library that loads it.
 target_link_options(pbricks PRIVATE LINKER:-z,nodelete)
 # A sanitizer's symbols come from the program.

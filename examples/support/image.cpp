@@ -1,7 +1,6 @@
 #include "examples/support/image.hpp"
 
 #include <png.h>
-#include <turbojpeg.h>
 
 #include <cerrno>
 #include <climits>
@@ -11,6 +10,10 @@
 #include <stdexcept>
 #include <string_view>
 #include <type_traits>
+
+// These need <cstdio> first.
+#include <jerror.h>
+#include <jpeglib.h>
 
 using namespace std::string_view_literals;
 
@@ -93,27 +96,44 @@ Image<Rgb> DecodePng(const std::string& path, const std::string& bytes) {
   Fail("read", path, std::string("it is damaged (") + png.message + ")");
 }
 
-Image<Rgb> DecodeJpeg(const std::string& path, const std::string& bytes) {
-  const std::unique_ptr<void, int (*)(tjhandle)> decoder(tjInitDecompress(), tjDestroy);
-  // A warning counts too: it means that part of the picture would be made up.
-  const auto check = [&](int status) {
-    if (status != 0) Fail("read", path, std::string("it is damaged (") + tjGetErrorStr2(decoder.get()) + ")");
-  };
-  const auto* data = reinterpret_cast<const unsigned char*>(bytes.data());
-  int width = 0, height = 0, sampling = 0, colours = 0;
-  check(tjDecompressHeader3(decoder.get(), data, bytes.size(), &width, &height, &sampling, &colours));
-  if (width <= 0 || height <= 0) Fail("read", path, "it is damaged (it holds no picture)");
+[[noreturn]] void FailInJpeg(j_common_ptr decoder) {
+  char message[JMSG_LENGTH_MAX];
+  decoder->err->format_message(decoder, message);
+  Fail("read", *static_cast<const std::string*>(decoder->client_data),
+       std::string("it is damaged or of an unsupported kind (") + message + ")");
+}
 
-  Image<Rgb> image = Blank(path, height, width);
-  const bool inks = colours == TJCS_CMYK || colours == TJCS_YCCK;
-  std::vector<unsigned char> samples(4 * image.pixels.size());
-  check(tjDecompress2(decoder.get(), data, bytes.size(), samples.data(), 0, 0, 0,
-                      inks ? TJPF_CMYK : TJPF_RGBA, 0));
-  for (std::size_t i = 0; i < image.pixels.size(); ++i) {
-    // Inks are stored inverted, so black scales the others as an opaque alpha does.
-    const auto channel = [&](int c) -> std::uint8_t { return samples[4 * i + c] * samples[4 * i + 3] / 255; };
-    image.pixels[i] = {channel(0), channel(1), channel(2)};
+// Most warnings mean that part of the picture would be made up. Cameras cause these two on sound files.
+void WarnInJpeg(j_common_ptr decoder, int level) {
+  const int code = decoder->err->msg_code;
+  if (level < 0 && code != JWRN_JFIF_MAJOR && code != JWRN_NOT_SEQUENTIAL) FailInJpeg(decoder);
+}
+
+Image<Rgb> DecodeJpeg(std::string path, const std::string& bytes) {
+  jpeg_error_mgr errors;
+  jpeg_decompress_struct jpeg{.err = jpeg_std_error(&errors), .client_data = &path};
+  errors.error_exit = FailInJpeg;
+  errors.emit_message = WarnInJpeg;
+  jpeg_create_decompress(&jpeg);
+  const std::unique_ptr<jpeg_decompress_struct, void (*)(j_decompress_ptr)> cleanup(&jpeg,
+                                                                                    jpeg_destroy_decompress);
+  jpeg_mem_src(&jpeg, reinterpret_cast<const unsigned char*>(bytes.data()), bytes.size());
+  jpeg_read_header(&jpeg, TRUE);
+  if (jpeg.out_color_space != JCS_CMYK) jpeg.out_color_space = JCS_EXT_RGBA;
+
+  Image<Rgb> image = Blank(path, jpeg.image_height, jpeg.image_width);
+  jpeg_start_decompress(&jpeg);
+  std::vector<unsigned char> samples(4 * image.width);
+  for (Rgb* pixel = image.pixels.data(); jpeg.output_scanline < jpeg.output_height;) {
+    unsigned char* sample = samples.data();
+    jpeg_read_scanlines(&jpeg, &sample, 1);
+    for (int x = 0; x < image.width; ++x, sample += 4) {
+      // Inks are stored inverted, so black scales the others as an opaque alpha does.
+      const auto channel = [&](int c) -> std::uint8_t { return sample[c] * sample[3] / 255; };
+      *pixel++ = {channel(0), channel(1), channel(2)};
+    }
   }
+  jpeg_finish_decompress(&jpeg);
   return Upright(image, Orientation(bytes));
 }
 

@@ -1,11 +1,12 @@
 #include "examples/support/image.hpp"
 
-#include <turbojpeg.h>
-
 #include <fstream>
 
 #include "tests/support/catch.hpp"
 #include "tests/support/system.hpp"
+
+// This needs <cstdio> first.
+#include <jpeglib.h>
 
 using namespace std::string_literals;
 
@@ -20,19 +21,28 @@ Image<std::uint8_t> Load(const std::string& bytes) {
 }
 
 /// 16 rows of 32 pixels, white in the top left corner only.
-std::string CornerJpeg(int format = TJPF_GRAY) {
-  const int size = tjPixelSize[format];
-  std::vector<std::uint8_t> pixels(16 * 32 * size);
-  for (int y = 0; y < 8; ++y) std::fill_n(&pixels[y * 32 * size], 8 * size, 255);
-  tjhandle encoder = tjInitCompress();
-  unsigned char* bytes = nullptr;
-  unsigned long count = 0;
-  REQUIRE(tjCompress2(encoder, pixels.data(), 32, 0, 16, format, &bytes, &count,
-                      format == TJPF_GRAY ? TJSAMP_GRAY : TJSAMP_444, 95, 0) == 0);
-  std::string jpeg(bytes, bytes + count);
-  tjFree(bytes);
-  tjDestroy(encoder);
-  return jpeg;
+std::string CornerJpeg(J_COLOR_SPACE colours = JCS_GRAYSCALE, int channels = 1) {
+  jpeg_error_mgr errors;
+  jpeg_compress_struct jpeg{.err = jpeg_std_error(&errors)};
+  jpeg_create_compress(&jpeg);
+  std::FILE* file = std::fopen(kPath.c_str(), "wb");
+  jpeg_stdio_dest(&jpeg, file);
+  jpeg.image_height = 16;
+  jpeg.image_width = 32;
+  jpeg.input_components = channels;
+  jpeg.in_color_space = colours;
+  jpeg_set_defaults(&jpeg);
+  jpeg_start_compress(&jpeg, TRUE);
+  for (int y = 0; y < 16; ++y) {
+    std::vector<std::uint8_t> samples(32 * channels);
+    std::uint8_t* row = samples.data();
+    if (y < 8) std::fill_n(row, 8 * channels, 255);
+    jpeg_write_scanlines(&jpeg, &row, 1);
+  }
+  jpeg_finish_compress(&jpeg);
+  jpeg_destroy_compress(&jpeg);
+  std::fclose(file);
+  return pbricks::test::ReadFile(kPath);
 }
 
 }  // namespace
@@ -44,7 +54,11 @@ TEST_CASE("a saved picture loads again, in colour or as grey") {
 }
 
 TEST_CASE("a JPEG may be grey, in colour or in inks") {
-  const auto image = Load(CornerJpeg(GENERATE(TJPF_GRAY, TJPF_RGB, TJPF_CMYK)));
+  const int channels = GENERATE(1, 3, 4);
+  const auto image = Load(CornerJpeg(channels == 1   ? JCS_GRAYSCALE
+                                     : channels == 3 ? JCS_RGB
+                                                     : JCS_CMYK,
+                                     channels));
   CHECK(image.pixels.front() > 250);
   CHECK(image.pixels.back() < 5);
 }
@@ -73,7 +87,7 @@ TEST_CASE("a file that cannot be used is refused with its name and the cause") {
   CHECK_THROWS_WITH(Load("GIF89a"), cannot + "it is neither a PNG nor a JPEG");
   const std::string jpeg = CornerJpeg();
   CHECK_THROWS_WITH(Load(jpeg.substr(0, jpeg.size() - 5)),
-                    cannot + "it is damaged (Premature end of JPEG file)");
+                    cannot + "it is damaged or of an unsupported kind (Premature end of JPEG file)");
   CHECK_THROWS_WITH(SavePng("/dev/full", Image<Rgb>{1, 1, {{}}}),
                     "cannot write '/dev/full': No space left on device");
 }

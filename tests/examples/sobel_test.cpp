@@ -30,7 +30,8 @@ std::vector<std::uint8_t> ReferenceEdges(const Image<std::uint8_t>& image) {
 std::vector<std::uint8_t> RunSobel(const std::string& provider, const std::string& photograph) {
   const pbricks::test::TemporaryFolder folder;
   const std::string result = folder.Path() / "edges.png";
-  const auto run = pbricks::test::Process({"env", "PBRICKS_PROVIDER=" + provider, SOBEL, photograph, result}).Finish();
+  const auto run =
+      pbricks::test::Process({"env", "PBRICKS_PROVIDER=" + provider, SOBEL, photograph, result}).Finish();
   CAPTURE(run.output);
   REQUIRE(run.status == 0);
   REQUIRE(run.Says(" pixels on " + provider + "\n"));
