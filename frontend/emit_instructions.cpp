@@ -2,6 +2,7 @@
 #include <llvm/IR/PatternMatch.h>
 
 #include "frontend/builtins.hpp"
+#include "frontend/checks.hpp"
 #include "frontend/emission.hpp"
 
 namespace pbricks::frontend {
@@ -178,7 +179,7 @@ void EmitFault(Emission& out, CallInst& check) {
   if (!text(kCheckFile).empty())
     site.location = {text(kCheckFile), static_cast<int>(Immediate(out, check, kCheckLine))};
   const Reg value = out.Get(check.getArgOperand(kCheckValue));
-  if (isa<UnreachableInst>(check.getNextNode()) && ConstantOf(check.getArgOperand(kCheckHolds)) == 0) {
+  if (FinalFault(*check.getParent()) == &check) {
     out.builder.Do(Op::kFault, {value}, out.SiteOf(std::move(site)));
   } else {
     out.builder.Do(Op::kCheck, {out.Get(check.getArgOperand(kCheckHolds)), value},

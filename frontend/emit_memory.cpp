@@ -2,7 +2,7 @@
 
 #include "frontend/builtins.hpp"
 #include "frontend/emission.hpp"
-#include "frontend/faults.hpp"
+#include "frontend/checks.hpp"
 #include "frontend/reach.hpp"
 
 namespace pbricks::frontend {

@@ -5,7 +5,7 @@
 #include <llvm/Analysis/LoopInfo.h>
 #include <llvm/IR/Dominators.h>
 
-#include "frontend/builtins.hpp"
+#include "frontend/checks.hpp"
 #include "frontend/emission.hpp"
 
 namespace pbricks::frontend {
@@ -132,16 +132,10 @@ class Structurer {
       builder_.Break(exit_);
     } else if (!isa<UnreachableInst>(last)) {
       out_.RefuseAsUnsupported();
-    } else if (!FollowsFault(*last)) {
+    } else if (FinalFault(*block) == nullptr) {
       builder_.Do(ir::Op::kFault, {builder_.I64(0)}, out_.SiteOf({.text = "code with undefined behaviour"}));
     }
     return nullptr;
-  }
-
-  static bool FollowsFault(const Instruction& last) {
-    const Instruction* check = last.getPrevNode();
-    return check != nullptr && BuiltinOf(check) == Builtin::kCheck &&
-           ConstantOf(check->getOperand(kCheckHolds)) == 0;
   }
 
   BasicBlock* EmitBranch(BranchInst& branch, BasicBlock* join) {

@@ -1,3 +1,4 @@
+#include <llvm/IR/InlineAsm.h>
 #include <llvm/IR/IntrinsicInst.h>
 #include <llvm/Transforms/Utils/LoopUtils.h>
 
@@ -78,14 +79,14 @@ Value* AddPairs(Builder& builder, CallInst& call) {
   });
 }
 
+Value* Extreme(Builder& builder, StringRef operation, Value* a, Value* b) {
+  return builder.CreateSelect(operation == "min" ? builder.CreateFCmpOLT(a, b) : builder.CreateFCmpOGT(a, b), a, b);
+}
+
 Value* ExpandPacked(Builder& builder, StringRef operation, CallInst& call) {
   Value* a = call.getArgOperand(0);
   Type* type = call.getType();
-  if (operation == "min" || operation == "max") {
-    Value* b = call.getArgOperand(1);
-    return builder.CreateSelect(
-        operation == "min" ? builder.CreateFCmpOLT(a, b) : builder.CreateFCmpOGT(a, b), a, b);
-  }
+  if (operation == "min" || operation == "max") return Extreme(builder, operation, a, call.getArgOperand(1));
   if (operation == "cmp") return CompareLanes(builder, call);
   if (operation == "hadd") return AddPairs(builder, call);
   // These two are approximations that differ between processors; the exact value is a valid one.
@@ -133,6 +134,16 @@ Value* ExpandX86(Builder& builder, CallInst& call) {
   return packed == nullptr
              ? nullptr
              : builder.CreateInsertElement(call.getArgOperand(0), Lane(builder, packed, 0), std::uint64_t{0});
+}
+
+/// Eigen writes these in assembly, so that no compiler swaps the operands.
+Value* ExpandAssembly(Builder& builder, CallInst& call) {
+  const auto& assembly = *cast<InlineAsm>(call.getCalledOperand());
+  auto [mnemonic, operands] = StringRef(assembly.getAsmString()).split(' ');
+  const bool has_three = mnemonic.consume_front("v");
+  if (operands != (has_three ? "$1, $2, $0" : "$1, $0") || call.arg_size() != 2 || !call.getType()->isVectorTy()) return nullptr;
+  if (!mnemonic.consume_back(call.getType()->getScalarType()->isFloatTy() ? "ps" : "pd") || !call.getType()->isFPOrFPVectorTy()) return nullptr;
+  return mnemonic == "min" || mnemonic == "max" ? Extreme(builder, mnemonic, call.getArgOperand(1), call.getArgOperand(0)) : nullptr;
 }
 
 /// A cast that regroups the bits, of which LLVM's scalariser leaves some behind.
@@ -185,9 +196,10 @@ bool TouchesVector(const Instruction& instruction) {
 }  // namespace
 
 void ExpandTargetIntrinsics(Function& function) {
-  for (IntrinsicInst* call : All<IntrinsicInst>(function)) {
+  for (CallInst* call : All<CallInst>(function)) {
     Builder builder(call);
-    if (Value* result = ExpandX86(builder, *call)) Replace(*call, result);
+    Value* result = call->isInlineAsm() ? ExpandAssembly(builder, *call) : ExpandX86(builder, *call);
+    if (result != nullptr) Replace(*call, result);
   }
 }
 

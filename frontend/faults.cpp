@@ -1,12 +1,13 @@
 #include "frontend/faults.hpp"
 
 #include <llvm/ADT/DepthFirstIterator.h>
+#include <llvm/ADT/SetVector.h>
 #include <llvm/Analysis/ValueTracking.h>
-#include <llvm/IR/Dominators.h>
 #include <llvm/IR/IntrinsicInst.h>
 #include <llvm/Transforms/Utils/Local.h>
 
 #include "frontend/builtins.hpp"
+#include "frontend/checks.hpp"
 #include "frontend/source.hpp"
 
 namespace pbricks::frontend {
@@ -98,94 +99,111 @@ bool IsTemporary(const Value* pointer) {
   return isa<AllocaInst>(object) || TextOf(object).has_value();
 }
 
-/// Whether nobody could tell that the instruction was skipped, given that a fault follows.
-bool IsPreparation(const Unit& unit, const Importer& importer, const Instruction& instruction) {
-  if (!instruction.use_empty()) return false;
-  if (!instruction.mayHaveSideEffects()) return true;
-  if (const auto* store = dyn_cast<StoreInst>(&instruction)) return IsTemporary(store->getPointerOperand());
-  const auto* call = dyn_cast<CallInst>(&instruction);
-  if (call == nullptr || call->getCalledFunction() == nullptr) return false;
-  const Function* original = importer.Original(*call->getCalledFunction());
-  const bool is_library =
-      original != nullptr && IsLibraryCode(unit, *original) && !original->getName().contains("7pbricks");
-  if (!is_library && !isa<MemIntrinsic>(call)) return false;
-  return !call->arg_empty() && call->getArgOperand(0)->getType()->isPointerTy() &&
-         IsTemporary(call->getArgOperand(0));
-}
+/// Drops what leads up to a fault, where nobody could tell that it was skipped.
+class Cutter {
+ public:
+  Cutter(const Unit& unit, const Importer& importer, Function& function)
+      : unit_(unit), importer_(importer), function_(function), is_library_(IsLibrary(function)) {}
 
-/// The check that ends a block, if it is a fault.
-CallInst* FinalFault(BasicBlock& block) {
-  Instruction* last = block.getTerminator()->getPrevNode();
-  if (!isa<UnreachableInst>(block.getTerminator()) || last == nullptr || BuiltinOf(last) != Builtin::kCheck)
-    return nullptr;
-  return ConstantOf(last->getOperand(kCheckHolds)) == 0 ? cast<CallInst>(last) : nullptr;
-}
-
-void DropPreparation(const Unit& unit, const Importer& importer, CallInst& fault) {
-  // What a stream was given first says more than the exception's type does.
-  Value* message = nullptr;
-  while (Instruction* previous = fault.getPrevNode()) {
-    if (!IsPreparation(unit, importer, *previous)) break;
-    for (Value* operand : previous->operands()) {
-      if (isa<CallInst>(previous) && isa<Constant>(operand) && !TextOf(operand).value_or("").empty())
-        message = operand;
+  void Run() {
+    SmallVector<CallInst*> faults;
+    for (BasicBlock& block : function_) {
+      if (CallInst* fault = FinalFault(block)) faults.push_back(fault);
     }
-    previous->eraseFromParent();
-  }
-  if (message != nullptr && isa<ConstantPointerNull>(fault.getArgOperand(kCheckText)))
-    fault.setArgOperand(kCheckText, message);
-}
-
-std::optional<std::int64_t> SizeOfArray(const Unit& unit, const Value* object) {
-  if (const auto* local = dyn_cast<AllocaInst>(object)) {
-    const auto size = local->getAllocationSize(unit.Layout());
-    return size ? std::optional<std::int64_t>(size->getFixedValue()) : std::nullopt;
-  }
-  const auto* table = dyn_cast<GlobalVariable>(object);
-  if (table == nullptr || !table->hasInitializer()) return std::nullopt;
-  return unit.Layout().getTypeAllocSize(table->getValueType()).getFixedValue();
-}
-
-void MergeIntoPredecessors(CallInst& fault) {
-  BasicBlock* block = fault.getParent();
-  for (BasicBlock* from : SmallVector<BasicBlock*>(predecessors(block))) {
-    auto* branch = dyn_cast<BranchInst>(from->getTerminator());
-    if (branch == nullptr || !branch->isConditional() || branch->getSuccessor(0) == branch->getSuccessor(1))
-      continue;
-    Builder builder(branch);
-    const bool fails_if_true = branch->getSuccessor(0) == block;
-    Instruction* check = fault.clone();
-    check->setOperand(kCheckHolds,
-                      fails_if_true ? builder.CreateNot(branch->getCondition()) : branch->getCondition());
-    check->insertBefore(branch->getIterator());
-    builder.CreateBr(branch->getSuccessor(fails_if_true ? 1 : 0))
-        ->copyMetadata(*branch, {LLVMContext::MD_loop});
-    branch->eraseFromParent();
-  }
-}
-
-void DropRepeatedChecks(Function& function) {
-  const DominatorTree tree(function);
-  // In depth-first order, a check that does not dominate this one dominates no later one.
-  DenseMap<std::pair<const Value*, int>, const Instruction*> latest;
-  for (const auto* node : depth_first(tree.getRootNode())) {
-    for (Instruction& check : make_early_inc_range(*node->getBlock())) {
-      if (BuiltinOf(&check) != Builtin::kCheck) continue;
-      const Value* holds = check.getOperand(kCheckHolds);
-      // Bounds checks can be turned off, so one cannot stand in for a check of another kind.
-      const bool is_bounds =
-          ir::IsBoundsCheck(static_cast<ir::SiteKind>(ConstantOf(check.getOperand(kCheckKind)).value_or(0)));
-      const Instruction*& earlier = latest[{holds, is_bounds ? 1 : 0}];
-      const bool is_repeated = earlier != nullptr && !isa<Constant>(holds) &&
-                               tree.dominates(earlier->getParent(), check.getParent());
-      if (is_repeated || ConstantOf(holds) == -1) {
-        check.eraseFromParent();
-      } else {
-        earlier = &check;
+    if (faults.empty()) return;
+    for (ReturnInst* exit : All<ReturnInst>(function_)) {
+      for ([[maybe_unused]] BasicBlock* block : inverse_depth_first_ext(exit->getParent(), returning_)) {
       }
     }
+    for (CallInst* fault : faults) CutRegion(*fault);
+    removeUnreachableBlocks(function_);
+    for (BasicBlock& block : function_) {
+      if (CallInst* fault = FinalFault(block)) CutBlock(*fault);
+    }
   }
-}
+
+ private:
+  bool IsLibrary(const Function& function) const {
+    const Function* original = importer_.Original(function);
+    return original != nullptr && IsLibraryCode(unit_, *original) && !original->getName().contains("7pbricks");
+  }
+
+  /// The user's own code may have changed the host on its way to failing, which must be kept.
+  bool IsPreparation(const Instruction& instruction) const {
+    if (!instruction.mayHaveSideEffects()) return true;
+    if (const auto* store = dyn_cast<StoreInst>(&instruction)) return is_library_ || IsTemporary(store->getPointerOperand());
+    const auto* call = dyn_cast<CallInst>(&instruction);
+    if (call == nullptr || call->getCalledFunction() == nullptr) return false;
+    if (isa<AssumeInst>(call)) return true;
+    if (!IsLibrary(*call->getCalledFunction()) && !isa<MemIntrinsic>(call)) return false;
+    if (is_library_) return true;
+    return !call->arg_empty() && call->getArgOperand(0)->getType()->isPointerTy() && IsTemporary(call->getArgOperand(0));
+  }
+
+  /// The blocks that only prepare, and from which every path leads to this fault.
+  SetVector<BasicBlock*> RegionOf(CallInst& fault) const {
+    const auto prepares = [&](const BasicBlock* block) {
+      return !returning_.contains(block) && all_of(*block, [&](const Instruction& i) { return &i == &fault || IsPreparation(i); });
+    };
+    SetVector<BasicBlock*> region;
+    if (prepares(fault.getParent())) region.insert(fault.getParent());
+    for (std::size_t index = 0; index < region.size(); ++index) {
+      for (BasicBlock* from : predecessors(region[index])) {
+        if (!region.contains(from) && prepares(from)) region.insert(from);
+      }
+    }
+    const auto leaves = [&](BasicBlock* block) {
+      return any_of(successors(block), [&](BasicBlock* next) { return !region.contains(next); });
+    };
+    for (auto found = find_if(region, leaves); found != region.end(); found = find_if(region, leaves)) region.erase(found);
+    return region;
+  }
+
+  /// A library's function that only throws is given its message last.
+  Value* MessageArgument() const {
+    for (const Argument& argument : reverse(importer_.Original(function_)->args())) {
+      if (argument.getType()->isPointerTy() && argument.getDereferenceableBytes() == 0) return function_.getArg(argument.getArgNo());
+    }
+    return nullptr;
+  }
+
+  void CutRegion(CallInst& fault) {
+    const SetVector<BasicBlock*> region = RegionOf(fault);
+    if (region.empty()) return;
+    if (!isa<Constant, Argument>(fault.getArgOperand(kCheckText))) fault.setArgOperand(kCheckText, Constant::getNullValue(fault.getArgOperand(kCheckText)->getType()));
+    if (!all_of(fault.args(), IsaPred<Constant, Argument>)) return;
+    if (is_library_ && region.contains(&function_.getEntryBlock())) OfferMessage(fault, MessageArgument());
+    for (BasicBlock* block : region) {
+      const auto is_outside = [&](BasicBlock* from) { return !region.contains(from); };
+      if (block == fault.getParent() || (!block->isEntryBlock() && none_of(predecessors(block), is_outside))) continue;
+      fault.clone()->insertBefore(block->getTerminator()->getIterator());
+      changeToUnreachable(block->getTerminator());
+    }
+  }
+
+  void CutBlock(CallInst& fault) {
+    // What a stream was given first says more than the exception's type does.
+    Value* message = nullptr;
+    while (Instruction* previous = fault.getPrevNode()) {
+      if (!previous->use_empty() || !IsPreparation(*previous)) break;
+      for (Value* operand : previous->operands()) {
+        if (isa<CallInst>(previous) && isa<Constant>(operand) && !TextOf(operand).value_or("").empty()) message = operand;
+      }
+      previous->eraseFromParent();
+    }
+    OfferMessage(fault, message);
+  }
+
+  static void OfferMessage(CallInst& fault, Value* message) {
+    if (message != nullptr && isa<ConstantPointerNull>(fault.getArgOperand(kCheckText))) fault.setArgOperand(kCheckText, message);
+  }
+
+  const Unit& unit_;
+  const Importer& importer_;
+  Function& function_;
+  bool is_library_;
+  df_iterator_default_set<BasicBlock*> returning_;
+};
 
 }  // namespace
 
@@ -216,39 +234,7 @@ void CutFailingPaths(const Unit& unit, const Importer& importer, Function& funct
     }
   }
   removeUnreachableBlocks(function);
-  for (BasicBlock& block : function) {
-    if (CallInst* fault = FinalFault(block)) DropPreparation(unit, importer, *fault);
-  }
-}
-
-void CatchConstantOverruns(const Unit& unit, Function& function) {
-  for (Instruction* access : All(function)) {
-    Value* pointer = getLoadStorePointerOperand(access);
-    if (pointer == nullptr) continue;
-    const auto [base, offset] = StripOffset(pointer, unit.Layout());
-    const std::optional<std::int64_t> size = SizeOfArray(unit, base);
-    const std::int64_t width = unit.Layout().getTypeStoreSize(getLoadStoreType(access));
-    // An access that starts inside may be the ABI's way of moving a struct of an odd size.
-    if (!size || width == 0 || (offset >= 0 && offset < *size)) continue;
-    Builder builder(access);
-    CreateCheck(builder, {.kind = ir::SiteKind::kOffset,
-                          .value = builder.getInt64(offset),
-                          .text = CreateText(builder, DescribeArray(*base, *size))});
-    Replace(*access, isa<LoadInst>(access) ? Constant::getNullValue(access->getType()) : nullptr);
-  }
-}
-
-void TidyChecks(Function& function) {
-  for (BasicBlock& block : function) {
-    CallInst* fault = FinalFault(block);
-    if (fault != nullptr && fault == &block.front()) MergeIntoPredecessors(*fault);
-  }
-  removeUnreachableBlocks(function);
-  DropRepeatedChecks(function);
-}
-
-std::string DescribeArray(const Value& object, std::int64_t size) {
-  return (isa<AllocaInst>(object) ? "a local array of " : "a table of ") + std::to_string(size) + " bytes";
+  Cutter(unit, importer, function).Run();
 }
 
 }  // namespace pbricks::frontend

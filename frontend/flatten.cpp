@@ -7,6 +7,7 @@
 
 #include "frontend/builtins.hpp"
 #include "frontend/expand.hpp"
+#include "frontend/checks.hpp"
 #include "frontend/faults.hpp"
 #include "frontend/library_calls.hpp"
 #include "frontend/normalize.hpp"
@@ -120,6 +121,8 @@ class Flattener {
   void Finish(Function& function) {
     in_progress_.insert(&function);
     Prepare(function);
+    // Knowing first which calls fail spares us inlining what only prepares for them.
+    if (InlineCalls(function, true)) CutFailingPaths(unit_, importer_, function);
     if (InlineCalls(function)) {
       CatchConstantOverruns(unit_, function);
       passes_.Run(function, kPromote);
@@ -148,7 +151,7 @@ class Flattener {
     LowerLibraryCalls(importer_, function);
   }
 
-  bool InlineCalls(Function& function) {
+  bool InlineCalls(Function& function, bool only_final = false) {
     std::size_t size = function.getInstructionCount();
     bool changed = false;
     // Inlining splits the rest of the block off, which is short when we go backwards.
@@ -158,6 +161,7 @@ class Flattener {
       calls.pop_back();
       Function* callee = call->getCalledFunction();
       if (callee == nullptr || in_progress_.contains(callee) || !importer_.IsVisible(*callee)) continue;
+      if (only_final && !isa<UnreachableInst>(call->getNextNode())) continue;
       if (callee->isDeclaration()) Finish(*callee);
       size += sizes_[callee];
       if (size > kMaxInstructions) throw TooLarge(*call);

@@ -43,6 +43,8 @@ void RemoveHint(CallInst& call) {
   if (call.isInlineAsm()) return RemoveEmptyAssembly(call);
   const StringRef name = call.getCalledOperand()->getName();
   if (name.starts_with("llvm.instrprof.") || name.starts_with("__sanitizer_")) return Replace(call, nullptr);
+  // The constructors and destructor of std::allocator<char> are empty, and only libstdc++ has them.
+  if (name.starts_with("_ZNSaIcEC") || name.starts_with("_ZNSaIcED")) return Replace(call, nullptr);
   switch (call.getIntrinsicID()) {
     case Intrinsic::assume:
     case Intrinsic::lifetime_start:

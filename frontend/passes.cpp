@@ -20,6 +20,12 @@ namespace pbricks::frontend {
 using namespace llvm;
 namespace {
 
+std::size_t SizeOf(const Loop& loop) {
+  std::size_t size = 0;
+  for (const BasicBlock* block : loop.blocks()) size += block->size();
+  return size;
+}
+
 bool IndexesLocalArray(const Loop& loop) {
   return any_of(loop.blocks(), [&](const BasicBlock* block) {
     return any_of(*block, [&](const Instruction& instruction) {
@@ -29,6 +35,12 @@ bool IndexesLocalArray(const Loop& loop) {
       getUnderlyingObjects(pointer, objects);
       return isa<AllocaInst>(objects.front());
     });
+  });
+}
+
+bool UsesLongDouble(const Loop& loop) {
+  return any_of(loop.blocks(), [](const BasicBlock* block) {
+    return any_of(*block, [](const Instruction& instruction) { return instruction.getType()->isX86_FP80Ty(); });
   });
 }
 
@@ -43,17 +55,17 @@ unsigned UnrollCount(const Loop& loop, ScalarEvolution& evolution) {
   const TransformationMode wish = hasUnrollTransformation(&loop);
   if (wish == TM_SuppressedByUser) return 0;
   const std::size_t count = evolution.getSmallConstantMaxTripCount(&loop);
-  std::size_t size = 0;
-  for (const BasicBlock* block : loop.blocks()) size += block->size();
+  const std::size_t size = SizeOf(loop);
   // The header runs once more than the body.
   const auto within = [&](std::size_t trips, std::size_t budget) {
     return count <= trips + 1 && (count - 1) * size <= budget;
   };
   if (wish == TM_ForcedByUser) return within(1024, 16384) ? count : 0;
+  // <random> scales by powers that it builds up in long double, and unrolling makes them constants.
+  if (within(1, kMaxInstructions) || (within(4, kMaxInstructions / 8) && UsesLongDouble(loop))) return count;
+  if (!loop.isInnermost()) return 0;
   // An array whose indices all become constants moves into registers.
-  return within(1, kMaxInstructions) || within(16, 512) || (within(32, 2048) && IndexesLocalArray(loop))
-             ? count
-             : 0;
+  return within(16, 512) || (within(32, 2048) && IndexesLocalArray(loop)) ? count : 0;
 }
 
 }  // namespace
@@ -100,14 +112,18 @@ bool Passes::UnrollSmallLoops(Function& function) {
   FunctionAnalysisManager& analyses = state_->functions;
   auto& loops = analyses.getResult<LoopAnalysis>(function);
   auto& evolution = analyses.getResult<ScalarEvolutionAnalysis>(function);
-  SmallVector<Loop*, 4> innermost = loops.getLoopsInPreorder();
-  erase_if(innermost, [](const Loop* loop) { return !loop->isInnermost(); });
-  if (function.getInstructionCount() > kMaxInstructions / 4) innermost.clear();
+  const SmallVector<Loop*, 4> order = loops.getLoopsInPreorder();
+  std::size_t size = function.getInstructionCount();
+  // The size of a loop around an unrolled one is known only once that has been simplified.
+  SmallPtrSet<const Loop*, 8> postponed;
   bool changed = false;
-  for (Loop* loop : ArrayRef(innermost)) {
+  for (Loop* loop : reverse(order)) {
+    if (postponed.contains(loop)) continue;
     UnrollLoopOptions options{};
     options.Count = UnrollCount(*loop, evolution);
-    if (options.Count == 0) continue;
+    if (options.Count == 0 || size + options.Count * SizeOf(*loop) > kMaxInstructions / 2) continue;
+    size += options.Count * SizeOf(*loop);
+    for (const Loop* outer = loop; outer != nullptr; outer = outer->getParentLoop()) postponed.insert(outer);
     changed |=
         UnrollLoop(loop, options, &loops, &evolution, &analyses.getResult<DominatorTreeAnalysis>(function),
                    &analyses.getResult<AssumptionAnalysis>(function),

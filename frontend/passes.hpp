@@ -18,7 +18,7 @@ class Passes {
 
   /// `pipeline` is in the syntax of `opt -passes`.
   void Run(llvm::Function& function, const std::string& pipeline);
-  /// Unrolls the innermost loops whose small trip count is a constant. True if there were any.
+  /// Unrolls the loops whose small trip count is a constant. True if there were any.
   bool UnrollSmallLoops(llvm::Function& function);
 
  private:

@@ -1,0 +1,22 @@
+set(sources control_test.cpp faults_test.cpp memory_test.cpp numbers_test.cpp print_test.cpp standard_library_test.cpp)
+set(libraries pbricks)
+
+find_package(Eigen3 QUIET NO_MODULE)
+find_package(glm QUIET NO_MODULE)
+if(Eigen3_FOUND AND glm_FOUND)
+  list(APPEND sources header_libraries_test.cpp)
+  list(APPEND libraries Eigen3::Eigen glm::glm)
+else()
+  message(STATUS "pbricks: skipping the tests of header libraries, which need Eigen and GLM")
+endif()
+
+set(PBRICKS_RANDOM_KERNELS "1;16" CACHE STRING "The first seed and the number of random C++ kernels to test")
+add_executable(generate_kernels generate_kernels.cpp)
+pbricks_configure(generate_kernels)
+set(random_kernels "${CMAKE_CURRENT_BINARY_DIR}/random_kernels.cpp")
+add_custom_command(OUTPUT "${random_kernels}" COMMAND generate_kernels "${random_kernels}" ${PBRICKS_RANDOM_KERNELS}
+                   DEPENDS generate_kernels VERBATIM)
+set_property(SOURCE "${random_kernels}" PROPERTY COMPILE_OPTIONS -w)
+list(APPEND sources "${random_kernels}")
+
+pbricks_add_test(language_test SOURCES ${sources} LINK ${libraries} KERNELS PER_PROVIDER)

@@ -1,0 +1,131 @@
+// Each mistake is a KernelError that names the lowest element and the line.
+#include <array>
+#include <cassert>
+#include <cstdlib>
+#include <limits>
+#include <optional>
+#include <sstream>
+#include <stdexcept>
+#include <string>
+
+#include "tests/support/provider.hpp"
+
+namespace pbricks::test {
+namespace {
+
+/// Requires that element `index` of 0..99 is the first to fault, on that line and with that text.
+template <class F>
+void RequireFault(std::int64_t index, const std::string& text, int line, F f) {
+  const auto error = Thrown<KernelError>([&] { Map(Iota(100), f); });
+  const std::string message = error.what();
+  CAPTURE(message, text, line);
+  CHECK(error.Index() == index);
+  CHECK(Contains(message, text));
+  CHECK(Contains(message, "faults_test.cpp:" + std::to_string(line) + ":"));
+}
+
+struct Overheated {};
+
+constexpr int kRequireLine = __LINE__ + 2;
+void Require(bool holds, const char* message) {
+  if (!holds) throw std::invalid_argument(message);
+}
+
+constexpr int kDepthLine = __LINE__ + 1;
+int Depth(int n) { return n == 0 ? 0 : 1 + Depth(n - 1); }
+
+TEST_CASE("a throw gives its message or its type") {
+  RequireFault(7, "too hot", __LINE__, [](int v) { return v % 10 == 7 ? throw std::range_error("too hot") : v; });
+}
+
+TEST_CASE("a throw without a message gives its type") {
+  RequireFault(51, "Overheated", __LINE__, [](int v) { return v > 50 ? throw Overheated() : v; });
+}
+
+TEST_CASE("a message may come from the caller") {
+  RequireFault(30, "second", kRequireLine, [](int v) {
+    Require(v < 60, "first");
+    Require(v < 30, "second");
+    return v;
+  });
+}
+
+TEST_CASE("building the message does not keep a kernel on the host") {
+  RequireFault(9, "bad value ", __LINE__ + 1, [](int v) {
+    if (v == 9) throw std::runtime_error("bad value " + std::to_string(v));
+    return v;
+  });
+  RequireFault(4, "pressure ", __LINE__ + 4, [](int v) {
+    if (v == 4) {
+      std::ostringstream text;
+      text << "pressure " << v << " is negative";
+      throw std::runtime_error(text.str());
+    }
+    return v;
+  });
+}
+
+TEST_CASE("the standard library's checks name the caller's line") {
+  RequireFault(3, "array::at", __LINE__, [](int v) { return std::array{1, 2, 3}.at(v); });
+  RequireFault(5, "bad_optional_access", __LINE__ + 2, [](int v) {
+    const std::optional<int> small = v < 5 ? std::optional(v) : std::nullopt;
+    return small.value();
+  });
+}
+
+TEST_CASE("assert and abort stop the element") {
+  RequireFault(12, "v != 12", __LINE__, [](int v) { return assert(v != 12), v; });
+  RequireFault(98, "abort", __LINE__, [](int v) { return v == 98 ? std::abort(), 0 : v; });
+}
+
+TEST_CASE("a division faults on zero and on overflow") {
+  RequireFault(20, "zero", __LINE__, [](int v) { return 100 % (v - 20); });
+  constexpr int kLowest = std::numeric_limits<int>::min();
+  RequireFault(2, "", __LINE__, [](int v) { return (kLowest + v % 2) / (v - 3); });
+}
+
+TEST_CASE("local arrays, tables and captured arrays are checked") {
+  RequireFault(6, "local array", __LINE__ + 2, [](int v) {
+    std::array<int, 6> local{};
+    local[v] = v;
+    return local[v / 2];
+  });
+  static constexpr std::array<char, 40> kTable = {1, 2, 3};
+  RequireFault(40, "table", __LINE__, [](int v) { return kTable[v]; });
+  std::array<double, 9> captured{};
+  RequireFault(4, "table", __LINE__, [&](int v) { return captured[3 - v]; });
+}
+
+TEST_CASE("an unrolled loop that runs one step too far is caught") {
+  RequireFault(0, "local array", __LINE__ + 3, [](int v) {
+    std::array<int, 4> local{v, 1, 2, 3};
+    int total = 0;
+    for (int i = 0; i <= 4; ++i) total += local[i];
+    return total;
+  });
+}
+
+TEST_CASE("a pointer cannot walk out of its stream") {
+  std::vector<int> memory(8, 1);
+  const auto brick = Strict([](Item item, ScatterStream<int> s) { (&s[0])[item.X()] = 0; });
+  CHECK(Thrown<KernelError>([&] { brick.GetResults(Shape{8}, std::span(memory).first(6)); }).Index() == 6);
+  CHECK(memory[6] + memory[7] == 2);
+}
+
+TEST_CASE("a faulting element does not go on to loop for ever") {
+  RequireFault(0, "zero", __LINE__ + 1, [](int v) {
+    const unsigned step = 64 / v;
+    unsigned count = 0;
+    for (unsigned at = 0; v < 64 && at != 64 * step; at += step) ++count;
+    return count;
+  });
+}
+
+TEST_CASE("recursion stops at the depth that the options allow") {
+  const auto depth = [](int n) { return Depth(n); };
+  RequireFault(64, "recurs", kDepthLine, depth);
+  CHECK(Map(Iota(100), depth, {.recursion_depth = 100}) == Iota(100));
+}
+
+}  // namespace
+}  // namespace pbricks::test

@@ -1,0 +1,216 @@
+// Structs, arrays, pointers and what a kernel reads from the host.
+#include <algorithm>
+#include <array>
+#include <atomic>
+#include <cstdint>
+#include <cstring>
+#include <numeric>
+#include <span>
+#include <string_view>
+
+#include "tests/support/provider.hpp"
+
+namespace pbricks::test {
+namespace {
+
+struct Pixel {
+  std::uint8_t red, green, blue;
+  bool operator==(const Pixel&) const = default;
+};
+
+struct Particle {
+  std::array<float, 3> position;
+  bool is_alive;
+  std::int16_t kind;
+  double mass;
+  bool operator==(const Particle&) const = default;
+};
+
+struct [[gnu::packed]] Packed {
+  char tag;
+  std::int32_t value;
+  unsigned low : 3;
+  int high : 17;
+};
+
+Pixel Rotate(Pixel pixel) { return {pixel.green, pixel.blue, pixel.red}; }
+
+int offset = 5;
+std::array<std::int16_t, 8> gains = {1, 2, 3, 4, 5, 6, 7, 8};
+
+class Filter {
+ public:
+  explicit Filter(const int& bias) : bias_(bias) {}
+  std::vector<int> Run() const {
+    return Map(Iota(4), [this](int i) { return taps_[i] + bias_; });
+  }
+  void SetTap(int index, int value) { taps_[index] = value; }
+
+ private:
+  const int& bias_;
+  std::array<int, 4> taps_{1, 3, 3, 1};
+};
+
+struct Interval {
+  int low, high;
+};
+struct Hull {
+  static Interval Identity() { return {1 << 30, -(1 << 30)}; }
+  Interval operator()(Interval a, Interval b) const { return {std::min(a.low, b.low), std::max(a.high, b.high)}; }
+};
+
+TEST_CASE("structs are elements, locals and results") {
+  std::vector<Pixel> pixels;
+  std::vector<Particle> particles;
+  for (std::uint8_t i = 0; i < 70; ++i) {
+    pixels.push_back({i, static_cast<std::uint8_t>(3 * i), static_cast<std::uint8_t>(255 - i)});
+    particles.push_back({{1.0F * i, 2, 3}, i % 2 == 0, static_cast<std::int16_t>(i), 0.5 * i});
+  }
+  RequireMatchesHost(pixels, [](Pixel pixel) { return pixel.red % 2 == 0 ? Rotate(pixel) : pixel; });
+  RequireMatchesHost(particles, [](Particle particle) {
+    particle.position[particle.kind % 3] += static_cast<float>(particle.mass);
+    particle.is_alive = !particle.is_alive;
+    return particle;
+  });
+  RequireMatchesHost(particles, [](const Particle& particle) { return particle.position[particle.kind % 3]; });
+}
+
+TEST_CASE("packed structs and bit fields keep their layout") {
+  std::vector<Packed> records;
+  for (int i = 0; i < 50; ++i) records.push_back({'a', i * 1'000'003, static_cast<unsigned>(i % 8), 20 - i * 1000});
+  RequireMatchesHost(records, [](Packed record) {
+    record.high += record.low;
+    return record.value + record.high + record.tag;
+  });
+}
+
+TEST_CASE("local arrays take run-time indices") {
+  RequireMatchesHost(Iota(200), [](int v) {
+    std::array<std::array<std::int16_t, 7>, 40> counts{};
+    for (int i = 0; i < v; ++i) ++counts[(i * v) % 40][i % 7];
+    const auto copy = counts;
+    return copy[v % 40][v % 7] + copy[0][0];
+  });
+}
+
+TEST_CASE("pointers are chosen by branches and kept in arrays") {
+  RequireMatchesHost(Iota(120), [](int v) {
+    static constexpr std::array<int, 3> kTable = {7, 8, 9};
+    int a = v;
+    std::array<int, 4> b = {1, 2, 3, v};
+    std::array<int*, 3> slots = {&a, &b[v % 4], nullptr};
+    std::swap(slots[v % 3], slots[v / 3 % 3]);
+    for (int* slot : slots) {
+      if (slot != nullptr) *slot = *slot * 2 + a;
+    }
+    const int* source = v % 5 == 0 ? kTable.data() : b.data();
+    return a + source[v % 3] + static_cast<int>(std::find(b.begin(), b.end(), 3) - b.begin());
+  });
+}
+
+TEST_CASE("memcpy, memmove and memset take run-time lengths") {
+  RequireMatchesHost(Iota<std::size_t>(150), [](std::size_t v) {
+    std::array<unsigned char, 48> bytes{};
+    std::iota(bytes.begin(), bytes.end(), v);
+    std::memmove(&bytes[v % 7], &bytes[v % 5], v % 40);
+    std::memset(&bytes[v % 3], 0xee, v % 4);
+    std::uint64_t word = 0;
+    std::memcpy(&word, &bytes[v % 9], 1 + v % 8);
+    return word + (std::memcmp(bytes.data(), &bytes[1], v % 4) < 0 ? 1 : 0);
+  });
+}
+
+TEST_CASE("constant tables may hold strings") {
+  RequireMatchesHost(Iota(30), [](int v) {
+    static constexpr std::array<std::string_view, 3> kNames = {"helium", "neon", "argon"};
+    const std::string_view name = kNames[v % 3];
+    return name[v % name.size()] + name.find('n') + (name == "neon" ? 1000 : 0) + std::strlen(name.data() + 1);
+  });
+}
+
+TEST_CASE("references, members and globals are read at each launch") {
+  int bias = 100;
+  Filter filter(bias);
+  CHECK(filter.Run() == std::vector{101, 103, 103, 101});
+  bias = 0;
+  filter.SetTap(2, 9);
+  CHECK(filter.Run() == std::vector{1, 3, 9, 1});
+
+  const auto scale = [](int i) { return gains[i] * offset; };
+  CHECK(Map(std::vector{7, 0}, scale) == std::vector{40, 5});
+  offset = -1;
+  gains[7] = 2;
+  CHECK(Map(std::vector{7, 0}, scale) == std::vector{-2, -1});
+}
+
+TEST_CASE("captures pass through nested and copied lambdas") {
+  std::array<int, 16> weights{};
+  std::iota(weights.rbegin(), weights.rend(), 3);
+  int floor = 6;
+  int ceiling = 14;
+  const auto lighter = [&](int a, int b) { return weights[a] < weights[b]; };
+  RequireMatchesHost(Iota(64), [&, lighter](int v) {
+    std::array<int, 20> order{};
+    for (int i = 0; i < 20; ++i) order[i] = (i * 7 + v) % 16;
+    std::sort(order.begin(), order.end(), lighter);
+    return std::clamp(order[v % 20], floor, ceiling);
+  });
+}
+
+TEST_CASE("a large constant is read in place") {
+  using Table = std::array<int, 30'000>;
+  static Table table;
+  std::iota(table.begin(), table.end(), 1);
+  std::vector<int> out(3);
+  // NOLINTNEXTLINE(performance-unnecessary-value-param): a copy would exceed the private memory
+  Strict([](OutputStream<int> o, Table values) { o.Write(values[o.X() * 14'000]); }).GetResults(out, table);
+  CHECK(out == std::vector{1, 14'001, 28'001});
+}
+
+TEST_CASE("streams are chosen at run time") {
+  const std::vector<int> evens = {0, 2, 4, 6};
+  const std::vector<int> odds = {1, 3};
+  std::vector<int> left(4);
+  std::vector<int> right(4);
+  int small = 0;
+  int large = 0;
+  Strict([](Item item, GatherStream<int> a, GatherStream<int> b, ScatterStream<int> l, ScatterStream<int> r, Reduce<int> s, Reduce<int> t) {
+    const std::array<GatherStream<int>, 2> sources = {a, b};
+    const GatherStream<int> source = sources[item.X() % 2];
+    const int value = source[source.Size() - 1] + item.X();
+    (item.X() < 2 ? l : r)[item.X()] = value;
+    (value < 7 ? s : t).Sum(value);
+  }).GetResults(Shape{4}, evens, odds, left, right, small, large);
+  CHECK(left == std::vector{6, 4, 0, 0});
+  CHECK(right == std::vector{0, 0, 8, 6});
+  CHECK(small == 16);
+  CHECK(large == 8);
+}
+
+TEST_CASE("iterators and spans walk a stream") {
+  const Stream<int> rows(Iota(12), Shape{3, 4});
+  std::vector<int> out(3);
+  Strict([](GatherStream<int> in, OutputStream<int> o) {
+    const std::span<const int> row(&in(o.X(), 0), in.Width());
+    o.Write(std::accumulate(row.begin(), row.end(), 0) * 100 + static_cast<int>(std::lower_bound(in.begin(), in.end(), 5 * o.X()) - in.begin()));
+  }).GetResults(rows, out);
+  CHECK(out == std::vector{600, 2205, 3810});
+}
+
+TEST_CASE("a relaxed atomic_ref updates a stream") {
+  std::vector<int> bins(3);
+  Strict([](Item item, ScatterStream<int> s) {
+    std::atomic_ref(s[item.X() % 3]).fetch_add(2, std::memory_order_relaxed);
+  }).GetResults(Shape{3000}, bins);
+  CHECK(bins == std::vector{2000, 2000, 2000});
+}
+
+TEST_CASE("a custom reduction joins structs") {
+  Interval hull = Hull::Identity();
+  Strict([](InputStream<int> in, Reduce<Interval, Hull> r) { r.Combine({in.Current(), 2 * in.Current()}); }).GetResults(Iota(5000, -7), hull);
+  CHECK(hull.low == -7);
+  CHECK(hull.high == 9984);
+}
+
+}  // namespace
+}  // namespace pbricks::test
