@@ -1,8 +1,8 @@
 #include <llvm/ADT/MapVector.h>
 
 #include "frontend/builtins.hpp"
-#include "frontend/emission.hpp"
 #include "frontend/checks.hpp"
+#include "frontend/emission.hpp"
 #include "frontend/reach.hpp"
 
 namespace pbricks::frontend {

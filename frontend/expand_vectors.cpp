@@ -80,7 +80,8 @@ Value* AddPairs(Builder& builder, CallInst& call) {
 }
 
 Value* Extreme(Builder& builder, StringRef operation, Value* a, Value* b) {
-  return builder.CreateSelect(operation == "min" ? builder.CreateFCmpOLT(a, b) : builder.CreateFCmpOGT(a, b), a, b);
+  return builder.CreateSelect(operation == "min" ? builder.CreateFCmpOLT(a, b) : builder.CreateFCmpOGT(a, b),
+                              a, b);
 }
 
 Value* ExpandPacked(Builder& builder, StringRef operation, CallInst& call) {
@@ -141,9 +142,15 @@ Value* ExpandAssembly(Builder& builder, CallInst& call) {
   const auto& assembly = *cast<InlineAsm>(call.getCalledOperand());
   auto [mnemonic, operands] = StringRef(assembly.getAsmString()).split(' ');
   const bool has_three = mnemonic.consume_front("v");
-  if (operands != (has_three ? "$1, $2, $0" : "$1, $0") || call.arg_size() != 2 || !call.getType()->isVectorTy()) return nullptr;
-  if (!mnemonic.consume_back(call.getType()->getScalarType()->isFloatTy() ? "ps" : "pd") || !call.getType()->isFPOrFPVectorTy()) return nullptr;
-  return mnemonic == "min" || mnemonic == "max" ? Extreme(builder, mnemonic, call.getArgOperand(1), call.getArgOperand(0)) : nullptr;
+  if (operands != (has_three ? "$1, $2, $0" : "$1, $0") || call.arg_size() != 2 ||
+      !call.getType()->isVectorTy())
+    return nullptr;
+  if (!mnemonic.consume_back(call.getType()->getScalarType()->isFloatTy() ? "ps" : "pd") ||
+      !call.getType()->isFPOrFPVectorTy())
+    return nullptr;
+  return mnemonic == "min" || mnemonic == "max"
+             ? Extreme(builder, mnemonic, call.getArgOperand(1), call.getArgOperand(0))
+             : nullptr;
 }
 
 /// A cast that regroups the bits, of which LLVM's scalariser leaves some behind.

@@ -125,25 +125,29 @@ class Cutter {
  private:
   bool IsLibrary(const Function& function) const {
     const Function* original = importer_.Original(function);
-    return original != nullptr && IsLibraryCode(unit_, *original) && !original->getName().contains("7pbricks");
+    return original != nullptr && IsLibraryCode(unit_, *original) &&
+           !original->getName().contains("7pbricks");
   }
 
   /// The user's own code may have changed the host on its way to failing, which must be kept.
   bool IsPreparation(const Instruction& instruction) const {
     if (!instruction.mayHaveSideEffects()) return true;
-    if (const auto* store = dyn_cast<StoreInst>(&instruction)) return is_library_ || IsTemporary(store->getPointerOperand());
+    if (const auto* store = dyn_cast<StoreInst>(&instruction))
+      return is_library_ || IsTemporary(store->getPointerOperand());
     const auto* call = dyn_cast<CallInst>(&instruction);
     if (call == nullptr || call->getCalledFunction() == nullptr) return false;
     if (isa<AssumeInst>(call)) return true;
     if (!IsLibrary(*call->getCalledFunction()) && !isa<MemIntrinsic>(call)) return false;
     if (is_library_) return true;
-    return !call->arg_empty() && call->getArgOperand(0)->getType()->isPointerTy() && IsTemporary(call->getArgOperand(0));
+    return !call->arg_empty() && call->getArgOperand(0)->getType()->isPointerTy() &&
+           IsTemporary(call->getArgOperand(0));
   }
 
   /// The blocks that only prepare, and from which every path leads to this fault.
   SetVector<BasicBlock*> RegionOf(CallInst& fault) const {
     const auto prepares = [&](const BasicBlock* block) {
-      return !returning_.contains(block) && all_of(*block, [&](const Instruction& i) { return &i == &fault || IsPreparation(i); });
+      return !returning_.contains(block) &&
+             all_of(*block, [&](const Instruction& i) { return &i == &fault || IsPreparation(i); });
     };
     SetVector<BasicBlock*> region;
     if (prepares(fault.getParent())) region.insert(fault.getParent());
@@ -155,14 +159,16 @@ class Cutter {
     const auto leaves = [&](BasicBlock* block) {
       return any_of(successors(block), [&](BasicBlock* next) { return !region.contains(next); });
     };
-    for (auto found = find_if(region, leaves); found != region.end(); found = find_if(region, leaves)) region.erase(found);
+    for (auto found = find_if(region, leaves); found != region.end(); found = find_if(region, leaves))
+      region.erase(found);
     return region;
   }
 
   /// A library's function that only throws is given its message last.
   Value* MessageArgument() const {
     for (const Argument& argument : reverse(importer_.Original(function_)->args())) {
-      if (argument.getType()->isPointerTy() && argument.getDereferenceableBytes() == 0) return function_.getArg(argument.getArgNo());
+      if (argument.getType()->isPointerTy() && argument.getDereferenceableBytes() == 0)
+        return function_.getArg(argument.getArgNo());
     }
     return nullptr;
   }
@@ -170,12 +176,14 @@ class Cutter {
   void CutRegion(CallInst& fault) {
     const SetVector<BasicBlock*> region = RegionOf(fault);
     if (region.empty()) return;
-    if (!isa<Constant, Argument>(fault.getArgOperand(kCheckText))) fault.setArgOperand(kCheckText, Constant::getNullValue(fault.getArgOperand(kCheckText)->getType()));
+    if (!isa<Constant, Argument>(fault.getArgOperand(kCheckText)))
+      fault.setArgOperand(kCheckText, Constant::getNullValue(fault.getArgOperand(kCheckText)->getType()));
     if (!all_of(fault.args(), IsaPred<Constant, Argument>)) return;
     if (is_library_ && region.contains(&function_.getEntryBlock())) OfferMessage(fault, MessageArgument());
     for (BasicBlock* block : region) {
       const auto is_outside = [&](BasicBlock* from) { return !region.contains(from); };
-      if (block == fault.getParent() || (!block->isEntryBlock() && none_of(predecessors(block), is_outside))) continue;
+      if (block == fault.getParent() || (!block->isEntryBlock() && none_of(predecessors(block), is_outside)))
+        continue;
       fault.clone()->insertBefore(block->getTerminator()->getIterator());
       changeToUnreachable(block->getTerminator());
     }
@@ -187,7 +195,8 @@ class Cutter {
     while (Instruction* previous = fault.getPrevNode()) {
       if (!previous->use_empty() || !IsPreparation(*previous)) break;
       for (Value* operand : previous->operands()) {
-        if (isa<CallInst>(previous) && isa<Constant>(operand) && !TextOf(operand).value_or("").empty()) message = operand;
+        if (isa<CallInst>(previous) && isa<Constant>(operand) && !TextOf(operand).value_or("").empty())
+          message = operand;
       }
       previous->eraseFromParent();
     }
@@ -195,7 +204,8 @@ class Cutter {
   }
 
   static void OfferMessage(CallInst& fault, Value* message) {
-    if (message != nullptr && isa<ConstantPointerNull>(fault.getArgOperand(kCheckText))) fault.setArgOperand(kCheckText, message);
+    if (message != nullptr && isa<ConstantPointerNull>(fault.getArgOperand(kCheckText)))
+      fault.setArgOperand(kCheckText, message);
   }
 
   const Unit& unit_;

@@ -5,9 +5,10 @@
 #include <llvm/Transforms/Utils/BasicBlockUtils.h>
 #include <llvm/Transforms/Utils/Cloning.h>
 
+#include "frontend/branches.hpp"
 #include "frontend/builtins.hpp"
-#include "frontend/expand.hpp"
 #include "frontend/checks.hpp"
+#include "frontend/expand.hpp"
 #include "frontend/faults.hpp"
 #include "frontend/library_calls.hpp"
 #include "frontend/normalize.hpp"
@@ -22,39 +23,6 @@ constexpr int kMaxRounds = 24;
 constexpr const char* kPromote = "simplifycfg,sroa<modify-cfg>";
 constexpr const char* kSimplify =
     "early-cse<memssa>,instcombine<no-verify-fixpoint>,simplifycfg<switch-range-to-icmp>,sroa<modify-cfg>";
-
-bool IsCheap(const Instruction& instruction) {
-  const std::optional<ir::Op> op = OpOf(&instruction);
-  if (op == ir::Op::kMath1 || op == ir::Op::kMath2) return false;
-  if (const auto* intrinsic = dyn_cast<IntrinsicInst>(&instruction)) {
-    if (intrinsic->getIntrinsicID() == Intrinsic::sqrt) return false;
-  }
-  return instruction.getOpcode() != Instruction::FDiv && isSafeToSpeculativelyExecute(&instruction);
-}
-
-/// Hoists the short arms of a branch, so that SimplifyCFG makes selects: on lanes, both run anyway.
-void HoistShortArms(Function& function) {
-  constexpr std::size_t kMaxArm = 8;
-  for (BranchInst* branch : All<BranchInst>(function)) {
-    if (!branch->isConditional()) continue;
-    SmallVector<BasicBlock*, 2> arms;
-    SmallVector<BasicBlock*, 2> joins;
-    for (BasicBlock* next : successors(branch)) {
-      const auto body = make_range(next->begin(), next->getTerminator()->getIterator());
-      const bool is_arm = next->getSinglePredecessor() != nullptr && next->getSingleSuccessor() != nullptr &&
-                          hasNItemsOrLess(body, kMaxArm) && all_of(body, IsCheap);
-      if (is_arm) arms.push_back(next);
-      joins.push_back(is_arm ? next->getSingleSuccessor() : next);
-    }
-    if (joins[0] != joins[1]) continue;
-    for (BasicBlock* arm : arms) {
-      while (!arm->front().isTerminator()) {
-        arm->front().dropUBImplyingAttrsAndMetadata();
-        arm->front().moveBefore(branch->getIterator());
-      }
-    }
-  }
-}
 
 /// Gives all branches one copy of what depends on the position alone, so that stores can merge.
 void HoistPositions(Function& function) {
@@ -109,8 +77,9 @@ class Flattener {
     HoistPositions(entry);
     passes_.Run(entry, "early-cse<memssa>,instcombine<no-verify-fixpoint>,dse,adce,simplifycfg");
     TidyChecks(entry);
-    HoistShortArms(entry);
-    passes_.Run(entry, "simplifycfg,loop-mssa(licm<allowspeculation>),loop(loop-deletion)");
+    FormSelects(entry);
+    passes_.Run(entry, "simplifycfg,loop-mssa(licm<allowspeculation>)");
+    passes_.DeleteIdleLoops(entry);
     passes_.Run(entry, kSimplify);
     TidyChecks(entry);
   }

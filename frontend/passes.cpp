@@ -20,6 +20,18 @@ namespace pbricks::frontend {
 using namespace llvm;
 namespace {
 
+/// The time that LLVM takes to count the trips of loops grows with the square of their number.
+constexpr std::size_t kManyLoops = 64;
+
+bool ExitsAtConstant(const Loop& loop) {
+  const auto* exit = dyn_cast<BranchInst>(loop.getHeader()->getTerminator());
+  const auto* test =
+      exit != nullptr && exit->isConditional() ? dyn_cast<ICmpInst>(exit->getCondition()) : nullptr;
+  const auto* counter = test != nullptr ? dyn_cast<PHINode>(test->getOperand(0)) : nullptr;
+  return counter != nullptr && isa<Constant>(test->getOperand(1)) &&
+         any_of(counter->operands(), IsaPred<Constant>);
+}
+
 std::size_t SizeOf(const Loop& loop) {
   std::size_t size = 0;
   for (const BasicBlock* block : loop.blocks()) size += block->size();
@@ -40,7 +52,8 @@ bool IndexesLocalArray(const Loop& loop) {
 
 bool UsesLongDouble(const Loop& loop) {
   return any_of(loop.blocks(), [](const BasicBlock* block) {
-    return any_of(*block, [](const Instruction& instruction) { return instruction.getType()->isX86_FP80Ty(); });
+    return any_of(*block,
+                  [](const Instruction& instruction) { return instruction.getType()->isX86_FP80Ty(); });
   });
 }
 
@@ -107,6 +120,11 @@ void Passes::Run(Function& function, const std::string& pipeline) {
   state_->functions.clear(function, function.getName());
 }
 
+void Passes::DeleteIdleLoops(Function& function) {
+  const bool is_cheap = LoopInfo(DominatorTree(function)).getLoopsInPreorder().size() <= kManyLoops;
+  if (is_cheap) Run(function, "loop(loop-deletion)");
+}
+
 bool Passes::UnrollSmallLoops(Function& function) {
   Run(function, "loop-simplify,lcssa");
   FunctionAnalysisManager& analyses = state_->functions;
@@ -118,7 +136,7 @@ bool Passes::UnrollSmallLoops(Function& function) {
   SmallPtrSet<const Loop*, 8> postponed;
   bool changed = false;
   for (Loop* loop : reverse(order)) {
-    if (postponed.contains(loop)) continue;
+    if (postponed.contains(loop) || (order.size() > kManyLoops && !ExitsAtConstant(*loop))) continue;
     UnrollLoopOptions options{};
     options.Count = UnrollCount(*loop, evolution);
     if (options.Count == 0 || size + options.Count * SizeOf(*loop) > kMaxInstructions / 2) continue;

@@ -21,6 +21,8 @@ class Passes {
   /// Unrolls the loops whose small trip count is a constant. True if there were any.
   bool UnrollSmallLoops(llvm::Function& function);
 
+  void DeleteIdleLoops(llvm::Function& function);
+
  private:
   struct State;
   std::unique_ptr<State> state_;

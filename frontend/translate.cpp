@@ -2,6 +2,7 @@
 
 #include <llvm/IR/Verifier.h>
 
+#include "frontend/branches.hpp"
 #include "frontend/builtins.hpp"
 #include "frontend/emission.hpp"
 #include "frontend/expand.hpp"
@@ -74,7 +75,9 @@ class Translator {
 
   /// Nothing that canonicalises may follow this, or it would bring back what was expanded.
   void Legalize(Function& entry) {
-    passes_.Run(entry, "lower-switch");
+    ChainSmallSwitches(entry);
+    passes_.Run(entry, "lower-switch,unreachableblockelim");
+    FormSelects(entry);
     ExpandMemoryIntrinsics(entry);
     SplitAggregates(entry);
     passes_.Run(entry, "adce");

@@ -27,7 +27,7 @@ using Out = OutputStream<int>;
 
 template <class K, class... Params>
 ir::Kernel Lower(void (K::* /*call*/)(Params...) const) {
-  const detail::StoredKernel* stored = detail::DescribeKernel<K, Params...>();
+  const detail::StoredKernel* stored = detail::primitive::Describe(&detail::KernelEntry<K, Params...>::Run);
   return ir::Restore({stored->bytes, stored->size});
 }
 
@@ -58,7 +58,8 @@ void AddPortable(Samples& samples) {
   int limit = 0;
   std::array<int, 12> table{};
   Add(samples, "copy", [](In in, Out out) { out.Write(in.Current()); });
-  Add(samples, "captures", [&](In in, Out out) { out.Write(table[in.Current()] + std::min(limit, counter)); });
+  Add(samples, "captures",
+      [&](In in, Out out) { out.Write(table[in.Current()] + std::min(limit, counter)); });
   Add(samples, "loop", [limit](In in, Out out) {
     int v = in.Current();
     for (int i = 0; i < limit; ++i) {
@@ -91,8 +92,17 @@ void AddHarmless(Samples& samples) {
   Add(samples, "map", [](Out out) { out.Write(std::map<int, int>{{out.X(), 1}, {2, 3}}.begin()->second); });
   Add(samples, "long double", [](Out out) { out.Write(static_cast<int>(std::sin(out.X() * 1.1L) * 9)); });
   Add(samples, "pure function", [](Out out) { out.Write(PureElsewhere(out.X())); });
-  Add(samples, "static", [](Out out) { out.Write([] { static const int kOnce = Elsewhere(1); return kOnce; }()); });
-  Add(samples, "large array", [](Out out) { std::array<int, 20'000> a{}; a[out.X()] = 1; out.Write(a[out.Y()]); });
+  Add(samples, "static", [](Out out) {
+    out.Write([] {
+      static const int kOnce = Elsewhere(1);
+      return kOnce;
+    }());
+  });
+  Add(samples, "large array", [](Out out) {
+    std::array<int, 20'000> a{};
+    a[out.X()] = 1;
+    out.Write(a[out.Y()]);
+  });
 }
 
 void AddWriting(Samples& samples) {
@@ -106,8 +116,17 @@ void AddWriting(Samples& samples) {
   Add(samples, "atomic", [](In in) { shared_counter += in.Current(); });
   Add(samples, "through pointer", [pointer](In in) { pointer[in.X()] = 1; });
   Add(samples, "push_back", [&](In in) { vector.push_back(in.Current()); });
-  Add(samples, "either", [&](Out out) { int own = 0; ++(out.X() > 3 ? own : count); out.Write(own); });
-  Add(samples, "write before throw", [&](In in) { if (in.Current() < 0) { vector.clear(); throw 1; } });
+  Add(samples, "either", [&](Out out) {
+    int own = 0;
+    ++(out.X() > 3 ? own : count);
+    out.Write(own);
+  });
+  Add(samples, "write before throw", [&](In in) {
+    if (in.Current() < 0) {
+      vector.clear();
+      throw 1;
+    }
+  });
   Add(samples, "write after read", [&](In in) { count = vector[in.X()]; });
   Add(samples, "no body", [](In in) { Elsewhere(in.Current()); });
   Add(samples, "file", [](In in) { std::fputc(in.Current(), stderr); });
@@ -115,7 +134,13 @@ void AddWriting(Samples& samples) {
   Add(samples, "virtual", [&](Out out) { out.Write(static_cast<const Base*>(&base + out.X())->Get()); });
   Add(samples, "thread_local", [](Out out) { out.Write(per_thread); });
   Add(samples, "assembly", [](In /*in*/) { asm volatile("nop"); });
-  Add(samples, "catch", [](Out out) { try { out.Write(std::array{1}.at(out.X())); } catch (...) { out.Write(0); } });
+  Add(samples, "catch", [](Out out) {
+    try {
+      out.Write(std::array{1}.at(out.X()));
+    } catch (...) {
+      out.Write(0);
+    }
+  });
   Add(samples, "huge", [](In in, Out out) { out.Write(Doubling<30>(in.Current())); });
 }
 

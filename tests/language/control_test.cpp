@@ -22,7 +22,9 @@ int Odd(int n) { return n == 0 ? 0 : 3 * Even(n - 1); }
 
 // Sum calls itself as well as Expression, so one stack loop ends up inside another.
 int Expression(int n, int weight);
-int Sum(int n, int weight) { return n < 1 ? weight : Sum(n - 2, weight) + Expression(n - 1, weight + 1) + weight; }
+int Sum(int n, int weight) {
+  return n < 1 ? weight : Sum(n - 2, weight) + Expression(n - 1, weight + 1) + weight;
+}
 int Expression(int n, int weight) { return n < 1 ? 1 : Sum(n - 1, weight * 2) - weight + n; }
 
 int Queens(std::array<int, 6>& columns, int row, int size) {
@@ -162,7 +164,9 @@ TEST_CASE("functions recurse") {
 TEST_CASE("a lambda recurses through itself and keeps its captures") {
   int step = 3;
   RequireMatchesHost(Iota(40), [&step](int v) {
-    const auto count = [&](const auto& self, int n) -> int { return n <= 0 ? v : step + self(self, n - step); };
+    const auto count = [&](const auto& self, int n) -> int {
+      return n <= 0 ? v : step + self(self, n - step);
+    };
     return count(count, v);
   });
 }
@@ -173,7 +177,8 @@ TEST_CASE("calls go through function pointers") {
     int (*const chosen)(int) = v % 2 == 0 ? Double : Negate;
     return kSteps[v % 3](chosen(v));
   });
-  RequireMatchesHost(Iota(20), [](int v) { return std::function<int(int)>([v](int w) { return v - 2 * w; })(7); });
+  RequireMatchesHost(Iota(20),
+                     [](int v) { return std::function<int(int)>([v](int w) { return v - 2 * w; })(7); });
 }
 
 TEST_CASE("virtual calls reach local objects") {

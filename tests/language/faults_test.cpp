@@ -35,7 +35,8 @@ constexpr int kDepthLine = __LINE__ + 1;
 int Depth(int n) { return n == 0 ? 0 : 1 + Depth(n - 1); }
 
 TEST_CASE("a throw gives its message or its type") {
-  RequireFault(7, "too hot", __LINE__, [](int v) { return v % 10 == 7 ? throw std::range_error("too hot") : v; });
+  RequireFault(7, "too hot", __LINE__,
+               [](int v) { return v % 10 == 7 ? throw std::range_error("too hot") : v; });
 }
 
 TEST_CASE("a throw without a message gives its type") {

@@ -48,19 +48,55 @@ return digest;
 // I a loop's own counter and L a label.
 constexpr std::array kVariables = {"u0", "u1", "u2", "w", "s", "h", "*p", "r.x", "r.y", "r.cell.b", "q.x"};
 constexpr std::array kLeaves = {"U($V)", "U($V)", "U($V)", "$NU", "in", "i0", "i1", "bias", "0x8000000$NU"};
-constexpr std::array kExpressions = {"($E + $E)", "($E - $E)", "($E * $E)", "($E ^ $E)", "($E & $E)", "($E | $E)", "($E / ($E | 1))",
-    "($E % ($NU + 1))", "($E << $E % 32)", "U(int($E) >> $E % 32)", "U(int($E) / (int($E % 9) + 1))", "($C ? $E : $E)", "U($C)",
-    "near[$E % 4]", "far[$E % 16]", "U(kTable[$E % 8])", "captured[$E % 5]", "U(std::min($E, $E))", "U(std::max(int($E), int($E)))",
-    "std::rotl($E, $N)", "U(std::popcount($E))", "U(std::int8_t($E))", "U(w * $E >> 29)", "U((unsigned __int128)w * (w + $E) >> 70)",
-    "U(float($E % 999) * r.z + 2000)", "U(double($E) / 3.7)"};
-constexpr std::array kConditions = {"$E < $E", "int($E) >= int($E)", "$E % 3 == 0", "($E & 4) != 0", "($C && $C)", "($C || $C)", "!($C)", "p == &u2"};
-constexpr std::array kSimpleStatements = {"$V = $E;", "$V = $E;", "$V ^= $E;", "near[$E % 4] += $E;", "far[$E % 16] = $E;",
-    "p = $C ? &u1 : &far[$E % 16];", "p = &near[$E % 4];", "std::swap(r, q);", "if ($C) q = r;", "r.cell = Turn(r.cell, $E);",
-    "r.z = float(int($E % 64) - 32) / 31;", "std::memmove(far + $E % 8, far + $E % 8, $E % 8 * 4);", "{ const U t = Tree($E, $E % 4, p); u0 += t; }",
-    "if ($C && $E % 8 == 0) return $E;", "if ($C && --fuel > 0) goto $L;"};
-constexpr std::array kBranches = {"if ($C) {$S}", "if ($C) {$S} else {$S}", "switch ($E % 5) { case 0: $S case 1: $S break; case 3: $S break; default: $S}"};
-constexpr std::array kLoops = {"for ($I = 0; $I < $NU; ++$I) { if (--fuel < 0) break; $S}", "for ($I = $E % 6; $I > 0 && --fuel > 0; --$I) {$S}",
-    "while ($C && --fuel > 0) {$S}", "do {$S} while ($C && --fuel > 0);"};
+constexpr std::array kExpressions = {"($E + $E)",
+                                     "($E - $E)",
+                                     "($E * $E)",
+                                     "($E ^ $E)",
+                                     "($E & $E)",
+                                     "($E | $E)",
+                                     "($E / ($E | 1))",
+                                     "($E % ($NU + 1))",
+                                     "($E << $E % 32)",
+                                     "U(int($E) >> $E % 32)",
+                                     "U(int($E) / (int($E % 9) + 1))",
+                                     "($C ? $E : $E)",
+                                     "U($C)",
+                                     "near[$E % 4]",
+                                     "far[$E % 16]",
+                                     "U(kTable[$E % 8])",
+                                     "captured[$E % 5]",
+                                     "U(std::min($E, $E))",
+                                     "U(std::max(int($E), int($E)))",
+                                     "std::rotl($E, $N)",
+                                     "U(std::popcount($E))",
+                                     "U(std::int8_t($E))",
+                                     "U(w * $E >> 29)",
+                                     "U((unsigned __int128)w * (w + $E) >> 70)",
+                                     "U(float($E % 999) * r.z + 2000)",
+                                     "U(double($E) / 3.7)"};
+constexpr std::array kConditions = {"$E < $E",    "int($E) >= int($E)", "$E % 3 == 0", "($E & 4) != 0",
+                                    "($C && $C)", "($C || $C)",         "!($C)",       "p == &u2"};
+constexpr std::array kSimpleStatements = {"$V = $E;",
+                                          "$V = $E;",
+                                          "$V ^= $E;",
+                                          "near[$E % 4] += $E;",
+                                          "far[$E % 16] = $E;",
+                                          "p = $C ? &u1 : &far[$E % 16];",
+                                          "p = &near[$E % 4];",
+                                          "std::swap(r, q);",
+                                          "if ($C) q = r;",
+                                          "r.cell = Turn(r.cell, $E);",
+                                          "r.z = float(int($E % 64) - 32) / 31;",
+                                          "std::memmove(far + $E % 8, far + $E % 8, $E % 8 * 4);",
+                                          "{ const U t = Tree($E, $E % 4, p); u0 += t; }",
+                                          "if ($C && $E % 8 == 0) return $E;",
+                                          "if ($C && --fuel > 0) goto $L;"};
+constexpr std::array kBranches = {
+    "if ($C) {$S}", "if ($C) {$S} else {$S}",
+    "switch ($E % 5) { case 0: $S case 1: $S break; case 3: $S break; default: $S}"};
+constexpr std::array kLoops = {"for ($I = 0; $I < $NU; ++$I) { if (--fuel < 0) break; $S}",
+                               "for ($I = $E % 6; $I > 0 && --fuel > 0; --$I) {$S}",
+                               "while ($C && --fuel > 0) {$S}", "do {$S} while ($C && --fuel > 0);"};
 constexpr std::array kJumps = {"if ($C) break;", "if ($C) continue;"};
 
 class Generator {
@@ -81,11 +117,14 @@ class Generator {
   unsigned Below(std::size_t limit) { return engine_() % limit; }
 
   template <class Patterns>
-  std::string Pick(const Patterns& patterns) { return Fill(patterns[Below(patterns.size())]); }
+  std::string Pick(const Patterns& patterns) {
+    return Fill(patterns[Below(patterns.size())]);
+  }
 
   std::string Fill(std::string_view pattern) {
     std::string text;
-    for (std::size_t at = 0; at < pattern.size(); ++at) text += pattern[at] == '$' ? Hole(pattern[++at]) : std::string(1, pattern[at]);
+    for (std::size_t at = 0; at < pattern.size(); ++at)
+      text += pattern[at] == '$' ? Hole(pattern[++at]) : std::string(1, pattern[at]);
     return text;
   }
 
@@ -156,8 +195,10 @@ int main(int argc, char** argv) {
   std::ofstream file(argv[1]);
   file << kPrologue;
   for (unsigned seed = first; seed < first + count; ++seed) {
-    file << "TEST_CASE(\"random kernel " << seed << "\") {\nU bias = 11, captured[5] = {8, 0, 99, 5, 1U << 31};\n"
-         << "pbricks::test::RequireMatchesHost(pbricks::test::Iota<U>(131), [&](U in) -> W {" << kLocals << Generator(seed).Body() << kDigest << "});\n}\n";
+    file << "TEST_CASE(\"random kernel " << seed
+         << "\") {\nU bias = 11, captured[5] = {8, 0, 99, 5, 1U << 31};\n"
+         << "pbricks::test::RequireMatchesHost(pbricks::test::Iota<U>(131), [&](U in) -> W {" << kLocals
+         << Generator(seed).Body() << kDigest << "});\n}\n";
   }
   return file.flush() ? 0 : 1;
 }

@@ -32,7 +32,8 @@ TEST_CASE("Eigen") {
     Eigen::Matrix4f m = Eigen::Matrix4f::Identity() * (v + 3);
     m.row(1) += Eigen::RowVector4f(1, 2, 3, 4);
     m.col(0) += Eigen::Vector4f(0, v, 1, 2);
-    const Eigen::Vector4f x = (m.inverse() * m.transpose()).cwiseAbs().cwiseMin(1.5F) * Eigen::Vector4f(1, 2, 3, v);
+    const Eigen::Vector4f x =
+        (m.inverse() * m.transpose()).cwiseAbs().cwiseMin(1.5F) * Eigen::Vector4f(1, 2, 3, v);
     return std::array{x.sum(), x.maxCoeff(), m.determinant()};
   });
 }
@@ -50,7 +51,8 @@ TEST_CASE("xxHash and stb_perlin") {
     for (std::size_t i = 0; i < length; ++i) bytes[i] = static_cast<unsigned char>(i * length);
     return XXH3_64bits(bytes.data(), length) ^ XXH32(bytes.data(), length, 1);
   });
-  RequireMatchesHost(Iota<float>(50), [](float v) { return stb_perlin_fbm_noise3(v / 7, 0.3F, -v / 3, 2, 0.5F, 4); });
+  RequireMatchesHost(Iota<float>(50),
+                     [](float v) { return stb_perlin_fbm_noise3(v / 7, 0.3F, -v / 3, 2, 0.5F, 4); });
 }
 
 }  // namespace

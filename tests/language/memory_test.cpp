@@ -56,7 +56,9 @@ struct Interval {
 };
 struct Hull {
   static Interval Identity() { return {1 << 30, -(1 << 30)}; }
-  Interval operator()(Interval a, Interval b) const { return {std::min(a.low, b.low), std::max(a.high, b.high)}; }
+  Interval operator()(Interval a, Interval b) const {
+    return {std::min(a.low, b.low), std::max(a.high, b.high)};
+  }
 };
 
 TEST_CASE("structs are elements, locals and results") {
@@ -72,12 +74,14 @@ TEST_CASE("structs are elements, locals and results") {
     particle.is_alive = !particle.is_alive;
     return particle;
   });
-  RequireMatchesHost(particles, [](const Particle& particle) { return particle.position[particle.kind % 3]; });
+  RequireMatchesHost(particles,
+                     [](const Particle& particle) { return particle.position[particle.kind % 3]; });
 }
 
 TEST_CASE("packed structs and bit fields keep their layout") {
   std::vector<Packed> records;
-  for (int i = 0; i < 50; ++i) records.push_back({'a', i * 1'000'003, static_cast<unsigned>(i % 8), 20 - i * 1000});
+  for (int i = 0; i < 50; ++i)
+    records.push_back({'a', i * 1'000'003, static_cast<unsigned>(i % 8), 20 - i * 1000});
   RequireMatchesHost(records, [](Packed record) {
     record.high += record.low;
     return record.value + record.high + record.tag;
@@ -124,7 +128,8 @@ TEST_CASE("constant tables may hold strings") {
   RequireMatchesHost(Iota(30), [](int v) {
     static constexpr std::array<std::string_view, 3> kNames = {"helium", "neon", "argon"};
     const std::string_view name = kNames[v % 3];
-    return name[v % name.size()] + name.find('n') + (name == "neon" ? 1000 : 0) + std::strlen(name.data() + 1);
+    return name[v % name.size()] + name.find('n') + (name == "neon" ? 1000 : 0) +
+           std::strlen(name.data() + 1);
   });
 }
 
@@ -174,7 +179,8 @@ TEST_CASE("streams are chosen at run time") {
   std::vector<int> right(4);
   int small = 0;
   int large = 0;
-  Strict([](Item item, GatherStream<int> a, GatherStream<int> b, ScatterStream<int> l, ScatterStream<int> r, Reduce<int> s, Reduce<int> t) {
+  Strict([](Item item, GatherStream<int> a, GatherStream<int> b, ScatterStream<int> l, ScatterStream<int> r,
+            Reduce<int> s, Reduce<int> t) {
     const std::array<GatherStream<int>, 2> sources = {a, b};
     const GatherStream<int> source = sources[item.X() % 2];
     const int value = source[source.Size() - 1] + item.X();
@@ -192,7 +198,8 @@ TEST_CASE("iterators and spans walk a stream") {
   std::vector<int> out(3);
   Strict([](GatherStream<int> in, OutputStream<int> o) {
     const std::span<const int> row(&in(o.X(), 0), in.Width());
-    o.Write(std::accumulate(row.begin(), row.end(), 0) * 100 + static_cast<int>(std::lower_bound(in.begin(), in.end(), 5 * o.X()) - in.begin()));
+    o.Write(std::accumulate(row.begin(), row.end(), 0) * 100 +
+            static_cast<int>(std::lower_bound(in.begin(), in.end(), 5 * o.X()) - in.begin()));
   }).GetResults(rows, out);
   CHECK(out == std::vector{600, 2205, 3810});
 }
@@ -207,7 +214,9 @@ TEST_CASE("a relaxed atomic_ref updates a stream") {
 
 TEST_CASE("a custom reduction joins structs") {
   Interval hull = Hull::Identity();
-  Strict([](InputStream<int> in, Reduce<Interval, Hull> r) { r.Combine({in.Current(), 2 * in.Current()}); }).GetResults(Iota(5000, -7), hull);
+  Strict([](InputStream<int> in, Reduce<Interval, Hull> r) {
+    r.Combine({in.Current(), 2 * in.Current()});
+  }).GetResults(Iota(5000, -7), hull);
   CHECK(hull.low == -7);
   CHECK(hull.high == 9984);
 }

@@ -29,11 +29,13 @@ std::string StandardOutputOf(const Action& action) {
 TEST_CASE("printf, puts and putchar write to standard output") {
   const auto brick = Strict([](Item item) {
     if (item.X() != 41) return;
-    std::printf("%d %u %lld %.2f %s %c%%\n", -item.X(), -1U, 1LL << item.X(), item.X() / 4.0F, item.X() % 2 == 0 ? "even" : "odd", 'z');
+    std::printf("%d %u %lld %.2f %s %c%%\n", -item.X(), -1U, 1LL << item.X(), item.X() / 4.0F,
+                item.X() % 2 == 0 ? "even" : "odd", 'z');
     std::puts("100%");
     std::putchar('!');
   });
-  CHECK(StandardOutputOf([&] { brick.GetResults(Shape{100}); }) == "-41 4294967295 2199023255552 10.25 odd z%\n100%\n!");
+  CHECK(StandardOutputOf([&] { brick.GetResults(Shape{100}); }) ==
+        "-41 4294967295 2199023255552 10.25 odd z%\n100%\n!");
 }
 
 }  // namespace

@@ -43,10 +43,12 @@ TEST_CASE("permuting and accumulating") {
     std::make_heap(values.begin(), values.end());
     std::rotate(values.begin(), values.begin() + seed % 33, values.end());
     std::next_permutation(values.begin(), values.end());
-    std::reverse(values.begin(), std::partition(values.begin(), values.end(), [](int v) { return v % 2 == 0; }));
+    std::reverse(values.begin(),
+                 std::partition(values.begin(), values.end(), [](int v) { return v % 2 == 0; }));
     Values sums{};
     std::inclusive_scan(values.begin(), values.end(), sums.begin());
-    sums[0] = std::inner_product(values.begin(), values.end(), sums.begin(), std::gcd(seed, 84) + std::midpoint(seed, 9));
+    sums[0] = std::inner_product(values.begin(), values.end(), sums.begin(),
+                                 std::gcd(seed, 84) + std::midpoint(seed, 9));
     return sums;
   });
 }
@@ -71,7 +73,9 @@ TEST_CASE("calendars and number parsing") {
   RequireMatchesHost(Iota(400, 11'000), [](int day) {
     const std::chrono::year_month_day date{std::chrono::sys_days(std::chrono::days(day))};
     std::array<char, 12> text{};
-    const char* end = std::to_chars(text.begin(), text.end(), static_cast<int>(date.year()) * 100 + static_cast<unsigned>(date.month())).ptr;
+    const char* end = std::to_chars(text.begin(), text.end(),
+                                    static_cast<int>(date.year()) * 100 + static_cast<unsigned>(date.month()))
+                          .ptr;
     int parsed = 0;
     std::from_chars(text.data(), end, parsed, 16);
     return parsed;
@@ -85,8 +89,10 @@ TEST_CASE("random engines and uniform distributions") {
     std::array<int, 9> order{};
     std::iota(order.begin(), order.end(), 0);
     std::shuffle(order.begin(), order.end(), twister);
-    return std::array<double, 4>{std::uniform_real_distribution(2.0, 3.0)(twister), std::uniform_real_distribution<float>()(luxury),
-        1.0 * std::uniform_int_distribution<std::int64_t>(-5, 1'000'000'000'000)(twister), order[3] + 0.5 * std::bernoulli_distribution(0.3)(luxury)};
+    return std::array<double, 4>{
+        std::uniform_real_distribution(2.0, 3.0)(twister), std::uniform_real_distribution<float>()(luxury),
+        1.0 * std::uniform_int_distribution<std::int64_t>(-5, 1'000'000'000'000)(twister),
+        order[3] + 0.5 * std::bernoulli_distribution(0.3)(luxury)};
   });
 }
 
