@@ -76,7 +76,7 @@ class Simplifier {
       renamed_[result] = Compute(std::move(instruction), out);
       return;
     }
-    if (instruction.op == Op::kCheck && definitions_.Constant(instruction.operands[0]) == 1) return;
+    if (instruction.op == Op::kCheck && HasPassed(instruction.operands[0])) return;
     if (instruction.op == Op::kBreak) ++breaks_[instruction.a];
     if (instruction.op == Op::kIf) DecideBranch(instruction);
     if (instruction.op == Op::kBlock) {
@@ -85,6 +85,15 @@ class Simplifier {
     }
     for (Region& inner : instruction.regions) Rebuild(inner);
     out.push_back(std::move(instruction));
+  }
+
+  /// True if the condition is known to hold. From here on it is, since a check is being made.
+  bool HasPassed(Reg condition) {
+    if (definitions_.Constant(condition) == 1) return true;
+    const Key key{Op::kCheck, Type::kBool, 0, 0, {condition}};
+    if (!available_.try_emplace(key, condition).second) return true;
+    scope_.push_back(key);
+    return false;
   }
 
   void DecideBranch(Instruction& branch) const {

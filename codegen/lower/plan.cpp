@@ -16,7 +16,7 @@ void Offer(std::vector<Plan>& plans, const Plan& plan) {
 
 /// How many vectors to keep in flight.
 int Vectors(const Target& target, const Traits& traits) {
-  if (traits.instructions > 300 || traits.private_bytes > 64 || traits.gathers || traits.has_atomics)
+  if (traits.instructions > 300 || traits.private_bytes > 64 || traits.gathers > 0 || traits.has_atomics)
     return 1;
   // A short loop waits on its own results, so it gains most. Only AVX-512 has registers to spare.
   if (traits.has_loops) return traits.instructions < (target.vector_bytes == 64 ? 80 : 50) ? 4 : 2;
@@ -60,12 +60,14 @@ std::vector<Plan> CpuPlans(const Target& target, const Traits& traits, const ir:
     offer(native * wide / 2, 8);
     return plans;
   }
+  // A loop that does little but gather, with lanes idle as their trips run out, loses to scalar code.
+  if (traits.divergent_loops && traits.gathers * 14 > traits.instructions) offer(1);
   offer(native * vectors);
   if (traits.instructions * 2 > kCodeBudget) return plans;
   offer(native * (vectors == 2 ? 4 : 2));
   offer(native);
   // Where the processor's gathers are slower than its scalar loads, one lane wins.
-  if (traits.gathers || traits.has_atomics) offer(1);
+  if (traits.gathers > 0 || traits.has_atomics) offer(1);
   return plans;
 }
 
@@ -93,7 +95,7 @@ std::vector<Plan> GpuPlans(const Target& target, const Traits& traits, const ir:
   const std::int64_t run = WideRun(traits.widest_size);
   if (!may_tile || !traits.tileable || traits.divergent_loops || traits.has_atomics) {
     // Elements that are close in two axes tend to loop alike.
-    offer({1, 1, 1}, traits.divergent_loops && traits.instructions < 1000 && !traits.gathers ? 8 : 64);
+    offer({1, 1, 1}, traits.divergent_loops && traits.instructions < 1000 && traits.gathers == 0 ? 8 : 64);
     offer({1, 1, 1}, 32, 128);
   } else if (traits.rows_share_loads && lengths[1] > 1) {
     offer({run, 8, 1}, 16);
@@ -118,7 +120,7 @@ std::vector<Plan> GpuPlans(const Target& target, const Traits& traits, const ir:
     offer({run, 1, 1}, 64);
     offer({run, 1, 1}, 64, 128);
   }
-  if (traits.has_loops || traits.has_math || traits.gathers) offer({1, 1, 1}, 64);
+  if (traits.has_loops || traits.has_math || traits.gathers > 0) offer({1, 1, 1}, 64);
   return plans;
 }
 

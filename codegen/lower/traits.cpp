@@ -66,12 +66,12 @@ class TraitFinder {
     const ir::Stride y = along_y_.strides[access.operands[0]];
     if (ir::IsPrivate(object)) private_objects_.insert(access.a);
     if (object.kind != ir::ObjectKind::kStream) {
-      traits_.gathers |= !x;
+      traits_.gathers += x ? 0 : 1;
       return;
     }
     const std::int64_t size = kernel_.parameters[object.parameter].element_size;
     const bool consecutive = x == size;
-    traits_.gathers |= !consecutive && x != ir::kUniform && x != -size;
+    if (!consecutive && x != ir::kUniform && x != -size) ++traits_.gathers;
     if (consecutive) {
       traits_.narrowest_size = traits_.widest_size == 0 ? size : std::min(traits_.narrowest_size, size);
       traits_.widest_size = std::max(traits_.widest_size, size);

@@ -15,8 +15,8 @@ struct Traits {
   bool mostly_double = false;
   /// Neighbouring elements may make different numbers of trips.
   bool divergent_loops = false;
-  /// Neighbouring elements read or write unrelated addresses.
-  bool gathers = false;
+  /// The accesses that neighbouring elements make at unrelated addresses.
+  std::int64_t gathers = 0;
   /// A loop loads something that the next row loads too, as a matrix product does.
   bool rows_share_loads = false;
   /// Some stream is loaded from several rows near the element's own.
