@@ -4,6 +4,8 @@
 #include "benchmarks/run.hpp"
 
 int main(int argc, char** argv) {
+  // Every contender is timed at its best: a peer's fastest build, and our fastest tuning.
+  setenv("PBRICKS_TUNE", "eager", 0);
   benchmark::Request request;
   CLI::App app(
       "Runs each kernel beside its peers, checks the results and prints the ratios. Above 1x, pbricks is "

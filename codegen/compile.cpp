@@ -44,7 +44,9 @@ std::string EmitWithLlvm(const Program& program, bool assembly) {
   LinkMathLibrary(module, target);
   machine.Optimize(module);
   for (llvm::Function& function : module) {
-    if (target.isa == Isa::kCpu && !function.isDeclaration()) SplitMasks(function, target);
+    if (target.isa != Isa::kCpu || function.isDeclaration()) continue;
+    NarrowGatherIndices(function);
+    SplitMasks(function, target);
   }
   VerifyAndDump(program, module, "optimized.ll");
   const bool is_ptx = target.isa == Isa::kPtx;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <charconv>
+#include <cstdlib>
 
 #include "codegen/compile.hpp"
 #include "codegen/llvm/cpu_loader.hpp"
@@ -19,6 +20,19 @@ constexpr int kTrialRuns = 3;
 constexpr double kMargin = 0.97;
 /// After this many, a failure to load is taken to be the code's fault, not a passing one.
 constexpr int kLoadAttempts = 3;
+
+/// How many times as long as a compilation a kernel must run before the next. Negative: never.
+double Patience() {
+  static const double patience = [] {
+    const char* setting = std::getenv("PBRICKS_TUNE");
+    const std::string_view name = setting != nullptr ? setting : "";
+    if (name == "off" || name == "eager") return name == "off" ? -1 : 0;
+    if (!name.empty() && name != "on")
+      Log(LogLevel::kWarn, "PBRICKS_TUNE is '" + std::string(name) + "'; it takes on, eager or off");
+    return 2;
+  }();
+  return patience;
+}
 
 const codegen::Target& TargetOf(const Accelerator* device) {
   static const auto* const kHost = new codegen::Target(codegen::HostTarget());
@@ -56,7 +70,7 @@ std::unique_ptr<Code> Build(const ir::Kernel& kernel, Accelerator* device, const
 }  // namespace
 
 Variant::Variant(const CachedKernel& kernel, Accelerator* device, codegen::Request request, bool tunes)
-    : kernel_(kernel), device_(device), request_(std::move(request)), tuning_(tunes) {}
+    : kernel_(kernel), device_(device), request_(std::move(request)), tuning_(tunes && Patience() >= 0) {}
 
 void Variant::Pick(Choice& choice, Report& report) {
   const std::scoped_lock lock(mutex_);
@@ -70,7 +84,7 @@ void Variant::Pick(Choice& choice, Report& report) {
       failed_ = true;
       throw;
     }
-    debt_ = 6 * compile_seconds_;
+    debt_ = 3 * Patience() * compile_seconds_;
     if (best_code_->program.tunings <= 1) tuning_ = false;
   }
   const Code* trial = tuning_ && debt_ <= 0 ? StartTrial(report) : nullptr;
@@ -126,6 +140,8 @@ void Variant::Record(int tuning, bool is_trial, double seconds, std::int64_t ele
   trial_pace_ = trial_runs_++ == 0 ? pace : std::min(trial_pace_, pace);
   const bool hopeless = trial_ > 0 && trial_runs_ > 1 && trial_pace_ > 1.5 * best_pace_;
   if (trial_runs_ < kTrialRuns && !hopeless) return;
+  Log(LogLevel::kInfo, Prefix(kernel_.Ir().location) + "tuning " + std::to_string(trial_) + " took " +
+                           std::to_string(trial_pace_ * static_cast<double>(elements) * 1e3) + " ms");
   if (trial_ == 0 || trial_pace_ < kMargin * best_pace_) {
     best_ = trial_;
     best_pace_ = trial_pace_;
@@ -136,7 +152,7 @@ void Variant::Record(int tuning, bool is_trial, double seconds, std::int64_t ele
 
 void Variant::EndTrial() {
   trial_runs_ = 0;
-  debt_ = trial_ > 0 ? 2 * compile_seconds_ : 0;
+  debt_ = trial_ > 0 ? Patience() * compile_seconds_ : 0;
   if (++trial_ < codes_.begin()->second->program.tunings) return;
   tuning_ = false;
   WriteNote(NoteKey(), std::to_string(best_));

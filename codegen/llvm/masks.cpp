@@ -5,6 +5,7 @@
 #include <llvm/Analysis/VectorUtils.h>
 #include <llvm/IR/CFG.h>
 #include <llvm/IR/IRBuilder.h>
+#include <llvm/IR/InstIterator.h>
 #include <llvm/Transforms/Utils/Local.h>
 
 #include <algorithm>
@@ -179,5 +180,18 @@ class MaskSplitter {
 }  // namespace
 
 void SplitMasks(llvm::Function& function, const Target& target) { MaskSplitter(function, target).Run(); }
+
+void NarrowGatherIndices(llvm::Function& function) {
+  for (Instruction& instruction : llvm::instructions(function)) {
+    if (!llvm::isa<llvm::GetElementPtrInst>(instruction) || instruction.getNumOperands() != 2) continue;
+    auto* extension = llvm::dyn_cast<llvm::CastInst>(instruction.getOperand(1));
+    if (extension == nullptr || LanesOf(extension) == 0 || !extension->getSrcTy()->isIntOrIntVectorTy(32))
+      continue;
+    if (llvm::isa<llvm::SExtInst>(extension) ||
+        (llvm::isa<llvm::ZExtInst>(extension) && extension->hasNonNeg())) {
+      instruction.setOperand(1, extension->getOperand(0));
+    }
+  }
+}
 
 }  // namespace pbricks::codegen

@@ -13,4 +13,7 @@ namespace pbricks::codegen {
 /// every block. Run it last, since the optimiser would undo it.
 void SplitMasks(llvm::Function& function, const Target& target);
 
+/// Gives gathers back the 32-bit indices that the optimiser widened.
+void NarrowGatherIndices(llvm::Function& function);
+
 }  // namespace pbricks::codegen

@@ -5,6 +5,7 @@
 #include "codegen/lower/reports.hpp"
 #include "ir/clamped_loads.hpp"
 #include "ir/definitions.hpp"
+#include "ir/lookahead.hpp"
 #include "ir/loops.hpp"
 #include "ir/narrowing.hpp"
 #include "ir/offsets.hpp"
@@ -117,6 +118,10 @@ ir::Region Elements::Version(const Halo& halo, const ir::Triple& tile) {
       ir::UnrollLoops(kernel, 4, kLargestUnrolled);
       ir::Simplify(kernel);
       ir::FoldByRanges(kernel, facts, starts);
+    }
+    if (ir::Uses(kernel.body, Op::kLoop) && ir::Contains(kernel.body, ir::CanFault)) {
+      ir::HoistInvariants(kernel);
+      if (program_.target.isa != Isa::kCpu || program_.workers == 1) ir::AddLookahead(kernel, 4);
     }
     if (program_.target.isa == Isa::kCpu && program_.workers > 1)
       ir::SplitClampedLoads(kernel, facts, starts);

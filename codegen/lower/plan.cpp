@@ -98,10 +98,14 @@ std::vector<Plan> GpuPlans(const Target& target, const Traits& traits, const ir:
     offer({1, 1, 1}, traits.divergent_loops && traits.instructions < 1000 && traits.gathers == 0 ? 8 : 64);
     offer({1, 1, 1}, 32, 128);
   } else if (traits.rows_share_loads && lengths[1] > 1) {
-    offer({run, 8, 1}, 16);
-    offer({run, 16, 1}, 32, 128);
     offer({2 * run, 8, 1}, 16, 128);
+    offer({run, 16, 1}, 32, 128);
+    offer({run, 8, 1}, 16);
     offer({run, 8, 1}, 32, 128);
+    offer({run, 16, 1}, 16, 128);
+    offer({2 * run, 8, 1}, 8, 128);
+    offer({2 * run, 8, 1}, 16, 256);
+    offer({run, 8, 1}, 8, 128);
   } else if (traits.transposed_size > 0) {
     const std::int64_t rows = WideRun(traits.transposed_size);
     offer({run, rows, 1}, 8);

@@ -47,6 +47,13 @@ Expression ScaledExp(Expression x, std::optional<Expression> tail = {},
   return Scale(factor ? Fma(slope * r, *factor, *factor) : Fma(slope, r, 1), rounded);
 }
 
+Expression Exp(Expression x, bool is_gpu) {
+  if (is_gpu) return ScaledExp(AtMost(AtLeast(x, -104), 89));
+  // A product that underflows takes an Intel core over a hundred cycles, so such lanes compute e^0.
+  const Expression vanishes = x < -104;
+  return Select(vanishes, 0, ScaledExp(Select(vanishes, 0, AtMost(x, 89))));
+}
+
 /// 2^(x - n) for the nearest integer n, where `rounded` is kRounder + n.
 Expression Exp2Fraction(Expression x, Expression rounded) {
   return Polynomial(x - (rounded - kRounder), {1, 0.693147182, 0.240226477, 0.0555035956, 0.00961849932,
@@ -207,7 +214,7 @@ llvm::Value* EmitElementary(llvm::IRBuilderBase& builder, Isa isa, MathMode mode
     if (const auto result = Approximate(hardware, function, x, y)) return result->Get();
   }
   switch (function) {
-    case MathFunction::kExp: return ScaledExp(AtMost(AtLeast(x, -104), 89)).Get();
+    case MathFunction::kExp: return Exp(x, is_gpu).Get();
     case MathFunction::kExp2: return Exp2(x).Get();
     case MathFunction::kLog: return Log(x).Get();
     case MathFunction::kSin: return MendLargeAngles(x, Sine(x, 0), function, library);

@@ -64,6 +64,7 @@ class CudaDriver final : public CudaLikeDriver {
   Selector Start(int ordinal) const override {
     Selector context = 0;
     retain_primary_context_(&context, DeviceAt(ordinal));
+    if (ordinal == 0) default_context_ = context;
     return context;
   }
 
@@ -72,7 +73,9 @@ class CudaDriver final : public CudaLikeDriver {
     Selector before = 0;
     get_context_.Try(&before);
     if (before != selector) set_context_.Try(selector);
-    return before;
+    // The CUDA runtime gives a thread without a context this one too, so it may stay, which saves two calls a
+    // launch.
+    return before == 0 && selector == default_context_ ? selector : before;
   }
 
   void* LoadModule(const std::string& code) const override {
@@ -116,6 +119,7 @@ class CudaDriver final : public CudaLikeDriver {
   DriverCall<int(Selector*)> get_context_{*this, "cuCtxGetCurrent"};
   DriverCall<int(Selector)> set_context_{*this, "cuCtxSetCurrent"};
   DriverCall<int(void**, const void*, unsigned, int*, void**)> load_{*this, "cuModuleLoadDataEx"};
+  mutable std::atomic<Selector> default_context_ = 0;
 };
 
 /// The newest PTX that a driver reads, up to the newest that LLVM writes.
