@@ -1,0 +1,175 @@
+// The scans, and the two algorithms that count: CopyIf and Histogram.
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <numeric>
+#include <stdexcept>
+
+#include "tests/algorithms/support.hpp"
+
+namespace pbricks::test {
+namespace {
+
+/// Around the ends of runs, tiles and chunks.
+constexpr std::array<std::int64_t, 7> kLengths{0, 1, 3, 257, 8192, 8193, 70'001};
+
+int Small(std::uint64_t bits) { return static_cast<int>(bits % 201) - 100; }
+
+/// x -> scale * x + shift, in 16 bits. Composing these is not commutative.
+struct Compose {
+  std::uint32_t operator()(std::uint32_t first, std::uint32_t second) const {
+    const std::uint32_t scale = second >> 16;
+    return (first >> 16) * scale << 16 | ((first * scale + second) & 0xffff);
+  }
+};
+
+/// Consecutive indices. Joining anything but neighbours, in order, is a fault.
+struct Span {
+  int begin, end, joins;
+  bool operator==(const Span&) const = default;
+};
+
+constexpr auto kAdjoin = [](const Span& a, const Span& b) {
+  if (a.end != b.begin || a.begin == a.end || b.begin == b.end) throw std::logic_error("not neighbours");
+  return Span{a.begin, b.end, a.joins + b.joins + 1};
+};
+
+TEST_CASE("Scans add like the standard ones, at any length") {
+  for (const std::int64_t length : kLengths) {
+    CAPTURE(length);
+    const std::vector<int> values = Generate(length, Small);
+    std::vector<int> expected(length);
+    Stream<int> in(values), out(in.GetShape());
+    std::inclusive_scan(values.begin(), values.end(), expected.begin());
+    CHECK(InclusiveScan(in, out, kStrict).provider == CurrentProvider());
+    CHECK((out.ToVector() == expected));
+    std::exclusive_scan(values.begin(), values.end(), expected.begin(), 7);
+    ExclusiveScan(in, in, 7, kStrict);
+    CHECK((in.ToVector() == expected));
+  }
+}
+
+TEST_CASE("A scan gives its operator only neighbours, in order") {
+  for (const int length : {1, 3, 1281, 33'001}) {
+    CAPTURE(length);
+    std::vector<Span> spans, inclusive, exclusive;
+    for (int index = 0; index < length; ++index) {
+      spans.push_back({index, index + 1, 0});
+      inclusive.push_back({0, index + 1, index});
+      exclusive.push_back({-1, index, index});
+    }
+    Stream<Span> in(spans), out(in.GetShape());
+    InclusiveScan(in, out, kAdjoin, kStrict);
+    CHECK((out.ToVector() == inclusive));
+    if (length > 2000) continue;
+    detail::Scan<true>(AsOnDevice(), in, out, Span{-1, 0, 0}, kAdjoin);
+    CHECK((out.ToVector() == exclusive));
+  }
+}
+
+TEST_CASE("The single-pass scan keeps the order, and needs nothing from other groups") {
+  const auto values = Generate(26'001, [](std::uint64_t bits) { return static_cast<std::uint32_t>(bits) | 1 << 16; });
+  std::vector<std::uint32_t> expected(values.size());
+  std::exclusive_scan(values.begin(), values.end(), expected.begin(), 0x30005U, Compose{});
+  for (const int attempts : {200, 0}) {
+    Stream<std::uint32_t> in(values), out(in.GetShape());
+    detail::Passes passes = AsOnDevice();
+    detail::ScanInOnePass(passes, detail::LookBackScan<std::uint32_t, Compose, true>{{}, 0x30005, attempts}, in, out);
+    CHECK((out.ToVector() == expected));
+  }
+}
+
+TEST_CASE("A floating scan is accurate, repeats exactly and leaves its data on the device") {
+  const auto values = Generate(200 * 300, [](std::uint64_t bits) { return static_cast<float>(bits % 1000) / 999; });
+  Stream<float> in(values, Shape{200, 300}), first(in.GetShape()), second(in.GetShape());
+  InclusiveScan(in, first, kStrict);
+  const Report report = InclusiveScan(in, second, kStrict);
+  CHECK(report.bytes_to_device + report.bytes_from_device == 0);
+  CHECK((first.ToVector() == second.ToVector()));
+  CHECK(std::abs(first.Read().back() / std::accumulate(values.begin(), values.end(), 0.0) - 1) < 1e-5);
+}
+
+TEST_CASE("A scan takes elements too large for a tile") {
+  using Wide = std::array<int, 40>;
+  const auto add = [](Wide a, const Wide& b) {
+    for (int i = 0; i < 40; ++i) a[i] += b[i];
+    return a;
+  };
+  Wide ramp{};
+  std::iota(ramp.begin(), ramp.end(), 0);
+  Stream<Wide> data(Shape{700}, ramp);
+  detail::Scan<false>(AsOnDevice(), data, data, Wide{}, add);
+  for (int index = 0; index < 700; index += 99) CHECK(data.Read()[index][39] == 39 * (index + 1));
+}
+
+TEST_CASE("A scan refuses an output of another shape") {
+  Stream<int> in(Shape{4}), out(Shape{2, 2});
+  RequireRefused("InclusiveScan: the output has shape {2, 2}, and needs {4}", [&] { InclusiveScan(in, out); });
+}
+
+TEST_CASE("CopyIf keeps the accepted elements in order") {
+  for (const std::int64_t length : kLengths) {
+    for (const int least : {-100, 30, 101}) {
+      CAPTURE(length, least);
+      const auto keep = [least](int value) { return value >= least; };
+      std::vector<int> expected = Generate(length, Small);
+      Stream<int> data(expected), kept(Shape{2, 2});
+      std::erase_if(expected, std::not_fn(keep));
+      if (length < 9000 && least == 30) {
+        detail::CopyIf(AsOnDevice(), data, kept, keep);
+        CHECK((kept.ToVector() == expected));
+      }
+      CHECK(CopyIf(data, data, keep, kStrict).provider == CurrentProvider());
+      CHECK((data.ToVector() == expected));
+    }
+  }
+}
+
+TEST_CASE("Histogram replaces the bins, and skips what has none") {
+  for (const std::int64_t length : kLengths) {
+    CAPTURE(length);
+    const auto values = Generate(length, [](std::uint64_t bits) { return static_cast<std::int8_t>(bits); });
+    std::vector<int> expected(100);
+    for (const std::int8_t value : values) {
+      if (value >= 0 && value < 100) ++expected[value];
+    }
+    Stream<int> bins(Shape{100}, 5);
+    CHECK(Histogram(Stream(values), bins, kStrict).provider == CurrentProvider());
+    CHECK(bins.ToVector() == expected);
+    if (length > 9000) continue;
+    detail::Histogram(AsOnDevice(), Stream(values), bins, detail::OwnValue{});
+    CHECK(bins.ToVector() == expected);
+  }
+}
+
+TEST_CASE("Histogram takes a function and more bins than a group can hold") {
+  const auto values = Generate(40'000, [](std::uint64_t bits) { return bits; });
+  const auto bin_of = [](std::uint64_t value) { return value >> 49; };
+  std::vector<std::int64_t> expected(1 << 15);
+  for (const std::uint64_t value : values) ++expected[bin_of(value)];
+  Stream<std::int64_t> bins(Shape{128, 256});
+  Histogram(Stream(values), bins, bin_of, kStrict);
+  CHECK((bins.ToVector() == expected));
+}
+
+TEST_CASE("Even bins include their lower edge") {
+  const Stream values(std::vector<float>{-1, -1.01f, 0, 0.99f, 1, std::nextafter(2.0f, 0.0f), 2, NAN, INFINITY});
+  Stream<unsigned> bins(Shape{3});
+  Histogram(values, bins, -1, 2, kStrict);
+  CHECK(bins.ToVector() == std::vector<unsigned>{1, 2, 2});
+  RequireRefused("Histogram: the range from 2.000000 to 2.000000 is empty or not finite",
+                 [&] { Histogram(values, bins, 2, 2); });
+  CHECK_THROWS_AS(Histogram(values, bins, 0, INFINITY), ArgumentError);
+  RequireRefused("Histogram: the bins are also the input", [&] { Histogram(bins, bins); });
+  CHECK(bins.ToVector() == std::vector<unsigned>{1, 2, 2});
+}
+
+TEST_CASE("Histogram refuses bins that could overflow") {
+  const Stream<std::int8_t> untouched(Shape{std::int64_t{1} << 31});
+  Stream<int> bins(Shape{4});
+  RequireRefused("Histogram: 2147483648 elements could overflow a bin; use 64-bit bins",
+                 [&] { Histogram(untouched, bins); });
+}
+
+}  // namespace
+}  // namespace pbricks::test
