@@ -10,8 +10,11 @@
 namespace pb = pbricks;
 
 constexpr auto kDraw = [](pb::GatherStream<double> u, pb::OutputStream<Rgb> pixel) {
-  const double value = u(u.Depth() / 2, pixel.Y() * u.Height() / pixel.Height(), pixel.X() * u.Width() / pixel.Width());
-  const auto level = [](double share) { return static_cast<std::uint8_t>(255 * std::clamp(share, 0.0, 1.0)); };
+  const double value =
+      u(u.Depth() / 2, pixel.Y() * u.Height() / pixel.Height(), pixel.X() * u.Width() / pixel.Width());
+  const auto level = [](double share) {
+    return static_cast<std::uint8_t>(255 * std::clamp(share, 0.0, 1.0));
+  };
   pixel.Write({level(3 * value), level(2 * value - 0.6), level(-6 * value)});
 };
 
@@ -24,7 +27,8 @@ int main(int argc, char** argv) try {
   const pb::Stream<double> u = heat::Solve(side, steps, kTime);
   double error = 0;
   const pb::Report report = pb::GpuBrick(heat::kLargestError).GetResults(kTime, u, error);
-  std::printf("%d^3 points, %d steps on %s: largest error %.2e\n", side, steps, report.provider.c_str(), error);
+  std::printf("%d^3 points, %d steps on %s: largest error %.2e\n", side, steps, report.provider.c_str(),
+              error);
 
   pb::Stream<Rgb> picture(pb::Shape{512, 512});
   pb::GpuBrick(kDraw).GetResults(u, picture);

@@ -8,7 +8,8 @@
 
 namespace pb = pbricks;
 
-constexpr auto kRepaint = [](pb::InputStream<Rgb> point, pb::GatherStream<Rgb> centres, pb::OutputStream<Rgb> out) {
+constexpr auto kRepaint = [](pb::InputStream<Rgb> point, pb::GatherStream<Rgb> centres,
+                             pb::OutputStream<Rgb> out) {
   out.Write(k_center::Nearest(point.Current(), centres));
 };
 

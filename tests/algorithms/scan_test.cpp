@@ -68,19 +68,22 @@ TEST_CASE("A scan gives its operator only neighbours, in order") {
 }
 
 TEST_CASE("The single-pass scan keeps the order, and needs nothing from other groups") {
-  const auto values = Generate(26'001, [](std::uint64_t bits) { return static_cast<std::uint32_t>(bits) | 1 << 16; });
+  const auto values =
+      Generate(26'001, [](std::uint64_t bits) { return static_cast<std::uint32_t>(bits) | 1 << 16; });
   std::vector<std::uint32_t> expected(values.size());
   std::exclusive_scan(values.begin(), values.end(), expected.begin(), 0x30005U, Compose{});
   for (const int attempts : {200, 0}) {
     Stream<std::uint32_t> in(values), out(in.GetShape());
     detail::Passes passes = AsOnDevice();
-    detail::ScanInOnePass(passes, detail::LookBackScan<std::uint32_t, Compose, true>{{}, 0x30005, attempts}, in, out);
+    detail::ScanInOnePass(passes, detail::LookBackScan<std::uint32_t, Compose, true>{{}, 0x30005, attempts},
+                          in, out);
     CHECK((out.ToVector() == expected));
   }
 }
 
 TEST_CASE("A floating scan is accurate, repeats exactly and leaves its data on the device") {
-  const auto values = Generate(200 * 300, [](std::uint64_t bits) { return static_cast<float>(bits % 1000) / 999; });
+  const auto values =
+      Generate(200 * 300, [](std::uint64_t bits) { return static_cast<float>(bits % 1000) / 999; });
   Stream<float> in(values, Shape{200, 300}), first(in.GetShape()), second(in.GetShape());
   InclusiveScan(in, first, kStrict);
   const Report report = InclusiveScan(in, second, kStrict);
@@ -104,7 +107,8 @@ TEST_CASE("A scan takes elements too large for a tile") {
 
 TEST_CASE("A scan refuses an output of another shape") {
   Stream<int> in(Shape{4}), out(Shape{2, 2});
-  RequireRefused("InclusiveScan: the output has shape {2, 2}, and needs {4}", [&] { InclusiveScan(in, out); });
+  RequireRefused("InclusiveScan: the output has shape {2, 2}, and needs {4}",
+                 [&] { InclusiveScan(in, out); });
 }
 
 TEST_CASE("CopyIf keeps the accepted elements in order") {
@@ -153,7 +157,8 @@ TEST_CASE("Histogram takes a function and more bins than a group can hold") {
 }
 
 TEST_CASE("Even bins include their lower edge") {
-  const Stream values(std::vector<float>{-1, -1.01f, 0, 0.99f, 1, std::nextafter(2.0f, 0.0f), 2, NAN, INFINITY});
+  const Stream values(
+      std::vector<float>{-1, -1.01f, 0, 0.99f, 1, std::nextafter(2.0f, 0.0f), 2, NAN, INFINITY});
   Stream<unsigned> bins(Shape{3});
   Histogram(values, bins, -1, 2, kStrict);
   CHECK(bins.ToVector() == std::vector<unsigned>{1, 2, 2});

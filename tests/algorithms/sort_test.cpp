@@ -21,7 +21,8 @@ void CheckSortByKey(const std::vector<K>& input, const Less& less, const Sorter&
   Stream<K> keys(input);
   Stream<int> positions(order);
   CHECK(sort(keys, positions).provider == CurrentProvider());
-  std::ranges::sort(order, [&](int a, int b) { return less(input[a], input[b]) || (!less(input[b], input[a]) && a < b); });
+  std::ranges::sort(
+      order, [&](int a, int b) { return less(input[a], input[b]) || (!less(input[b], input[a]) && a < b); });
   std::vector<K> expected;
   for (const int position : order) expected.push_back(input[position]);
   CHECK((positions.ToVector() == order));
@@ -44,7 +45,8 @@ TEST_CASE("Sort orders integers of any sign, at any length") {
 
 TEST_CASE("SortByKey is stable on floats, takes the zeros as equal and puts NaNs last") {
   using Limits = std::numeric_limits<double>;
-  const std::vector<double> special{0.0, -0.0, NAN, -NAN, INFINITY, -INFINITY, Limits::denorm_min(), Limits::lowest()};
+  const std::vector<double> special{
+      0.0, -0.0, NAN, -NAN, INFINITY, -INFINITY, Limits::denorm_min(), Limits::lowest()};
   const auto keys = Generate(2700, [&](std::uint64_t bits) {
     return bits % 4 == 0 ? special[bits >> 61] : (static_cast<double>(bits % 1001) - 500) / 7;
   });
@@ -57,7 +59,8 @@ TEST_CASE("SortByKey is stable on floats, takes the zeros as equal and puts NaNs
 }
 
 TEST_CASE("The radix sort of devices is stable across tiles") {
-  const auto keys = Generate(4500, [](std::uint64_t bits) { return static_cast<std::uint8_t>(bits | bits >> 8); });
+  const auto keys =
+      Generate(4500, [](std::uint64_t bits) { return static_cast<std::uint8_t>(bits | bits >> 8); });
   CheckSortByKey(keys, std::less<>{},
                  [](auto&... streams) { return detail::Sort(AsOnDevice(), std::less<>{}, streams...); });
 }
@@ -87,7 +90,8 @@ TEST_CASE("A comparison that faults loses no key") {
 
 TEST_CASE("SortByKey refuses values that do not match the keys") {
   Stream<int> keys(std::vector{3, 1, 2}), values(Shape{2});
-  RequireRefused("SortByKey: the stream of values has shape {2}, and needs {3}", [&] { SortByKey(keys, values); });
+  RequireRefused("SortByKey: the stream of values has shape {2}, and needs {3}",
+                 [&] { SortByKey(keys, values); });
   RequireRefused("SortByKey: the values are also the keys", [&] { SortByKey(keys, keys); });
   CHECK(keys.ToVector() == std::vector{3, 1, 2});
 }

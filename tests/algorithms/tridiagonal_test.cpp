@@ -52,7 +52,9 @@ TEST_CASE("SolveTridiagonal solves along every axis by each method") {
     for (int axis = 0; axis < shape.Rank(); ++axis) {
       for (const bool shared : {false, true}) {
         CAPTURE(method, shape.Size(), axis, shared);
-        const auto solve = [&](auto&... streams) { return SolveTridiagonal(streams..., axis, method, kStrict); };
+        const auto solve = [&](auto&... streams) {
+          return SolveTridiagonal(streams..., axis, method, kStrict);
+        };
         CHECK(ErrorOf<float>(shape, axis, shared, solve) < 1e-5);
       }
     }
