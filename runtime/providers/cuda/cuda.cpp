@@ -1,6 +1,7 @@
 #include "runtime/providers/cuda/cuda.hpp"
 
 #include <algorithm>
+#include <atomic>
 #include <bit>
 
 #include "runtime/providers/cuda_like.hpp"
