@@ -14,6 +14,16 @@ using spirv::Words;
 /// The OpenCL environments of SPIRV-Tools end at SPIR-V 1.2, before sub-group shuffles.
 constexpr spv_target_env kEnvironment = SPV_ENV_UNIVERSAL_1_3;
 
+/// SPIRV-Tools takes quadratic time in the number of blocks, so the driver gets larger kernels as they are.
+constexpr int kMostConstructsChecked = 1500;
+
+int CountConstructs(const ir::Kernel& kernel) {
+  int count = 0;
+  ir::Walk(kernel.body,
+           [&](const ir::Instruction& instruction) { count += instruction.regions.empty() ? 0 : 1; });
+  return count;
+}
+
 spvtools::MessageConsumer AppendTo(std::string& log) {
   return [&log](spv_message_level_t, const char*, const spv_position_t&, const char* message) {
     log += message;
@@ -43,7 +53,8 @@ Words ValidateAndOptimize(const Words& module) {
 std::string EmitSpirv(const Program& program) {
   ir::Kernel kernel = program.kernel;
   spirv::Legalize(kernel, program.target);
-  const Words module = ValidateAndOptimize(spirv::Translate(kernel, program));
+  Words module = spirv::Translate(kernel, program);
+  if (CountConstructs(kernel) <= kMostConstructsChecked) module = ValidateAndOptimize(module);
   return {reinterpret_cast<const char*>(module.data()), module.size() * sizeof(Words::value_type)};
 }
 

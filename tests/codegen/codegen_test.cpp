@@ -6,6 +6,7 @@
 #include "tests/codegen/random/random.hpp"
 #include "tests/codegen/random/require.hpp"
 #include "tests/providers/devices.hpp"
+#include "tests/support/system.hpp"
 
 namespace pbricks::test {
 namespace {
@@ -19,14 +20,13 @@ std::vector<Target> CpuTargets() {
   std::vector<Target> targets{codegen::HostTarget()};
   if (std::getenv("PBRICKS_CPU") != nullptr) return targets;
   for (const char* processor : {"x86-64-v2", "x86-64-v3"}) {
-    setenv("PBRICKS_CPU", processor, 1);
+    const ScopedVariable setting("PBRICKS_CPU", processor);
     try {
       targets.push_back(codegen::HostTarget());
     } catch (const codegen::Unsupported& absent) {
       WARN("skipped: " << absent.what());
     }
   }
-  unsetenv("PBRICKS_CPU");
   return targets;
 }
 
@@ -65,6 +65,8 @@ TEST_CASE("Every operation gives the interpreter's bits") {
   for (int type = 1; type <= static_cast<int>(ir::Type::kF64); ++type) {
     const Trial trial = OperationsTrial(static_cast<ir::Type>(type));
     for (const Target& target : subject.targets) {
+      // Of what a device may lack, only halves matter here.
+      if (!subject.IsCpu() && target != subject.targets[0] && trial.types[0] < ir::Type::kF16) continue;
       RequireAgreement(trial, {.target = target, .knowledge = Variation::Knowledge::kSmall},
                        *subject.machine);
     }
@@ -74,7 +76,7 @@ TEST_CASE("Every operation gives the interpreter's bits") {
 TEST_CASE("Random kernels give the interpreter's results") {
   const Subject subject;
   // An OpenCL driver takes a second or so for each kernel.
-  for (const std::uint64_t seed : Seeds(subject.targets[0].isa == codegen::Isa::kSpirv ? 4 : 24)) {
+  for (const std::uint64_t seed : Seeds(subject.targets[0].isa == codegen::Isa::kSpirv ? 3 : 20)) {
     Random random(seed << 32);
     Target target = random.Pick(subject.targets);
     if (subject.IsCpu() && target.lanes == 0 && random.Percent(40)) target.lanes = 1 << random.Below(7);

@@ -1,8 +1,4 @@
 // Code for devices that this machine may lack: it must compile, and pass the vendors' own tools.
-#include <unistd.h>
-
-#include <cstdlib>
-#include <filesystem>
 #include <fstream>
 
 #include "codegen/amdgcn_target.hpp"
@@ -12,6 +8,7 @@
 #include "ir/text.hpp"
 #include "tests/codegen/comparison.hpp"
 #include "tests/codegen/random/require.hpp"
+#include "tests/support/system.hpp"
 
 namespace pbricks::test {
 namespace {
@@ -23,33 +20,28 @@ const Target kPtx{.isa = Isa::kPtx, .architecture = "sm_90", .version = 80, .sub
 const Target kSpirv{.isa = Isa::kSpirv, .version = 13, .sub_group_size = 16, .max_group_size = 256};
 const Target kPlainSpirv{.isa = Isa::kSpirv, .version = 10, .has_half = false, .has_float_atomic_add = false};
 
-bool Succeeds(const std::string& command) {
-  return std::system(command.c_str()) ==
-         0;  // NOLINT(bugprone-command-processor): the commands are fixed text
+const std::string kOcloc = "ocloc compile -spirv_input -device pvc -file input";
+
+/// Says so if the command's tool is not installed.
+bool CanRun(const std::string& command) {
+  const std::string tool = command.substr(0, command.find(' '));
+  if (Process({"sh", "-c", "command -v " + tool}).Finish().status == 0) return true;
+  WARN("skipped the check by " << tool << ", which is not installed");
+  return false;
 }
 
 /// What `command` says if it rejects the code, which it finds in a file named `input`.
 std::string Complaint(const std::string& command, const std::string& code) {
-  const std::string folder = "targets_test." + std::to_string(getpid());
-  std::filesystem::create_directory(folder);
-  std::ofstream(folder + "/input", std::ios::binary) << code;
-  std::string complaint;
-  if (!Succeeds("cd " + folder + " && " + command + " >log 2>&1")) {
-    std::getline(std::ifstream(folder + "/log"), complaint, '\0');
-    complaint = command + " failed: " + complaint;
-  }
-  std::filesystem::remove_all(folder);
-  return complaint;
+  const TemporaryFolder folder;
+  std::ofstream(folder.Path() / "input", std::ios::binary) << code;
+  const Finished run = Process({"sh", "-c", "cd \"$0\" && " + command, folder.Path()}).Finish();
+  return run.status == 0 ? "" : command + " failed: " + run.output;
 }
 
-/// Compiles a kernel for each seed, and passes the code to `command` if its tool is installed.
+/// Compiles a kernel for each seed, and passes the code to `command` if there is one.
 void RequireCompiles(const Target& target, const std::vector<std::uint64_t>& seeds,
-                     std::string command = "") {
-  const std::string tool = command.substr(0, command.find(' '));
-  if (!tool.empty() && !Succeeds("command -v " + tool + " >/dev/null")) {
-    WARN("skipped the check by " << tool << ", which is not installed");
-    command.clear();
-  }
+                     const std::string& command = "") {
+  const bool is_checked = !command.empty() && CanRun(command);
   for (const std::uint64_t seed : seeds) {
     Variation variation = RandomVariation(seed, target);
     variation.tuning = static_cast<int>(seed % 4);
@@ -57,7 +49,7 @@ void RequireCompiles(const Target& target, const std::vector<std::uint64_t>& see
     RequireFlawless(GenerateTrial(seed, 50'000), [&](const Trial& trial, const Result&) -> std::string {
       const std::string code = codegen::Emit(LowerTrial(trial, variation, false));
       if (code.find(codegen::kEntryName) == std::string::npos) return "the code has no entry";
-      return command.empty() ? "" : Complaint(command, code);
+      return is_checked ? Complaint(command, code) : "";
     });
   }
 }
@@ -95,16 +87,19 @@ TEST_CASE("Random kernels compile to valid SPIR-V") {
   RequireCompiles(GENERATE(kSpirv, kPlainSpirv), Seeds(20));
 }
 
-TEST_CASE("Intel's compiler takes our SPIR-V") {
-  RequireCompiles(kSpirv, Seeds(4), "ocloc compile -spirv_input -device pvc -file input");
+TEST_CASE("Intel's compiler takes our SPIR-V") { RequireCompiles(kSpirv, Seeds(4), kOcloc); }
+
+/// The module of a lowered kernel whose one argument is the buffer @b.
+std::string Module(const Target& target, const std::string& text,
+                   codegen::MathMode math = codegen::MathMode::kExact) {
+  const ir::Kernel kernel = ir::Parse("object @b buffer argument 0 align 8\n" + text);
+  return codegen::EmitSpirv(
+      {.target = target, .math = math, .kernel = kernel, .workers = 64, .arguments = {{}}});
 }
 
-/// The disassembly of a lowered kernel whose one argument is the buffer @b.
-std::string Spirv(const Target& target, const std::string& text,
-                  codegen::MathMode math = codegen::MathMode::kExact) {
-  const ir::Kernel kernel = ir::Parse("object @b buffer argument 0 align 8\n" + text);
-  return codegen::DisassembleSpirv(codegen::EmitSpirv(
-      {.target = target, .math = math, .kernel = kernel, .workers = 64, .arguments = {{}}}));
+template <class... Arguments>
+std::string Spirv(const Arguments&... arguments) {
+  return codegen::DisassembleSpirv(Module(arguments...));
 }
 
 bool Has(const std::string& text, const char* part) { return text.find(part) != std::string::npos; }
@@ -129,6 +124,8 @@ TEST_CASE("SPIR-V uses only what the device reports") {
   CHECK(Has(Spirv(kSpirv, shuffle), "OpGroupNonUniformShuffle"));
   CHECK(Has(Spirv(older, shuffle), "OpSubgroupShuffleINTEL"));
   CHECK(Has(Spirv(older, shuffle), "SubgroupSize 16"));
+  if (!CanRun(kOcloc)) return;
+  for (const Target& target : {kSpirv, older}) CHECK(Complaint(kOcloc, Module(target, shuffle)).empty());
 }
 
 TEST_CASE("SPIR-V refuses what it cannot emulate") {

@@ -1,25 +1,19 @@
 #include "ir/stored.hpp"
 
-#include <fstream>
-#include <iterator>
-
 #include "ir/builder.hpp"
 #include "ir/verify.hpp"
 #include "tests/codegen/random/oracle.hpp"
 #include "tests/codegen/random/random.hpp"
 #include "tests/ir/readers.hpp"
 #include "tests/ir/support.hpp"
+#include "tests/support/system.hpp"
 
 namespace pbricks::ir {
 namespace {
 
 using test::RequireRejectionOf;
 
-std::string Fixture(const std::string& name) {
-  std::ifstream file(PBRICKS_FIXTURES "/" + name, std::ios::binary);
-  REQUIRE(file.is_open());
-  return {std::istreambuf_iterator<char>(file), {}};
-}
+std::string Fixture(const std::string& name) { return test::ReadFile(PBRICKS_FIXTURES "/" + name); }
 
 std::string Mutate(test::Random& random, std::string bytes) {
   for (int edits = random.Pick({1, 1, 2, 5}); edits > 0; --edits) {
