@@ -96,35 +96,29 @@ std::vector<Plan> GpuPlans(const Target& target, const Traits& traits, const ir:
   if (!may_tile || !traits.tileable || traits.divergent_loops || traits.has_atomics) {
     // Elements that are close in two axes tend to loop alike.
     offer({1, 1, 1}, traits.divergent_loops && traits.instructions < 1000 && traits.gathers == 0 ? 8 : 64);
-    offer({1, 1, 1}, 32, 128);
+    offer({1, 1, 1}, 32, traits.gathers > 0 ? 512 : 128);
   } else if (traits.rows_share_loads && lengths[1] > 1) {
     offer({2 * run, 8, 1}, 16, 128);
-    offer({run, 16, 1}, 32, 128);
-    offer({run, 8, 1}, 16);
-    offer({run, 8, 1}, 32, 128);
-    offer({run, 16, 1}, 16, 128);
     offer({2 * run, 8, 1}, 8, 128);
-    offer({2 * run, 8, 1}, 16, 256);
-    offer({run, 8, 1}, 8, 128);
+    offer({run, 8, 1}, 32, 128);
   } else if (traits.transposed_size > 0) {
     const std::int64_t rows = WideRun(traits.transposed_size);
     offer({run, rows, 1}, 8);
     offer({run, rows, 1}, 16);
     offer({run, 2 * rows, 1}, 8, 128);
   } else if (traits.reads_other_rows && lengths[1] > 1) {
-    offer({std::min<std::int64_t>(run, 8), 4, 1}, 32, 128);
     offer({run, 2, 1}, 32);
     offer({run, 1, 1}, 32);
     offer({std::min<std::int64_t>(run, 4), 8, 1}, 64, 128);
   } else if (traits.has_loops) {
     offer({1, 1, 1}, 64);
     offer({2, 1, 1}, 64, 128);
-    offer({4, 1, 1}, 64, 128);
   } else {
     offer({run, 1, 1}, 64);
     offer({run, 1, 1}, 64, 128);
   }
-  if (traits.has_loops || traits.has_math || traits.gathers > 0) offer({1, 1, 1}, 64);
+  // A tile's registers can cost more threads than its wide accesses gain.
+  if (traits.has_math || traits.instructions > 150) offer({1, 1, 1}, 64);
   return plans;
 }
 
