@@ -42,6 +42,7 @@ void BindMemory(Job& job, int parameter, const Argument& argument) {
   if (operand.IsReduction() && operand.extents.Size() != 1) {
     Refuse(job, parameter, "needs a Stream of one element, not of shape " + Spell(operand.extents));
   }
+  if (argument.kind == Argument::Kind::kShape) return;
   operand.bytes = BytesOf(operand.extents, operand.info->element_size);
   if (operand.bytes == 0) return;
   if (argument.data == nullptr) Refuse(job, parameter, "is a null pointer");
@@ -128,7 +129,7 @@ ByteRange AddressesOf(const Operand& operand) {
                            : operand.storage          ? operand.storage->OwnHostMemory()
                                                       : operand.host;
   const auto begin = reinterpret_cast<std::int64_t>(start);
-  return {begin, begin + operand.bytes};
+  return {begin, start != nullptr ? begin + operand.bytes : 0};
 }
 
 const Accelerator* HomeOf(const Operand& operand) {
@@ -147,6 +148,10 @@ bool MayWorkInPlace(const Job& job, int reader, int writer) {
 
 }  // namespace
 
+bool ShareBytes(const Operand& one, const Operand& other) {
+  return Overlap(AddressesOf(one), AddressesOf(other)) && HomeOf(one) == HomeOf(other);
+}
+
 void FindOverlaps(Job& job) {
   const auto count = static_cast<int>(job.operands.size());
   for (int writer = 0; writer < count; ++writer) {
@@ -154,8 +159,7 @@ void FindOverlaps(Job& job) {
     if (!written.IsWritable() && !written.IsReduction()) continue;
     for (int other = 0; other < count; ++other) {
       Operand& operand = job.operands[other];
-      if (other == writer || HomeOf(operand) != HomeOf(written)) continue;
-      if (!Overlap(AddressesOf(operand), AddressesOf(written))) continue;
+      if (other == writer || !ShareBytes(operand, written)) continue;
       if (operand.IsWritable() || operand.IsReduction()) {
         Refuse(job, writer, "and " + job.Describe(other) + " are both written, and their bytes overlap");
       }

@@ -2,6 +2,8 @@
 #include "pbricks/detail/brick.hpp"
 
 #include "runtime/bind.hpp"
+#include "runtime/compose/launch.hpp"
+#include "runtime/compose/stage.hpp"
 #include "runtime/handles.hpp"
 #include "runtime/job_work.hpp"
 #include "runtime/scheduler.hpp"
@@ -11,19 +13,13 @@ namespace {
 
 using runtime::AtBoundary;
 using runtime::Operation;
-using runtime::Selection;
-
-const Selection& SelectionOf(const BrickInfo& brick) {
-  if (brick.kind == BrickKind::kSeq) return Selection::Seq();
-  if (brick.kind == BrickKind::kMulticore) return Selection::Cpu();
-  const std::string& provider = brick.options->provider;
-  return provider.empty() ? Selection::Current() : Selection::Named(provider);
-}
+using runtime::SelectionOf;
 
 }  // namespace
 
 void RunBrick(const BrickInfo& brick, const Argument* arguments, Report& report) {
   AtBoundary([&] {
+    if (brick.kind >= BrickKind::kAuto) return runtime::RunComposed(brick, arguments, report);
     runtime::Job job = runtime::Bind(brick, arguments);
     runtime::Route route = ChooseRoute(job, SelectionOf(brick), report);
     std::vector<runtime::Use> uses = UsesOf(job);
@@ -34,6 +30,7 @@ void RunBrick(const BrickInfo& brick, const Argument* arguments, Report& report)
 
 Counted* LaunchBrick(const BrickInfo& brick, const Argument* arguments) {
   return AtBoundary([&] {
+    if (brick.kind >= BrickKind::kAuto) return new Counted(runtime::LaunchComposed(brick, arguments));
     Report report;
     runtime::Job job = runtime::Bind(brick, arguments);
     runtime::Route route = ChooseRoute(job, SelectionOf(brick), report);

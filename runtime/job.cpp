@@ -67,7 +67,10 @@ std::string Job::Describe(int parameter) const {
   const detail::ParameterInfo* info = operands[parameter].info;
   if (info == nullptr)
     return operands[parameter].kind == ir::ParameterKind::kClosure ? "a capture" : "a global";
-  return "parameter " + std::to_string(parameter + 1) + " (" + TypeName(info->signature) + ")";
+  // In a fused kernel, each stage's parameters follow the closure and globals of the one before.
+  int number = 1;
+  while (number <= parameter && operands[parameter - number].info != nullptr) ++number;
+  return "parameter " + std::to_string(number) + " (" + TypeName(info->signature) + ")";
 }
 
 ir::Location Job::GetLocation() const { return kernel != nullptr ? kernel->Ir().location : ir::Location(); }

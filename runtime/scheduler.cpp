@@ -23,16 +23,7 @@ constexpr double kDrift = 1.2;
 /// Gives each input that a written operand would change a copy of its own.
 void CopyOverlaps(Job& job, bool in_place_is_safe, Report& report) {
   for (Operand& operand : job.operands) {
-    if (!operand.overlaps || (operand.twin >= 0 && in_place_is_safe)) continue;
-    auto copy = std::make_shared<Storage>(operand.bytes, operand.info->alignment);
-    if (operand.storage) {
-      MakeCopy(copy, operand.storage)->Run(report);
-    } else {
-      copy->MarkWritten(nullptr, copy->All());
-      CopyBytes(copy->Fetch({}, report), operand.host, operand.bytes);
-    }
-    operand = {operand.kind,    operand.info,   operand.extents, nullptr,
-               std::move(copy), operand.origin, operand.bytes};
+    if (operand.overlaps && (operand.twin < 0 || !in_place_is_safe)) TakeCopy(operand, report);
   }
 }
 
@@ -142,6 +133,18 @@ void ReturnForeignResults(const Job& job, Report& report) {
 }
 
 }  // namespace
+
+void TakeCopy(Operand& operand, Report& report) {
+  auto copy = std::make_shared<Storage>(operand.bytes, operand.info->alignment);
+  if (operand.storage) {
+    MakeCopy(copy, operand.storage)->Run(report);
+  } else {
+    copy->MarkWritten(nullptr, copy->All());
+    CopyBytes(copy->Fetch({}, report), operand.host, operand.bytes);
+  }
+  operand = {operand.kind,    operand.info,   operand.extents, nullptr,
+             std::move(copy), operand.origin, operand.bytes};
+}
 
 Outcome RunJob(Job& job, Route& route, Report& report) {
   Outcome outcome;

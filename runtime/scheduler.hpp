@@ -13,6 +13,9 @@ Outcome RunJob(Job& job, Route& route, Report& report);
 /// RunJob, then Outcome::Conclude.
 void Execute(Job& job, Route& route, Report& report);
 
+/// Makes read-only data a copy of what it holds now.
+void TakeCopy(Operand& operand, Report& report);
+
 /// The storages that order a job among others.
 std::vector<Use> UsesOf(const Job& job);
 

@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "pbricks/detail/brick.hpp"
+#include "pbricks/detail/composite.hpp"
 
 namespace pbricks {
 
@@ -32,6 +33,30 @@ class GpuBrick : public detail::KernelBrick<detail::BrickKind::kGpu, Kernel> {
  public:
   PBRICKS_BUILD_TAG explicit GpuBrick(Kernel kernel, Options options = {})
       : GpuBrick::KernelBrick(std::move(kernel), std::move(options)) {}
+};
+
+/// Runs the kernel wherever it expects to finish first, counting compilation and transfers: on the
+/// host, or on the devices of Options::provider or the current provider.
+template <class Kernel>
+class AutoBrick : public detail::KernelBrick<detail::BrickKind::kAuto, Kernel> {
+ public:
+  PBRICKS_BUILD_TAG explicit AutoBrick(Kernel kernel, Options options = {})
+      : AutoBrick::KernelBrick(std::move(kernel), (options.check_races = false, std::move(options))) {}
+};
+
+/// Feeds each stage's OutputStreams to the next stage's InputStreams, in order, as far as both go.
+/// It takes all the other arguments, stage by stage.
+template <class... Stages>
+class PipeBrick : public detail::CompositeBrick<detail::BrickKind::kPipe, Stages...> {
+ public:
+  explicit PipeBrick(Stages... stages) : PipeBrick::CompositeBrick(std::move(stages)...) {}
+};
+
+/// Runs bricks at the same time. It takes all their arguments, brick by brick.
+template <class... Bricks>
+class ConcurrentBrick : public detail::CompositeBrick<detail::BrickKind::kConcurrent, Bricks...> {
+ public:
+  explicit ConcurrentBrick(Bricks... bricks) : ConcurrentBrick::CompositeBrick(std::move(bricks)...) {}
 };
 
 /// Holds any brick with these kernel parameters: `AnyBrick<InputStream<int>, OutputStream<int>>`.

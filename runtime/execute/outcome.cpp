@@ -114,10 +114,15 @@ void Outcome::FindMixedOperators(const Job& job) {
   }
 }
 
-void Outcome::Conclude(const Job& job, Report& report) {
+void Outcome::Check(const Job& job) {
   if (!printed_.empty()) std::fwrite(printed_.data(), 1, printed_.size(), stdout);
+  printed_.clear();
   FindMixedOperators(job);
   if (HasFault()) throw KernelError(fault_, fault_index_);
+}
+
+void Outcome::Conclude(const Job& job, Report& report) {
+  Check(job);
   for (const Running& running : reductions_) {
     if (running.value.empty() || running.first_use == kNever) continue;
     const Operand& operand = job.operands[running.parameter];

@@ -32,7 +32,9 @@ class Outcome {
 
   void Merge(const Job& job, const Outcome& later);
 
-  /// Prints, then throws the KernelError or updates the reductions' targets.
+  /// Prints, then throws the KernelError if there is one.
+  void Check(const Job& job);
+  /// Check, then updates the reductions' targets.
   void Conclude(const Job& job, Report& report);
 
  private:

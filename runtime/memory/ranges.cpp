@@ -26,6 +26,12 @@ bool RangeSet::Contains(ByteRange range) const {
   return range.Empty() || std::ranges::any_of(ranges_, [&](ByteRange held) { return Covers(held, range); });
 }
 
+std::int64_t RangeSet::Size() const {
+  std::int64_t size = 0;
+  for (const ByteRange range : ranges_) size += Length(range);
+  return size;
+}
+
 std::vector<ByteRange> RangeSet::Within(ByteRange range) const {
   std::vector<ByteRange> parts;
   for (const ByteRange held : ranges_) {

@@ -34,6 +34,7 @@ class RangeSet {
   void Add(ByteRange range);
   void Remove(ByteRange range);
   bool Contains(ByteRange range) const;
+  std::int64_t Size() const;
 
   /// The parts of `range` that are in the set, and those that are not.
   std::vector<ByteRange> Within(ByteRange range) const;

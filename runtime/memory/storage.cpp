@@ -126,6 +126,13 @@ std::shared_ptr<Replica> Storage::Find(const Accelerator* device, ByteRange need
   return nullptr;
 }
 
+std::int64_t Storage::BytesOn(const Accelerator* device) {
+  const std::scoped_lock lock(mutex_);
+  if (device == nullptr) return host_valid_.Size();
+  const auto found = std::ranges::find_if(replicas_, [&](const auto& one) { return &one->device == device; });
+  return found != replicas_.end() ? (*found)->valid_.Size() : 0;
+}
+
 void Storage::MarkWritten(Replica* replica, ByteRange range) {
   if (range.Empty()) return;
   const std::scoped_lock lock(mutex_);

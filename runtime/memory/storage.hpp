@@ -76,6 +76,9 @@ class Storage : public std::enable_shared_from_this<Storage> {
   /// Null if there is none. The storage must be pinned.
   std::shared_ptr<Replica> Find(const Accelerator* device, ByteRange needed);
 
+  /// How many bytes are valid on a device, or on the host if that is null.
+  std::int64_t BytesOn(const Accelerator* device);
+
   /// From now on `range` is valid only in `replica`, or on the host if that is null.
   void MarkWritten(Replica* replica, ByteRange range);
 

@@ -26,6 +26,9 @@ struct FinishAtExit {
   }
 };
 
+/// It also runs at load, for a main thread that leaves all launches to others.
+[[gnu::constructor]] void FinishWhenThreadEnds() { thread_local const FinishAtExit kFinish; }
+
 }  // namespace
 
 struct Operation::Failure {
@@ -86,7 +89,7 @@ void Operation::Follow(const std::shared_ptr<Operation>& earlier, bool produces)
 
 void Operation::Submit(std::unique_ptr<Work> work, Report report) {
   if (InForkedChild()) return SubmitHere(std::move(work), std::move(report));
-  thread_local const FinishAtExit kFinish;
+  FinishWhenThreadEnds();
   work_ = std::move(work);
   report_ = std::move(report);
   const auto is_done = [](const Dependency& earlier) { return earlier.operation->IsDone(); };

@@ -15,4 +15,7 @@ inline void AddCounts(Report& total, const Report& part) {
   total.kernel_seconds += part.kernel_seconds;
 }
 
+/// Also adds the providers and the reason for a fallback that `total` does not have yet.
+void AddReport(Report& total, const Report& part);
+
 }  // namespace pbricks::runtime
