@@ -117,8 +117,11 @@ test_fetch_content_slow() {
 # To change the list on purpose, copy the file that the failure names over exported_symbols.txt.
 test_exported_symbols() {
   need nm
+  # Whether an exception's vtable is emitted depends on the optimiser. Its typeinfo stands for the class.
   nm --dynamic --defined-only --demangle "$prefix/$libdir/libpbricks.so" | cut -d ' ' -f 3- |
-    sed 's/std::__cxx11::basic_string<char, [^>]*>, [^>]*> >/std::string/g' | LC_ALL=C sort -u >exported_symbols.txt
+    sed -E -e '/^(vtable|typeinfo name) for pbricks::/d' -e 's/\[abi:cxx11\]//' \
+      -e 's/std::__cxx11::basic_string<char, [^>]*>, [^>]*> ?>/std::string/g' \
+      -e 's/std::basic_string_view<char, [^>]*> ?>/std::string_view/g' | LC_ALL=C sort -u >exported_symbols.txt
   diff "$here/exported_symbols.txt" exported_symbols.txt || fail "the library now exports $PWD/exported_symbols.txt"
 }
 
