@@ -24,3 +24,12 @@ find_library(PBRICKS_BOOST_CONTEXT NAMES libboost_context.a boost_context REQUIR
 
 add_library(pbricks_llvm_headers INTERFACE)
 target_include_directories(pbricks_llvm_headers SYSTEM INTERFACE ${LLVM_INCLUDE_DIRS})
+
+# Only their headers are used: xxHash is inlined, and the two loaders are opened at run time.
+add_library(pbricks_other_headers INTERFACE)
+foreach(header xxhash.h CL/cl.h level_zero/ze_api.h)
+  string(MAKE_C_IDENTIFIER "PBRICKS_${header}_DIR" folder)
+  string(TOUPPER ${folder} folder)
+  find_path(${folder} ${header} REQUIRED)
+  target_include_directories(pbricks_other_headers SYSTEM INTERFACE "${${folder}}")
+endforeach()

@@ -1,5 +1,5 @@
 pbricks_add_layer(pbricks_runtime OBJECT)
-target_link_libraries(pbricks_runtime PUBLIC pbricks_codegen TBB::tbb Threads::Threads ${CMAKE_DL_LIBS}
+target_link_libraries(pbricks_runtime PUBLIC pbricks_codegen pbricks_other_headers TBB::tbb Threads::Threads ${CMAKE_DL_LIBS}
                       "${PBRICKS_BOOST_CONTEXT}")
 target_include_directories(pbricks_runtime SYSTEM PRIVATE "${PBRICKS_BOOST_INCLUDE_DIR}")
 
