@@ -106,7 +106,7 @@ T Join(Combiner combiner, T left, T right) {
     case Combiner::kUMax: {
       const bool lowest = combiner == Combiner::kMin || combiner == Combiner::kUMin;
       if constexpr (!kIsInteger) {
-        if (__builtin_isnan(static_cast<double>(right))) return right;
+        if (right != right) return right;  // a NaN; isnan would be a warning under -ffast-math
         if (left == right)
           return (__builtin_signbit(static_cast<double>(right)) != 0) == lowest ? right : left;
       }
