@@ -1,1 +1,2 @@
 pbricks_add_layer(pbricks_ir STATIC)
+target_link_libraries(pbricks_ir PRIVATE pbricks_other_headers)
