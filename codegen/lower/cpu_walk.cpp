@@ -11,14 +11,17 @@ using ir::Op;
 using ir::Reg;
 using ir::Type;
 
-/// Past this size a second copy of the code costs more to compile than its masks cost to run.
-constexpr std::int64_t kLargestCopied = 1500;
 constexpr std::int64_t kCacheLine = 64;
 
 class CpuWalk {
  public:
-  CpuWalk(Program& program, Elements& elements, ir::Builder& builder, const Halo& halo)
-      : program_(program), elements_(elements), b_(builder), halo_(halo), general_(elements.Version()) {}
+  CpuWalk(Program& program, Elements& elements, ir::Builder& builder, const CpuLayout& layout)
+      : program_(program),
+        elements_(elements),
+        b_(builder),
+        halo_(layout.halo),
+        masks_only_(layout.masks_only),
+        general_(elements.Version()) {}
 
   void Emit(std::optional<int> anchor) {
     FindBlock();
@@ -90,7 +93,7 @@ class CpuWalk {
   void EmitVector(Reg x, Reg y, Reg z) {
     if (program_.workers == 1 && halo_ == Halo{}) {
       elements_.Place(b_, general_, {x, y, z});
-    } else if (ir::CountInstructions(general_) > kLargestCopied) {
+    } else if (masks_only_) {
       EmitMasked(x, y, z);
     } else {
       const ir::Region interior = halo_ == Halo{} ? general_ : elements_.Version(halo_);
@@ -119,6 +122,7 @@ class CpuWalk {
   Elements& elements_;
   ir::Builder& b_;
   Halo halo_;
+  bool masks_only_;
   ir::Region general_;
   Position begin_{};
   Position end_{};
@@ -130,9 +134,8 @@ class CpuWalk {
 
 }  // namespace
 
-void EmitCpuWalk(Program& program, Elements& elements, ir::Builder& builder, const Halo& halo,
-                 std::optional<int> anchor) {
-  CpuWalk(program, elements, builder, halo).Emit(anchor);
+void EmitCpuWalk(Program& program, Elements& elements, ir::Builder& builder, const CpuLayout& layout) {
+  CpuWalk(program, elements, builder, layout).Emit(layout.anchor);
 }
 
 }  // namespace pbricks::codegen

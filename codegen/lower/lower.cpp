@@ -26,6 +26,7 @@ using ir::Op;
 constexpr std::int64_t kMostPrivateBytesOnGpu = 64 << 10;
 constexpr std::int64_t kMostPrivateBytesOnCpu = 4 << 20;
 constexpr std::int64_t kLargestProbed = 2000;
+constexpr std::int64_t kLargestCopied = 1000;
 
 /// A kernel whose place in the domain is its position alone, and the bounds on that.
 struct Walked {
@@ -94,9 +95,17 @@ Halo ChooseHalo(const Walked& walked, const ir::Facts& facts, const Target& targ
                    is_cpu ? ir::CountInstructions : CountBranches);
 }
 
-/// Sets the program's workers and schedule, and gives the halo.
-Halo ChooseSchedule(Program& program, const Walked& walked, const ir::Facts& facts, int tuning,
-                    bool ordered) {
+bool NeedsOnlyMasks(const Target& target, const Traits& traits, const Halo& halo) {
+  if (traits.instructions > kLargestCopied) return true;
+  if (halo != Halo{}) return false;
+  // Mask registers cost nothing, except that interleaved data then needs gathers.
+  const bool masks_are_free = target.vector_bytes == 64 && traits.gathers == 0;
+  return traits.divergent_loops || (masks_are_free && (traits.has_loops || traits.has_math));
+}
+
+/// Sets the program's workers and schedule. Of the layout, a GPU uses only the halo.
+CpuLayout ChooseSchedule(Program& program, const Walked& walked, const ir::Facts& facts, int tuning,
+                         bool ordered) {
   const Target& target = program.target;
   const bool shape_known = facts.shapes.contains(ir::kDomain);
   const Halo halo = ChooseHalo(walked, facts, target);
@@ -111,7 +120,7 @@ Halo ChooseSchedule(Program& program, const Walked& walked, const ir::Facts& fac
   program.schedule.tile = plan.tile;
   program.schedule.team = plan.team;
   program.schedule.block = plan.block;
-  return halo;
+  return {.halo = halo, .masks_only = NeedsOnlyMasks(target, traits, halo)};
 }
 
 /// The output whose cache lines the CPU's vectors should follow, if the kernel is bound by memory.
@@ -161,7 +170,7 @@ void LowerElements(Program& program, ir::Kernel kernel, const Request& request) 
   program.schedule.flat = flat;
   program.schedule.cost = usage.cost;
   Walked walked = PrepareWalk(std::move(kernel), facts, flat);
-  const Halo halo =
+  CpuLayout layout =
       unspecialized
           ? ChooseSchedule(program, PrepareWalk(std::move(*unspecialized), general, flat), general, 0, true)
           : ChooseSchedule(program, walked, facts, request.tuning, false);
@@ -173,11 +182,11 @@ void LowerElements(Program& program, ir::Kernel kernel, const Request& request) 
   ir::Builder builder(program.kernel, body);
   elements.GetReductions().Start(builder);
   if (target.isa == Isa::kCpu) {
-    const std::optional<int> anchor = ordered ? std::nullopt : ChooseAnchor(program, usage, walked.box);
-    if (anchor) ChooseStreamed(program, request, usage);
-    EmitCpuWalk(program, elements, builder, halo, anchor);
+    if (!ordered) layout.anchor = ChooseAnchor(program, usage, walked.box);
+    if (!usage.has_loops && program.schedule.block[0] == 0) ChooseStreamed(program, request, usage);
+    EmitCpuWalk(program, elements, builder, layout);
   } else {
-    EmitGpuWalk(program, elements, builder, halo, facts);
+    EmitGpuWalk(program, elements, builder, layout.halo, facts);
   }
   elements.GetReductions().Finish(builder);
   program.kernel.body = std::move(body);

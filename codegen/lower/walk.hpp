@@ -7,10 +7,16 @@
 
 namespace pbricks::codegen {
 
+struct CpuLayout {
+  Halo halo;
+  /// The vectors are laid so that those of this stream parameter start cache lines.
+  std::optional<int> anchor;
+  /// A version without masks would cost more to compile than it saves.
+  bool masks_only = false;
+};
+
 /// Lanes lie along x. Whole vectors inside the halo run without masks or clamps, and the rest with.
-/// The vectors are laid so that those of the stream parameter `anchor` start cache lines.
-void EmitCpuWalk(Program& program, Elements& elements, ir::Builder& builder, const Halo& halo,
-                 std::optional<int> anchor);
+void EmitCpuWalk(Program& program, Elements& elements, ir::Builder& builder, const CpuLayout& layout);
 
 /// Each thread takes a tile. One that crosses the halo or the end of the task runs element by element.
 void EmitGpuWalk(Program& program, Elements& elements, ir::Builder& builder, const Halo& halo,
