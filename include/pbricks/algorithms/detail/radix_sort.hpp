@@ -149,9 +149,8 @@ struct MoveByTiles {
   static int RankAs(const SubGroup& lanes, const GroupArray<int>& counters, int part, int digit) {
     auto peers = static_cast<Mask>(~std::uint64_t{0} >> (64 - lanes.Size()));
     Repeat<8>([&](int bit) {
-      const bool set = (digit & 1 << bit) != 0;
-      const auto votes = static_cast<Mask>(lanes.Ballot(set));
-      peers &= set ? votes : ~votes;
+      const int at_sign = digit << (31 - bit);
+      peers &= ~(static_cast<Mask>(lanes.Ballot(at_sign < 0)) ^ static_cast<Mask>(at_sign >> 31));
     });
     const int lower = std::popcount(peers & ((Mask{1} << lanes.Lane()) - 1));
     const int leader = (static_cast<int>(std::bit_width(peers)) - 1) & (lanes.Size() - 1);
