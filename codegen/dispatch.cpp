@@ -19,6 +19,12 @@ std::int64_t FlatIndex(const ir::Extents& domain, const ir::Triple& at) {
   return (at[2] * domain.lengths[1] + at[1]) * domain.lengths[0] + at[0];
 }
 
+/// The elements that a CPU team needs to outweigh its tables, as far as 32 teams remain.
+std::int64_t LeastForTables(const Schedule& schedule, std::int64_t elements) {
+  const double least = 256 * static_cast<double>(schedule.table_bytes) / schedule.cost;
+  return std::min(static_cast<std::int64_t>(least), elements / 32);
+}
+
 /// Blocks are many enough to balance the cores, and each is work enough to pay for its call.
 /// The number of cores plays no part, so reductions do not depend on it.
 ir::Triple CpuBlock(const Program& program, const ir::Box& box) {
@@ -26,7 +32,8 @@ ir::Triple CpuBlock(const Program& program, const ir::Box& box) {
   const auto least =
       std::max<std::int64_t>(static_cast<std::int64_t>(131072 / schedule.cost), program.workers);
   const std::int64_t most = std::max<std::int64_t>(1 << 16, box.Size() >> 16);
-  const std::int64_t wanted = std::max(std::min(box.Size() / 512, most), least);
+  const std::int64_t wanted =
+      std::max({std::min(box.Size() / 512, most), least, LeastForTables(schedule, box.Size())});
   if (schedule.block[0] != 0) {
     ir::Triple block = schedule.block;
     const auto teams = [&] {
@@ -50,9 +57,11 @@ ir::Triple Unit(const Program& program) {
 /// `box` counts groups. An item's loops may be of any length, so few groups make a team each.
 ir::Triple GroupsOfCpuTeam(const Program& program, const ir::Box& box) {
   const ir::Triple& group = program.schedule.team;
-  const double cost = program.schedule.cost * static_cast<double>(group[0] * group[1] * group[2]);
+  const std::int64_t items = group[0] * group[1] * group[2];
+  const double cost = program.schedule.cost * static_cast<double>(items);
   const std::int64_t least = program.schedule.uneven ? 1 : static_cast<std::int64_t>(131072 / cost) + 1;
-  std::int64_t wanted = std::max(box.Size() / 512, least);
+  std::int64_t wanted =
+      std::max({box.Size() / 512, least, LeastForTables(program.schedule, box.Size() * items) / items});
   ir::Triple steps{};
   for (int axis = 0; axis < 3; ++axis) {
     steps[axis] = std::clamp<std::int64_t>(wanted, 1, box.Length(axis));
@@ -75,7 +84,9 @@ void LayTeams(const Program& program, const ir::Extents& domain, ir::Box box, Di
   const bool is_cpu = program.target.isa == Isa::kCpu;
   const ir::Triple steps = Steps(program, domain, box);
   // Each team of a reduction leaves a record, which the host must fetch and join.
-  const std::int64_t teams_per_unit = program.partial_bytes > 256 ? 2 : 2048 / program.workers;
+  std::int64_t teams_per_unit = program.partial_bytes > 256 ? 2 : std::clamp(2048 / program.workers, 1, 32);
+  if (program.schedule.table_bytes > 0)
+    teams_per_unit = std::clamp<std::int64_t>((96 << 10) / program.schedule.table_bytes, 1, teams_per_unit);
   std::int64_t allowed =
       !is_cpu && program.schedule.striding ? program.target.compute_units * teams_per_unit : INT64_MAX;
   for (int axis = 0; axis < 3; ++axis) {

@@ -125,9 +125,9 @@ Uniformity FindTileUniformity(const Kernel& kernel, const Triple& tile) {
   });
 }
 
-bool CanTile(const Kernel& kernel) {
+bool CanTile(const Kernel& kernel, bool any_fault) {
   return !Contains(kernel.body, [&](const Instruction& instruction) {
-    return CanFault(instruction) || instruction.op == Op::kPrint ||
+    return (CanFault(instruction) && !any_fault) || instruction.op == Op::kPrint ||
            Info(instruction.op).effect == Effect::kConvergent ||
            (IsAccess(instruction) && kernel.objects[instruction.a].kind == ObjectKind::kAccumulator);
   });

@@ -1,39 +1,77 @@
 #include "codegen/lower/atomics.hpp"
 
+#include <bit>
+
 #include "ir/builder.hpp"
 
 namespace pbricks::codegen {
+namespace {
 
 using ir::Combiner;
 using ir::Op;
 using ir::Reg;
+using ir::Type;
 
-void ExpandAtomics(ir::Kernel& kernel) {
+Reg As(ir::Builder& builder, Type type, Reg reg) {
+  return builder.TypeOf(reg) == type ? reg : builder.Emit(Op::kBitcast, type, {reg});
+}
+
+/// The first guess is zero: a failed exchange reads the slot atomically, which a load would not.
+/// An update that would leave what it read unchanged is done, so a maximum seldom tries twice.
+Reg ByExchanges(ir::Builder& builder, const ir::Instruction& atomic) {
+  const Type type = builder.TypeOf(atomic.Result());
+  const Type bits = ir::IntegerOfBytes(ir::ByteWidth(type));
+  const auto updated = [&](Reg old) {
+    return As(builder, bits,
+              builder.Combine(static_cast<Combiner>(atomic.b), As(builder, type, old), atomic.operands[1]));
+  };
+  const Reg zero = builder.Const(bits, 0);
+  const auto attempt = [&](ir::Label loop, const ir::Regs& guess) {
+    const Reg found =
+        builder.Emit(Op::kCompareExchange, bits, {atomic.operands[0], guess[0], guess[1]}, atomic.a);
+    const Reg next = updated(found);
+    const Reg done = builder.Binary(Op::kOr, builder.Binary(Op::kEq, found, guess[0]),
+                                    builder.Binary(Op::kEq, found, next));
+    builder.When(done, [&] { builder.Break(loop, {found}); });
+    builder.Continue(loop, {found, next});
+  };
+  return As(builder, type, builder.Loop({zero, updated(zero)}, {bits}, attempt)[0]);
+}
+
+/// NVIDIA's addition to a float in global memory flushes subnormals. With an addend this large, a
+/// subnormal in the slot is lost to rounding anyway, and the sum cannot be one.
+Reg AddWithSubnormals(ir::Builder& builder, const ir::Instruction& atomic) {
+  const Reg value = atomic.operands[1];
+  const Reg least = builder.Const(Type::kF32, std::bit_cast<std::uint32_t>(0x1p-100F));
+  return builder.If(
+      builder.Binary(Op::kFLt, builder.Emit(Op::kFAbs, Type::kF32, {value}), least), {Type::kF32},
+      [&](ir::Label end) { builder.Break(end, {ByExchanges(builder, atomic)}); },
+      [&](ir::Label end) {
+        builder.Break(
+            end, {builder.Atomic(Combiner::kAdd, static_cast<int>(atomic.a), atomic.operands[0], value)});
+      })[0];
+}
+
+}  // namespace
+
+void ExpandAtomics(Program& program) {
+  ir::Kernel& kernel = program.kernel;
+  const bool flushes = program.target.isa == Isa::kPtx && program.math != MathMode::kFast;
   ir::Expand(kernel, [&](ir::Builder& builder, const ir::Instruction& atomic, Reg& replacement) {
     if (atomic.op != Op::kAtomic) return false;
     const auto combiner = static_cast<Combiner>(atomic.b);
-    const ir::Type type = kernel.TypeOf(atomic.Result());
-    if (combiner == Combiner::kAdd || (!ir::IsFloat(type) && combiner != Combiner::kMul)) return false;
-    const ir::Type bits = ir::IntegerOfBytes(ir::ByteWidth(type));
-    const auto as = [&](ir::Type to, Reg reg) {
-      return type == bits ? reg : builder.Emit(Op::kBitcast, to, {reg});
-    };
+    const Type type = kernel.TypeOf(atomic.Result());
     const int object = static_cast<int>(atomic.a);
-    const Reg offset = atomic.operands[0];
-    const Reg value = atomic.operands[1];
-    if (combiner >= Combiner::kAnd) {
-      replacement = as(type, builder.Atomic(combiner, object, offset, as(bits, value)));
-      return true;
+    if (combiner == Combiner::kAdd) {
+      if (flushes && type == Type::kF32 && kernel.objects[object].kind == ir::ObjectKind::kStream)
+        replacement = AddWithSubnormals(builder, atomic);
+    } else if (combiner == Combiner::kMul || (ir::IsFloat(type) && combiner < Combiner::kAnd)) {
+      replacement = ByExchanges(builder, atomic);
+    } else if (ir::IsFloat(type)) {
+      const Reg bits = As(builder, ir::IntegerOfBytes(ir::ByteWidth(type)), atomic.operands[1]);
+      replacement = As(builder, type, builder.Atomic(combiner, object, atomic.operands[0], bits));
     }
-    // The first guess is zero: a failed exchange reads the slot atomically, which a load would not.
-    const auto attempt = [&](ir::Label loop, const ir::Regs& guess) {
-      const Reg wanted = as(bits, builder.Combine(combiner, as(type, guess[0]), value));
-      const Reg found = builder.Emit(Op::kCompareExchange, bits, {offset, guess[0], wanted}, object);
-      builder.When(builder.Binary(Op::kEq, found, guess[0]), [&] { builder.Break(loop, {found}); });
-      builder.Continue(loop, {found});
-    };
-    replacement = as(type, builder.Loop({builder.Const(bits, 0)}, {bits}, attempt)[0]);
-    return true;
+    return replacement != ir::kNoReg;
   });
 }
 

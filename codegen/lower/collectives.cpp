@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <set>
 
+#include "codegen/lower/team_memory.hpp"
 #include "ir/definitions.hpp"
 #include "ir/uniformity.hpp"
 
@@ -113,12 +114,7 @@ class Collective {
     return value;
   }
 
-  /// Needs a whole sub-group.
-  Reg ReduceLanes(Reg value) {
-    for (int distance = layout_.lanes / 2; distance > 0; distance /= 2)
-      value = Join(value, Shuffle(value, b_.With(Op::kXor, Lane(), distance)));
-    return value;
-  }
+  Reg ReduceLanes(Reg value) { return JoinLanes(b_, combiner_, value, layout_.lanes); }
 
   /// Turns an inclusive scan of the lanes into the kind asked for.
   Reg AsAsked(Reg inclusive) {

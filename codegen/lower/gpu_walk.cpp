@@ -1,5 +1,6 @@
 #include "codegen/lower/interface.hpp"
 #include "codegen/lower/walk.hpp"
+#include "ir/definitions.hpp"
 
 namespace pbricks::codegen {
 namespace {
@@ -92,9 +93,32 @@ class GpuWalk {
       whole = b_.And(whole, b_.Not(b_.With(Op::kULt, at_[axis], halo_.low[axis])));
       whole = b_.And(whole, b_.Binary(Op::kULe, b_.With(Op::kAdd, past, halo_.high[axis]), length));
     }
-    b_.Either(
-        whole, [&] { elements_.Place(b_, elements_.Version(halo_, tile_), Widen(at_)); },
-        [&] { EmitOneByOne(); });
+    ir::Region version = elements_.Version(halo_, tile_);
+    b_.Block({}, [&](ir::Label done) {
+      b_.When(whole, [&] {
+        b_.Block({}, [&](ir::Label retry) {
+          BreakInPlaceOfFaults(version, retry);
+          elements_.Place(b_, version, Widen(at_));
+          b_.Break(done);
+        });
+      });
+      EmitOneByOne();
+      b_.Break(done);
+    });
+  }
+
+  /// Only the elements one by one can tell which of them faults first.
+  void BreakInPlaceOfFaults(ir::Region& version, ir::Label retry) {
+    program_.hints.rare.push_back(retry);
+    OnRegion(program_.kernel, version, [&] {
+      ir::Expand(program_.kernel, [&](ir::Builder& builder, const ir::Instruction& check, Reg&) {
+        if (!ir::CanFault(check)) return false;
+        if (check.op == Op::kFault) builder.Break(retry);
+        if (check.op == Op::kCheck)
+          builder.When(builder.Not(check.operands[0]), [&] { builder.Break(retry); });
+        return true;
+      });
+    });
   }
 
   void EmitOneByOne() {

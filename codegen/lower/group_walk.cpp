@@ -49,7 +49,7 @@ class GroupWalk {
       OnRegion(kernel_, whole_, [&] { phases_ = SplitAtBarriers(kernel_, layout); });
   }
 
-  void Emit() {
+  void Emit(const PrivateAtomics& atomics) {
     worker_ = b_.Emit(Op::kWorker, Type::kI32);
     elements_.GetReductions().Start(b_);
     if (flag_) flag_->Clear(b_);
@@ -57,7 +57,7 @@ class GroupWalk {
     // After a fault nobody reads the reductions.
     b_.Block({}, [&](Label end) {
       end_ = end;
-      Descend(2);
+      atomics.Around(program_, b_, [&] { Descend(2); });
       elements_.GetReductions().Finish(b_);
       b_.Break(end);
     });
@@ -297,8 +297,8 @@ class GroupWalk {
 }  // namespace
 
 void EmitGroupWalk(Program& program, Elements& elements, ir::Builder& builder, const GroupLayout& layout,
-                   const std::vector<int>& arrays) {
-  GroupWalk(program, elements, builder, layout, arrays).Emit();
+                   const std::vector<int>& arrays, const PrivateAtomics& atomics) {
+  GroupWalk(program, elements, builder, layout, arrays).Emit(atomics);
 }
 
 }  // namespace pbricks::codegen

@@ -70,12 +70,14 @@ void LowerGroups(Program& program, ir::Kernel kernel, const Request& request) {
   ir::FoldByRanges(kernel, facts, box);
   if (layout.on_cpu && layout.KeepsRows()) SeparateLanes(kernel, layout, facts);
 
+  const PrivateAtomics atomics(kernel, program.target, facts);
   program.kernel = std::move(kernel);
   Elements elements(program, request, box);
   program.schedule.striding = ordered || !program.partials.empty();
+  if (!ordered) atomics.Adjust(program.schedule);
   ir::Region body;
   ir::Builder builder(program.kernel, body);
-  EmitGroupWalk(program, elements, builder, layout, arrays);
+  EmitGroupWalk(program, elements, builder, layout, arrays, atomics);
   program.kernel.body = std::move(body);
 }
 

@@ -7,6 +7,7 @@
 #include "codegen/lower/groups.hpp"
 #include "codegen/lower/interface.hpp"
 #include "codegen/lower/plan.hpp"
+#include "codegen/lower/privatize.hpp"
 #include "codegen/lower/walk.hpp"
 #include "codegen/scratch.hpp"
 #include "ir/contraction.hpp"
@@ -105,11 +106,12 @@ bool NeedsOnlyMasks(const Target& target, const Traits& traits, const Halo& halo
 
 /// Sets the program's workers and schedule. Of the layout, a GPU uses only the halo.
 CpuLayout ChooseSchedule(Program& program, const Walked& walked, const ir::Facts& facts, int tuning,
-                         bool ordered) {
+                         bool ordered, const PrivateAtomics& atomics) {
   const Target& target = program.target;
   const bool shape_known = facts.shapes.contains(ir::kDomain);
   const Halo halo = ChooseHalo(walked, facts, target);
-  const Traits traits = FindTraits(walked.kernel, facts, walked.box, halo);
+  Traits traits = FindTraits(walked.kernel, facts, walked.box, halo);
+  if (!ordered) atomics.Adjust(traits, walked.kernel);
   std::vector<Plan> plans = target.isa == Isa::kCpu ? CpuPlans(target, traits, walked.box.end, shape_known)
                                                     : GpuPlans(target, traits, walked.box.end,
                                                                shape_known || program.schedule.flat);
@@ -170,24 +172,28 @@ void LowerElements(Program& program, ir::Kernel kernel, const Request& request) 
   program.schedule.flat = flat;
   program.schedule.cost = usage.cost;
   Walked walked = PrepareWalk(std::move(kernel), facts, flat);
-  CpuLayout layout =
-      unspecialized
-          ? ChooseSchedule(program, PrepareWalk(std::move(*unspecialized), general, flat), general, 0, true)
-          : ChooseSchedule(program, walked, facts, request.tuning, false);
+  const PrivateAtomics atomics(walked.kernel, target, facts);
+  CpuLayout layout = unspecialized
+                         ? ChooseSchedule(program, PrepareWalk(std::move(*unspecialized), general, flat),
+                                          general, 0, true, atomics)
+                         : ChooseSchedule(program, walked, facts, request.tuning, false, atomics);
 
   program.kernel = std::move(walked.kernel);
   Elements elements(program, request, walked.box);
   program.schedule.striding = ordered || !program.partials.empty();
+  if (!ordered) atomics.Adjust(program.schedule);
   ir::Region body;
   ir::Builder builder(program.kernel, body);
   elements.GetReductions().Start(builder);
-  if (target.isa == Isa::kCpu) {
-    if (!ordered) layout.anchor = ChooseAnchor(program, usage, walked.box);
-    if (!usage.has_loops && program.schedule.block[0] == 0) ChooseStreamed(program, request, usage);
-    EmitCpuWalk(program, elements, builder, layout);
-  } else {
-    EmitGpuWalk(program, elements, builder, layout.halo, facts);
-  }
+  atomics.Around(program, builder, [&] {
+    if (target.isa == Isa::kCpu) {
+      if (!ordered) layout.anchor = ChooseAnchor(program, usage, walked.box);
+      if (!usage.has_loops && program.schedule.block[0] == 0) ChooseStreamed(program, request, usage);
+      EmitCpuWalk(program, elements, builder, layout);
+    } else {
+      EmitGpuWalk(program, elements, builder, layout.halo, facts);
+    }
+  });
   elements.GetReductions().Finish(builder);
   program.kernel.body = std::move(body);
 }
@@ -206,7 +212,7 @@ Program Lower(ir::Kernel kernel, const Target& target, const Request& request) {
   } else {
     LowerElements(program, std::move(kernel), request);
   }
-  ExpandAtomics(program.kernel);
+  ExpandAtomics(program);
   ir::Specialize(program.kernel, facts);
   BindArguments(program);
   CheckTeamMemory(program);

@@ -62,6 +62,8 @@ std::vector<Plan> CpuPlans(const Target& target, const Traits& traits, const ir:
   }
   // A loop that does little but gather, with lanes idle as their trips run out, loses to scalar code.
   if (traits.divergent_loops && traits.gathers * 14 > traits.instructions) offer(1);
+  // Lanes update a table one at a time, which pays only if they have other work to share.
+  if (traits.updates_tables && traits.instructions < 12) offer(1);
   offer(native * vectors);
   if (traits.instructions * 2 > kCodeBudget) return plans;
   offer(native * (vectors == 2 ? 4 : 2));
@@ -93,7 +95,8 @@ std::vector<Plan> GpuPlans(const Target& target, const Traits& traits, const ir:
     Offer(plans, {.workers = workers, .tile = tile, .team = {team_width, workers / team_width, 1}});
   };
   const std::int64_t run = WideRun(traits.widest_size);
-  if (!may_tile || !traits.tileable || traits.divergent_loops || traits.has_atomics) {
+  if (!may_tile || !(traits.tileable || traits.tileable_with_retry) || traits.divergent_loops ||
+      traits.has_atomics) {
     // Elements that are close in two axes tend to loop alike.
     offer({1, 1, 1}, traits.divergent_loops && traits.instructions < 1000 && traits.gathers == 0 ? 8 : 64);
     offer({1, 1, 1}, 32, traits.gathers > 0 ? 512 : 128);

@@ -5,6 +5,7 @@
 #include <set>
 
 #include "codegen/lower/interface.hpp"
+#include "codegen/lower/team_memory.hpp"
 #include "ir/definitions.hpp"
 
 namespace pbricks::codegen {
@@ -126,14 +127,9 @@ void Reductions::Finish(ir::Builder& builder) const {
 void Reductions::FinishValue(ir::Builder& builder, const Partial& partial, int object, Reg offset) const {
   const ir::Combiner combiner = CombinerOf(partial);
   const int workers = program_.workers;
-  int lanes = program_.target.isa == Isa::kCpu ? workers : program_.target.sub_group_size;
-  if (workers % lanes != 0) lanes = 1;
+  const int lanes = WholeLanes(program_);
   const Reg worker = builder.Emit(Op::kWorker, Type::kI32);
-  Reg value = builder.Load(partial.type, object, builder.I64(0));
-  for (int distance = lanes / 2; distance > 0; distance /= 2) {
-    const Reg other = builder.With(Op::kXor, builder.Emit(Op::kLane, Type::kI32), distance);
-    value = builder.Combine(combiner, value, builder.Emit(Op::kShuffle, partial.type, {value, other}));
-  }
+  const Reg value = JoinLanes(builder, combiner, builder.Load(partial.type, object, builder.I64(0)), lanes);
   const std::int64_t bytes = ir::ByteWidth(partial.type);
   const std::int64_t shared_bytes = workers / lanes * bytes;
   const int shared =

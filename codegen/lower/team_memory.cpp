@@ -27,4 +27,18 @@ void FillTeamMemory(const Program& program, ir::Builder& builder, int object, Re
   });
 }
 
+int WholeLanes(const Program& program) {
+  const int lanes = program.target.isa == Isa::kCpu ? program.workers : program.target.sub_group_size;
+  return program.workers % lanes == 0 ? lanes : 1;
+}
+
+Reg JoinLanes(ir::Builder& builder, ir::Combiner combiner, Reg value, int lanes) {
+  for (int distance = lanes / 2; distance > 0; distance /= 2) {
+    const Reg other = builder.With(Op::kXor, builder.Emit(Op::kLane, ir::Type::kI32), distance);
+    value =
+        builder.Combine(combiner, value, builder.Emit(Op::kShuffle, builder.TypeOf(value), {value, other}));
+  }
+  return value;
+}
+
 }  // namespace pbricks::codegen

@@ -9,9 +9,12 @@ struct Traits {
   std::int64_t instructions = 0;
   std::int64_t private_bytes = 0;
   bool tileable = false;
+  /// A GPU may run a tile that can fault, and then run its elements again one by one to find which.
+  bool tileable_with_retry = false;
   bool has_loops = false;
   bool has_math = false;
   bool has_atomics = false;
+  bool updates_tables = false;  ///< Of the team's own, in place of atomics.
   bool mostly_double = false;
   /// Neighbouring elements may make different numbers of trips.
   bool divergent_loops = false;

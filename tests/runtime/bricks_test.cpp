@@ -9,6 +9,7 @@
 #include <thread>
 
 #include "tests/runtime/kernels.hpp"
+#include "tests/support/printed.hpp"
 
 namespace pbricks::test {
 namespace {
@@ -194,20 +195,12 @@ TEST_CASE("AnyBrick holds any brick, and Fn a function") {
 }
 
 TEST_CASE("printf's text comes in the order of the elements") {
-  std::fflush(stdout);
-  std::FILE* captured = std::tmpfile();
-  const int saved = dup(STDOUT_FILENO);
-  dup2(fileno(captured), STDOUT_FILENO);
-  Strict([](Item item) {
-    if (item.X() % 400 == 1)
-      std::printf("%s %+04d %.*f %lx%%\n", "at", -item.X(), 2, item.X() * 0.5, 255L << 32);
-  }).GetResults(Shape{1000});
-  std::fflush(stdout);
-  dup2(saved, STDOUT_FILENO);
-  close(saved);
-  std::string text(200, '\0');
-  text.resize(pread(fileno(captured), text.data(), text.size(), 0));
-  std::fclose(captured);
+  const std::string text = Printed([] {
+    Strict([](Item item) {
+      if (item.X() % 400 == 1)
+        std::printf("%s %+04d %.*f %lx%%\n", "at", -item.X(), 2, item.X() * 0.5, 255L << 32);
+    }).GetResults(Shape{1000});
+  });
   CHECK(text == "at -001 0.50 ff00000000%\nat -401 200.50 ff00000000%\nat -801 400.50 ff00000000%\n");
 }
 

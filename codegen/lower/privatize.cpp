@@ -1,0 +1,225 @@
+#include "codegen/lower/privatize.hpp"
+
+#include <algorithm>
+#include <map>
+#include <set>
+#include <utility>
+
+#include "codegen/lower/team_memory.hpp"
+#include "ir/definitions.hpp"
+#include "ir/ranges.hpp"
+#include "ir/tile.hpp"
+
+namespace pbricks::codegen {
+namespace {
+
+using ir::Op;
+using ir::Reg;
+using ir::Type;
+
+/// Each takes a register.
+constexpr std::size_t kMostFixedSlots = 8;
+/// A table should fit the second-level cache, or leave room on a compute unit for several teams.
+constexpr std::int64_t kMostTableBytesOnCpu = 1 << 20;
+constexpr std::int64_t kMostTableBytesOnGpu = 32 << 10;
+/// For what is added to a team's memory later: the totals of reductions, a flag for faults.
+constexpr std::int64_t kSpareGroupBytes = 9 << 10;
+constexpr std::int64_t kTypicalTrips = 32;
+
+/// What a kernel does with one stream.
+struct Updates {
+  const ir::Instruction* first = nullptr;
+  bool alike = true;  ///< All are atomics of one kind, with unused results.
+  bool fixed = true;  ///< All offsets are constants.
+  std::set<std::int64_t> offsets;
+};
+
+std::vector<bool> FindUsed(const ir::Kernel& kernel) {
+  std::vector<bool> used(kernel.registers.size());
+  ir::Walk(kernel.body, [&](const ir::Instruction& user) {
+    for (const Reg operand : user.operands) used[operand] = true;
+  });
+  return used;
+}
+
+std::map<int, Updates> FindUpdates(const ir::Kernel& kernel) {
+  const std::vector<bool> used = FindUsed(kernel);
+  const ir::Definitions definitions(kernel);
+  std::map<int, Updates> streams;
+  ir::Walk(kernel.body, [&](const ir::Instruction& access) {
+    if (!ir::IsAccess(access) || kernel.objects[access.a].kind != ir::ObjectKind::kStream) return;
+    Updates& updates = streams[static_cast<int>(access.a)];
+    if (updates.first == nullptr) updates.first = &access;
+    const Type type = ir::AccessType(kernel, access);
+    updates.alike = updates.alike && access.op == Op::kAtomic && !used[access.Result()] &&
+                    access.b == updates.first->b &&
+                    static_cast<ir::Combiner>(access.b) != ir::Combiner::kExchange &&
+                    type == ir::AccessType(kernel, *updates.first) &&
+                    ir::ByteWidth(type) == kernel.parameters[kernel.objects[access.a].parameter].element_size;
+    const auto offset = definitions.Constant(access.operands[0]);
+    updates.fixed = updates.fixed && offset;
+    if (offset) updates.offsets.insert(*offset);
+  });
+  return streams;
+}
+
+std::int64_t FreeTeamBytes(const ir::Kernel& kernel, const Target& target) {
+  if (target.isa == Isa::kCpu) return kMostTableBytesOnCpu;
+  std::int64_t bytes = target.group_memory - kSpareGroupBytes;
+  for (const ir::Object& object : kernel.objects) {
+    if (object.kind == ir::ObjectKind::kGroup) bytes -= object.size + 16;
+  }
+  return std::min(bytes, kMostTableBytesOnGpu);
+}
+
+/// True if each of enough teams to fill the device would make several updates a slot.
+bool IsWorthCopying(std::int64_t slots, const ir::Kernel& kernel, const Target& target,
+                    const ir::Facts& facts) {
+  const ir::Extents* domain = ir::FindShape(kernel, facts, ir::kDomain);
+  const std::int64_t teams = target.isa == Isa::kCpu ? 16 : 2 * target.compute_units;
+  const std::int64_t trips = ir::Uses(kernel.body, Op::kLoop) ? kTypicalTrips : 1;
+  return domain != nullptr && domain->Size() >= 4 * teams * slots / trips;
+}
+
+/// True if an element does the same, and so faults the same, when it runs a second time.
+bool IsRepeatable(const ir::Kernel& kernel) {
+  const std::vector<bool> used = FindUsed(kernel);
+  return !ir::Contains(kernel.body, [&](const ir::Instruction& access) {
+    if (!ir::IsAccess(access) || access.results.empty() || !used[access.Result()]) return false;
+    return !ir::IsPrivate(kernel.objects[access.a]) && !ir::IsReadOnly(kernel, kernel.objects[access.a]);
+  });
+}
+
+}  // namespace
+
+/// The copies of one stream.
+class PrivateAtomics::Copies {
+ public:
+  Copies(const Stream& stream, Program& program, ir::Builder& builder)
+      : stream_(stream), program_(program), b_(builder) {
+    const int width = ir::ByteWidth(stream.type);
+    for (const std::int64_t offset : stream.offsets) {
+      slots_[offset] = program.kernel.AddObject({.size = width, .alignment = width});
+      b_.Store(slots_[offset], b_.I64(0), Identity());
+    }
+    if (stream.table_bytes == 0) return;
+    table_ = program.kernel.AddObject(
+        {.kind = ir::ObjectKind::kGroup, .size = (stream.table_bytes + 15) / 16 * 16, .alignment = 16});
+    FillTeamMemory(program, b_, table_, Identity());
+  }
+
+  /// Emits an atomic as an update of a copy, if it has one.
+  bool Redirect(ir::Builder& builder, const ir::Instruction& atomic,
+                const ir::Definitions& definitions) const {
+    if (atomic.a != stream_.object) return false;
+    if (table_ >= 0) {
+      builder.Atomic(stream_.combiner, table_, atomic.operands[0], atomic.operands[1]);
+      return true;
+    }
+    const auto offset = definitions.Constant(atomic.operands[0]);
+    if (!offset || !slots_.contains(*offset)) return false;
+    const int slot = slots_.at(*offset);
+    const Reg start = builder.I64(0);
+    builder.Store(
+        slot, start,
+        builder.Combine(stream_.combiner, builder.Load(stream_.type, slot, start), atomic.operands[1]));
+    return true;
+  }
+
+  void Flush() const {
+    ForEachOffset(program_, b_, stream_.table_bytes, ir::ByteWidth(stream_.type),
+                  [&](Reg offset) { Update(offset, b_.Load(stream_.type, table_, offset)); });
+    const int lanes = WholeLanes(program_);
+    for (const auto& slot : slots_) {
+      const Reg value = JoinLanes(b_, stream_.combiner, b_.Load(stream_.type, slot.second, b_.I64(0)), lanes);
+      const Reg lane = b_.With(Op::kURem, b_.Emit(Op::kWorker, Type::kI32), lanes);
+      b_.When(b_.With(Op::kEq, lane, 0), [&] { Update(b_.I64(slot.first), value); });
+    }
+  }
+
+ private:
+  Reg Identity() const {
+    return b_.Const(stream_.type, static_cast<std::int64_t>(ir::Identity(stream_.combiner, stream_.type)));
+  }
+
+  /// A slot that no element named is left alone: the task may not even hold it.
+  void Update(Reg offset, Reg value) const {
+    b_.When(b_.Binary(Op::kNe, b_.ToWord(value), b_.ToWord(Identity())),
+            [&] { b_.Atomic(stream_.combiner, stream_.object, offset, value); });
+  }
+
+  const Stream& stream_;
+  Program& program_;
+  ir::Builder& b_;
+  int table_ = -1;
+  std::map<std::int64_t, int> slots_;  ///< Private objects, by offset.
+};
+
+PrivateAtomics::PrivateAtomics(const ir::Kernel& kernel, const Target& target, const ir::Facts& facts) {
+  std::int64_t free_bytes = FreeTeamBytes(kernel, target);
+  for (const auto& [object, updates] : FindUpdates(kernel)) {
+    if (!updates.alike) continue;
+    Stream stream{object, static_cast<ir::Combiner>(updates.first->b),
+                  ir::AccessType(kernel, *updates.first)};
+    const ir::Extents* shape = ir::FindShape(kernel, facts, kernel.objects[object].parameter);
+    const std::int64_t slots = shape != nullptr ? shape->Size() : 0;
+    if (updates.fixed && updates.offsets.size() <= kMostFixedSlots) {
+      stream.offsets.assign(updates.offsets.begin(), updates.offsets.end());
+    } else if (slots > 0 && slots <= free_bytes / ir::ByteWidth(stream.type) &&
+               IsWorthCopying(slots, kernel, target, facts)) {
+      stream.table_bytes = slots * ir::ByteWidth(stream.type);
+      free_bytes -= stream.table_bytes;
+    } else {
+      continue;
+    }
+    streams_.push_back(std::move(stream));
+  }
+}
+
+void PrivateAtomics::Adjust(Traits& traits, const ir::Kernel& kernel) const {
+  const bool others = ir::Contains(kernel.body, [&](const ir::Instruction& access) {
+    return (access.op == Op::kAtomic || access.op == Op::kCompareExchange) &&
+           std::ranges::count(streams_, access.a, &Stream::object) == 0;
+  });
+  if (others || streams_.empty()) return;
+  traits.has_atomics = false;
+  traits.updates_tables =
+      std::ranges::any_of(streams_, [](const Stream& stream) { return stream.table_bytes > 0; });
+  traits.tileable_with_retry =
+      IsRepeatable(kernel) && ir::CanTile(kernel, true) && ReducesOncePerElement(kernel);
+}
+
+void PrivateAtomics::Adjust(Schedule& schedule) const {
+  schedule.striding = schedule.striding || Any();
+  for (const Stream& stream : streams_) schedule.table_bytes += stream.table_bytes;
+}
+
+void PrivateAtomics::Around(Program& program, ir::Builder& builder, const std::function<void()>& walk) const {
+  if (streams_.empty()) return walk();
+  const bool shares =
+      std::ranges::any_of(streams_, [](const Stream& stream) { return stream.table_bytes > 0; });
+  std::vector<Copies> copies;
+  copies.reserve(streams_.size());
+  for (const Stream& stream : streams_) copies.emplace_back(stream, program, builder);
+  if (shares) builder.Do(Op::kBarrier);
+
+  // The walk emits through `builder`, so that is pointed at a region of its own meanwhile.
+  ir::Region code;
+  const ir::Builder outer = std::exchange(builder, ir::Builder(program.kernel, code));
+  walk();
+  builder = outer;
+  OnRegion(program.kernel, code, [&] {
+    const ir::Definitions definitions(program.kernel);
+    ir::Expand(program.kernel, [&](ir::Builder& inner, const ir::Instruction& atomic, Reg&) {
+      return atomic.op == Op::kAtomic && std::ranges::any_of(copies, [&](const Copies& copy) {
+               return copy.Redirect(inner, atomic, definitions);
+             });
+    });
+  });
+  builder.Append(std::move(code));
+
+  if (shares) builder.Do(Op::kBarrier);
+  for (const Copies& copy : copies) copy.Flush();
+}
+
+}  // namespace pbricks::codegen
