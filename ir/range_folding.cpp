@@ -35,6 +35,16 @@ void Strengthen(const Kernel& kernel, const Ranges& ranges, Instruction& instruc
   }
 }
 
+/// For a remainder, or a mask of low bits, whose operand stays within one period: where that starts.
+std::optional<std::int64_t> PeriodStart(const Ranges& ranges, const Instruction& instruction) {
+  const auto [left, right] = ranges.operands[instruction.Result()];
+  if (left.low < 0 || !right.Single() || right.low <= 0 || right.low == INT64_MAX) return std::nullopt;
+  const bool masks = instruction.op == Op::kAnd && (right.low & (right.low + 1)) == 0;
+  if (!masks && instruction.op != Op::kURem) return std::nullopt;
+  const std::int64_t period = masks ? right.low + 1 : right.low;
+  return left.low / period == left.high / period ? std::optional(left.low / period * period) : std::nullopt;
+}
+
 /// An existing register with the instruction's value, or kNoReg.
 Reg Decided(const Kernel& kernel, const Ranges& ranges, const Definitions& definitions,
             const Instruction& instruction) {
@@ -48,10 +58,6 @@ Reg Decided(const Kernel& kernel, const Ranges& ranges, const Definitions& defin
     if (right.high <= left.low) return instruction.operands[lowest ? 1 : 0];
   }
   if (op == Op::kURem && natural && left.high < right.low) return instruction.operands[0];
-  if (op == Op::kAnd && natural && right.Single() && (right.low & (static_cast<Bits>(right.low) + 1)) == 0 &&
-      left.high <= right.low) {
-    return instruction.operands[0];
-  }
   const Reg narrow = self.operands[0];
   if (op == Op::kSExt && definitions[narrow].op == Op::kTrunc) {
     const Reg wide = definitions[narrow].operands[0];
@@ -74,8 +80,16 @@ void FoldByRanges(Kernel& kernel, const Facts& facts, const Box& box) {
     // The original stays for now, since Decided may name it.
     builder.Append(instruction);
     const Interval value = ranges.values[instruction.Result()];
-    replacement = value.Single() ? builder.Const(kernel.TypeOf(instruction.Result()), value.low)
-                                 : Decided(kernel, ranges, definitions, instruction);
+    const Type type = kernel.TypeOf(instruction.Result());
+    if (value.Single()) {
+      replacement = builder.Const(type, value.low);
+    } else if (const auto start = IsInteger(type) ? PeriodStart(ranges, instruction) : std::nullopt) {
+      const Reg shift = builder.Const(type, -*start);
+      replacement = kernel.NewRegister(type);
+      builder.Append(Instruction{.op = Op::kAdd, .no_signed_wrap = true, .results = {replacement}, .operands = {instruction.operands[0], shift}});
+    } else {
+      replacement = Decided(kernel, ranges, definitions, instruction);
+    }
     return true;
   });
   Simplify(kernel);

@@ -1,5 +1,6 @@
 #include "codegen/llvm/memory.hpp"
 
+#include <llvm/Analysis/VectorUtils.h>
 #include <llvm/IR/Module.h>
 #include <llvm/Transforms/Utils/LowerAtomic.h>
 
@@ -174,9 +175,48 @@ Value* Memory::EmitScalar(const ir::Instruction& access, llvm::ArrayRef<Value*> 
   return old;
 }
 
+/// True when the store just emitted wrote the last missing field of a struct in every lane.
+bool Memory::NoteField(const ir::Instruction& store, const Addresses& addresses, Value* values) {
+  constexpr std::int64_t kMostFields = 8;
+  const std::int64_t width = values->getType()->getScalarSizeInBits() / 8;
+  const std::int64_t stride = addresses.stride.value_or(0);
+  if (!lanes_.AllActive() || stride <= width || stride % width != 0 || stride > kMostFields * width) {
+    fields_.clear();
+    return false;
+  }
+  const ir::Definition sum = lanes_.GetDefinitions()[store.operands[0]];
+  const auto offset = sum.op == Op::kAdd ? lanes_.GetDefinitions().Constant(sum.operands[1]) : std::nullopt;
+  const Field field{store.a, offset ? sum.operands[0] : store.operands[0], offset.value_or(0), addresses.base, values,
+                    &lanes_.Builder().GetInsertBlock()->back()};
+  const auto fits_beside = [&](const Field& other) {
+    const std::int64_t distance = std::abs(field.offset - other.offset);
+    return other.object == field.object && other.start == field.start && other.store->getParent() == field.store->getParent() &&
+           other.values->getType()->getScalarSizeInBits() == 8 * width && distance != 0 && distance < stride && distance % width == 0;
+  };
+  if (!std::ranges::all_of(fields_, fits_beside)) fields_.clear();
+  fields_.push_back(field);
+  return std::ssize(fields_) * width == stride;
+}
+
+/// Replaces the fields' stores, each with gaps, by one without.
+void Memory::JoinFields() {
+  llvm::IRBuilder<>& builder = lanes_.Builder();
+  std::ranges::sort(fields_, {}, &Field::offset);
+  llvm::SmallVector<Value*> values;
+  for (const Field& field : fields_) {
+    values.push_back(builder.CreateBitCast(field.values, fields_[0].values->getType()));
+    field.store->eraseFromParent();
+  }
+  Value* structs = builder.CreateShuffleVector(llvm::concatenateVectors(builder, values), llvm::createInterleaveMask(lanes_.Count(), values.size()));
+  builder.CreateAlignedStore(structs, fields_[0].address, llvm::Align(1));
+  fields_.clear();
+}
+
 Value* Memory::Emit(const ir::Instruction& access) {
   const bool is_private = ir::IsPrivate(lanes_.Kernel().objects[access.a]);
   const bool plain = access.op == Op::kLoad || access.op == Op::kStore;
+  const bool may_see_fields = !fields_.empty() && (access.a == fields_[0].object || lanes_.GetProgram().aliased);
+  if (may_see_fields && (access.op != Op::kStore || lanes_.GetUniformity().IsUniform(access.operands[0]))) fields_.clear();
   llvm::SmallVector<Value*, 3> operands;
   if (lanes_.Count() == 1 || (plain && !is_private && lanes_.GetUniformity().IsUniform(access.operands[0]))) {
     operands.push_back(ScalarAddress(access));
@@ -193,7 +233,10 @@ Value* Memory::Emit(const ir::Instruction& access) {
   llvm::Type* element = lanes_.ScalarType(ir::AccessType(lanes_.Kernel(), access));
   if (access.op == Op::kLoad) return LoadLanes(lanes_, element, addresses);
   if (access.op == Op::kStore) {
-    StoreLanes(lanes_, lanes_.Vector(access.operands[1]), addresses);
+    Value* values = lanes_.Vector(access.operands[1]);
+    StoreLanes(lanes_, values, addresses);
+    if (is_private) return nullptr;
+    if (NoteField(access, addresses, values)) JoinFields();
     return nullptr;
   }
   operands.push_back(Pointers(lanes_, addresses));

@@ -22,7 +22,21 @@ class Memory {
   Addresses PrivateAddresses(const ir::Instruction& access);
   llvm::Value* EmitScalar(const ir::Instruction& access, llvm::ArrayRef<llvm::Value*> operands);
 
+  bool NoteField(const ir::Instruction& store, const Addresses& addresses, llvm::Value* values);
+  void JoinFields();
+
+  /// The latest stores, if they went to fields of consecutive structs.
+  struct Field {
+    std::int64_t object;
+    ir::Reg start;
+    std::int64_t offset;
+    llvm::Value* address;
+    llvm::Value* values;
+    llvm::Instruction* store;
+  };
+
   Lanes& lanes_;
+  std::vector<Field> fields_;
   std::vector<llvm::Value*> bases_;
   /// By private object: the lanes' copies alternate in pieces of this many bytes, so that the same
   /// offset in all lanes is one vector.

@@ -85,6 +85,13 @@ std::int64_t CountBranches(const ir::Region& region) {
   return count;
 }
 
+/// Sums cost next to nothing on linear values, so what counts is the rest.
+std::int64_t CountNonlinear(const ir::Region& region) {
+  std::int64_t count = 0;
+  ir::Walk(region, [&](const ir::Instruction& instruction) { count += instruction.op == Op::kConst || instruction.op == Op::kAdd ? 0 : 1; });
+  return count;
+}
+
 /// A CPU needs linear indices, so it leaves out every clamp on x. A GPU clamps cheaply at the edge
 /// of a tile, and leaves out only branches.
 Halo ChooseHalo(const Walked& walked, const ir::Facts& facts, const Target& target) {
@@ -93,7 +100,7 @@ Halo ChooseHalo(const Walked& walked, const ir::Facts& facts, const Target& targ
   if (!facts.shapes.contains(ir::kDomain) || ir::CountInstructions(walked.kernel.body) > kLargestProbed)
     return halo;
   return ProbeHalo(walked.kernel, facts, walked.box, halo, is_cpu ? 1 : 3,
-                   is_cpu ? ir::CountInstructions : CountBranches);
+                   is_cpu ? CountNonlinear : CountBranches);
 }
 
 bool NeedsOnlyMasks(const Target& target, const Traits& traits, const Halo& halo) {
