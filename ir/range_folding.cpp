@@ -86,7 +86,10 @@ void FoldByRanges(Kernel& kernel, const Facts& facts, const Box& box) {
     } else if (const auto start = IsInteger(type) ? PeriodStart(ranges, instruction) : std::nullopt) {
       const Reg shift = builder.Const(type, -*start);
       replacement = kernel.NewRegister(type);
-      builder.Append(Instruction{.op = Op::kAdd, .no_signed_wrap = true, .results = {replacement}, .operands = {instruction.operands[0], shift}});
+      builder.Append(Instruction{.op = Op::kAdd,
+                                 .no_signed_wrap = true,
+                                 .results = {replacement},
+                                 .operands = {instruction.operands[0], shift}});
     } else {
       replacement = Decided(kernel, ranges, definitions, instruction);
     }

@@ -36,7 +36,9 @@ bool LoopsOverStreams(const ir::Kernel& kernel) {
   const auto reads_stream = [&](const ir::Instruction& instruction) {
     return instruction.op == ir::Op::kLoad && kernel.objects[instruction.a].kind == ir::ObjectKind::kStream;
   };
-  return ir::Contains(kernel.body, [&](const ir::Instruction& loop) { return loop.op == ir::Op::kLoop && ir::Contains(loop, reads_stream); });
+  return ir::Contains(kernel.body, [&](const ir::Instruction& loop) {
+    return loop.op == ir::Op::kLoop && ir::Contains(loop, reads_stream);
+  });
 }
 
 int CountKnown(const std::vector<std::optional<ir::Bits>>& values) {
@@ -181,7 +183,8 @@ Variants::Entry* Variants::Specialise(const Job& job, const Flags& flags, const 
     return present;
   }
   // A loop over a stream gains so much from a constant stride or radius that the first guess is worth making.
-  const bool guesses = may_switch && specialised_ == 0 && history.launches == 1 && LoopsOverStreams(kernel_.Ir());
+  const bool guesses =
+      may_switch && specialised_ == 0 && history.launches == 1 && LoopsOverStreams(kernel_.Ir());
   Values values;
   for (const ValueHistory& value : history.values) {
     values.push_back(guesses || is_stable(value) ? std::optional(value.bits) : std::nullopt);

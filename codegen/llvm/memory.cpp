@@ -186,12 +186,14 @@ bool Memory::NoteField(const ir::Instruction& store, const Addresses& addresses,
   }
   const ir::Definition sum = lanes_.GetDefinitions()[store.operands[0]];
   const auto offset = sum.op == Op::kAdd ? lanes_.GetDefinitions().Constant(sum.operands[1]) : std::nullopt;
-  const Field field{store.a, offset ? sum.operands[0] : store.operands[0], offset.value_or(0), addresses.base, values,
-                    &lanes_.Builder().GetInsertBlock()->back()};
+  const Field field{store.a, offset ? sum.operands[0] : store.operands[0], offset.value_or(0), addresses.base,
+                    values,  &lanes_.Builder().GetInsertBlock()->back()};
   const auto fits_beside = [&](const Field& other) {
     const std::int64_t distance = std::abs(field.offset - other.offset);
-    return other.object == field.object && other.start == field.start && other.store->getParent() == field.store->getParent() &&
-           other.values->getType()->getScalarSizeInBits() == 8 * width && distance != 0 && distance < stride && distance % width == 0;
+    return other.object == field.object && other.start == field.start &&
+           other.store->getParent() == field.store->getParent() &&
+           other.values->getType()->getScalarSizeInBits() == 8 * width && distance != 0 &&
+           distance < stride && distance % width == 0;
   };
   if (!std::ranges::all_of(fields_, fits_beside)) fields_.clear();
   fields_.push_back(field);
@@ -207,7 +209,8 @@ void Memory::JoinFields() {
     values.push_back(builder.CreateBitCast(field.values, fields_[0].values->getType()));
     field.store->eraseFromParent();
   }
-  Value* structs = builder.CreateShuffleVector(llvm::concatenateVectors(builder, values), llvm::createInterleaveMask(lanes_.Count(), values.size()));
+  Value* structs = builder.CreateShuffleVector(llvm::concatenateVectors(builder, values),
+                                               llvm::createInterleaveMask(lanes_.Count(), values.size()));
   builder.CreateAlignedStore(structs, fields_[0].address, llvm::Align(1));
   fields_.clear();
 }
@@ -215,8 +218,10 @@ void Memory::JoinFields() {
 Value* Memory::Emit(const ir::Instruction& access) {
   const bool is_private = ir::IsPrivate(lanes_.Kernel().objects[access.a]);
   const bool plain = access.op == Op::kLoad || access.op == Op::kStore;
-  const bool may_see_fields = !fields_.empty() && (access.a == fields_[0].object || lanes_.GetProgram().aliased);
-  if (may_see_fields && (access.op != Op::kStore || lanes_.GetUniformity().IsUniform(access.operands[0]))) fields_.clear();
+  const bool may_see_fields =
+      !fields_.empty() && (access.a == fields_[0].object || lanes_.GetProgram().aliased);
+  if (may_see_fields && (access.op != Op::kStore || lanes_.GetUniformity().IsUniform(access.operands[0])))
+    fields_.clear();
   llvm::SmallVector<Value*, 3> operands;
   if (lanes_.Count() == 1 || (plain && !is_private && lanes_.GetUniformity().IsUniform(access.operands[0]))) {
     operands.push_back(ScalarAddress(access));

@@ -88,7 +88,9 @@ std::int64_t CountBranches(const ir::Region& region) {
 /// Sums cost next to nothing on linear values, so what counts is the rest.
 std::int64_t CountNonlinear(const ir::Region& region) {
   std::int64_t count = 0;
-  ir::Walk(region, [&](const ir::Instruction& instruction) { count += instruction.op == Op::kConst || instruction.op == Op::kAdd ? 0 : 1; });
+  ir::Walk(region, [&](const ir::Instruction& instruction) {
+    count += instruction.op == Op::kConst || instruction.op == Op::kAdd ? 0 : 1;
+  });
   return count;
 }
 
