@@ -10,6 +10,11 @@ foreach(probe pbricks_probe_plain pbricks_probe_kernels)
   target_compile_options(${probe} PRIVATE -O0)
 endforeach()
 
+add_executable(pbricks_probe_first_launch)
+pbricks_add_kernels(pbricks_probe_first_launch probes/first_launch.cpp)
+pbricks_configure(pbricks_probe_first_launch)
+pbricks_optimize(pbricks_probe_first_launch -O2)
+
 # A file in rows/ adds its rows by being there.
 file(GLOB harness CONFIGURE_DEPENDS *.cpp)
 file(GLOB rows CONFIGURE_DEPENDS rows/*.cpp)
@@ -18,7 +23,8 @@ pbricks_add_kernels(pbricks_benchmark ${rows})
 pbricks_configure(pbricks_benchmark)
 pbricks_optimize(pbricks_benchmark -O2)
 target_link_libraries(pbricks_benchmark PRIVATE CLI11::CLI11 ${CMAKE_DL_LIBS})
-add_dependencies(pbricks_benchmark pbricks_benchmark_peers pbricks_probe_plain pbricks_probe_kernels)
+add_dependencies(pbricks_benchmark pbricks_benchmark_peers pbricks_probe_plain pbricks_probe_kernels
+                 pbricks_probe_first_launch)
 set_target_properties(pbricks_benchmark PROPERTIES OUTPUT_NAME pbricks-benchmark)
 set_source_files_properties(main.cpp PROPERTIES COMPILE_OPTIONS -O0)
 get_property(flags GLOBAL PROPERTY PBRICKS_PLUGIN_FLAGS)

@@ -71,8 +71,37 @@ void JitTime(Bench& bench) {
   }
 }
 
+/// The first launch of a process that has no disk cache.
+Finding FirstAgainstFixed(const std::string& kernel, int power) {
+  const auto seconds = [&](const std::string& where) {
+    return std::stod(Execute({"env", "PBRICKS_CACHE_MB=0", ProgramFolder() + "/pbricks_probe_first_launch",
+                              kernel, where, std::to_string(1 << power / 2)}));
+  };
+  Finding finding{.row = "auto-first-" + kernel + "-2^" + std::to_string(power),
+                  .seconds = seconds("AutoBrick")};
+  for (const std::string provider : {"cpu", "seq", "native", "cuda"}) {
+    // Starting a driver takes longer than all of a small launch, and one core is too slow for a large one.
+    const bool is_hopeless = provider == "cuda" ? power < 22 : provider == "seq" && power > 20;
+    if (is_hopeless || !pb::IsAvailable(provider)) continue;
+    const double peer = seconds(provider);
+    if (finding.value && peer >= finding.peer_seconds) continue;
+    finding.against = "fixed " + provider;
+    finding.peer_seconds = peer;
+    finding.value = peer / finding.seconds;
+  }
+  return finding;
+}
+
+void AutoFirst(Bench& bench) {
+  for (const char* kernel : {"doubling", "mandelbrot"}) {
+    for (int power = 8; power <= bench.Size({.cpu = 26, .quick = 18}); power += 2)
+      bench.Record(FirstAgainstFixed(kernel, power));
+  }
+}
+
 const bool kAdded = AddRows({
     {"jit-time", JitTime, Targets{}, Targets{}},
+    {"auto-first", AutoFirst, Targets{}, kNotThere},
     {"process-start", ProcessStart, Targets{}, kNotThere},
     {"build-time", BuildTime, Targets{}, kNotThere},
 });

@@ -96,8 +96,8 @@ bool IsCompiled(const Stage& stage) {
 bool RunAlike(const Stage& one, const Stage& other) {
   const auto settings = [](const Stage& stage) {
     const Options& options = *stage.job.options;
-    return std::tuple(stage.is_auto, options.math, options.allow_fallback, options.check_bounds,
-                      options.memory_limit, options.recursion_depth);
+    return std::tuple(stage.is_auto, options.math, options.check_bounds, options.memory_limit,
+                      options.recursion_depth);
   };
   if (!IsCompiled(one) || !IsCompiled(other) || settings(one) != settings(other)) return false;
   if (one.selection == other.selection) return true;
@@ -119,7 +119,7 @@ bool ShapesMayFault(const Job& job, const Fusion& fusion) {
 Job Concatenate(const Job& producer, const Job& consumer, CachedKernel* kernel) {
   Job job;
   job.kernel = kernel;
-  job.options = producer.options;
+  job.options = producer.options->allow_fallback ? consumer.options : producer.options;
   job.domain = producer.domain;
   job.box = producer.box;
   job.operands.reserve(producer.operands.size() + consumer.operands.size());
