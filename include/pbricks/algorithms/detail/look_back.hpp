@@ -16,9 +16,9 @@ namespace pbricks::detail {
 template <class T>
 inline constexpr bool kMayLookBack = std::is_integral_v<T> && sizeof(T) <= 4;
 
-template <class T, class Op, bool Exclusive, int Words = 32>
+template <class T, class Op, bool Exclusive>
 struct LookBackScan {
-  using OwnTile = Tile<T, T, Op, Words>;
+  using OwnTile = Tile<T, T, Op>;
   enum State : std::uint32_t { kMissing, kTotal, kPrefix };
 
   Op op;

@@ -24,14 +24,23 @@ concept RadixKey =
 template <class K>
 struct DigitOf {
   using Bits = BitsOf<K>;
+  static constexpr Bits kSign = Bits{1} << (8 * sizeof(K) - 1);
 
   int shift;
   Bits flip;  ///< All ones for a descending order.
 
   int operator()(K key) const { return static_cast<int>(Ordered(key) >> shift & (kDigits - 1)); }
 
+  /// A key that no other comes after.
+  K Last() const {
+    if constexpr (std::is_floating_point_v<K>) {
+      return std::numeric_limits<K>::quiet_NaN();
+    } else {
+      return flip != 0 ? std::numeric_limits<K>::min() : std::numeric_limits<K>::max();
+    }
+  }
+
   Bits Ordered(K key) const {
-    constexpr Bits kSign = Bits{1} << (8 * sizeof(K) - 1);
     const auto bits = std::bit_cast<Bits>(key);
     if constexpr (std::is_floating_point_v<K>) {
       const Bits magnitude = bits & ~kSign;
@@ -105,14 +114,10 @@ struct MoveByTiles {
       K held[Each]{};
       int ranks[Each]{};
       if (part < parts) {
-        Repeat<Each>([&](int k) {
-          if (own + k * width < count) held[k] = keys[first + own + k * width];
-        });
-        Repeat<Each>([&](int k) {
-          // Slots past the end come after every key, where they disturb no rank.
-          const int digit = own + k * width < count ? digit_of(held[k]) : kDigits - 1;
-          ranks[k] = Rank(lanes, counters, part, digit);
-        });
+        // What pads the last tile sorts after every key, and is never written.
+        const int left = count - own;
+        Repeat<Each>([&](int k) { held[k] = k * width < left ? keys[first + own + k * width] : digit_of.Last(); });
+        Repeat<Each>([&](int k) { ranks[k] = Rank(lanes, counters, part, digit_of(held[k])); });
       }
       item.Barrier();
       const auto [start, total] = ScanCounters(item, counters, parts);
@@ -120,22 +125,31 @@ struct MoveByTiles {
       next += total;
       item.Barrier();
       Repeat<Each>([&](int k) {
-        if (part >= parts || own + k * width >= count) return;
+        if (part >= parts) return;
         const int slot = counters[part * kDigits + digit_of(held[k])] + ranks[k];
         tile[slot] = held[k];
         if constexpr (sizeof...(V) > 0) origins[slot] = static_cast<std::uint16_t>(own + k * width);
       });
       item.Barrier();
       for (int row = 0; row < parts; ++row) counters[row * kDigits + local] = 0;
-      Repeat<Each>([&](int k) {
-        const int slot = k * kGroup + local;
-        if (slot >= count) return;
-        const std::int64_t to = shifts[digit_of(tile[slot])] + slot;
-        new_keys[to] = tile[slot];
-        ((new_values[to] = values[first + origins[slot]]), ...);
-      });
+      const auto target = [&](int slot) { return shifts[digit_of(tile[slot])] + slot; };
+      WriteTile(local, count, target, new_keys, [&](int slot) { return tile[slot]; });
+      (WriteTile(local, count, target, new_values, [&](int slot) { return values[first + origins[slot]]; }), ...);
       item.Barrier();
     }
+  }
+
+  template <class T, class Target, class Source>
+  static void WriteTile(int local, int count, const Target& target, const ScatterStream<T>& out, const Source& source) {
+    if (count < kTile || sizeof(T) > 8) {
+      for (int slot = local; slot < count; slot += kGroup) out[target(slot)] = source(slot);
+      return;
+    }
+    // Reads that precede every write, and have no conditions, overlap.
+    [&]<int... Steps>(std::integer_sequence<int, Steps...>) {
+      const T batch[] = {source(local + Steps * kGroup)...};
+      ((out[target(local + Steps * kGroup)] = batch[Steps]), ...);
+    }(std::make_integer_sequence<int, Each>{});
   }
 
   /// How many earlier keys of this sub-group have the same digit.

@@ -32,12 +32,12 @@ inline constexpr bool kFitsTile = sizeof(T) <= 64;
 
 /// Elements that a group holds in registers, as values of type T. Each sub-group has a consecutive
 /// part, which it reads in rounds of one run a lane, so that its accesses are wide and adjacent.
-/// An item's values fill about `Words` registers.
-template <class In, class T, class Op, int Words = 16>
+/// An item's values fill about 16 registers.
+template <class In, class T, class Op>
 class Tile {
   static constexpr int kRun = std::min(kRunOf<In>, 4 * kRunOf<T>);
   static constexpr int kRounds =
-      std::max<int>(Words * 4 / (kRun * std::max({sizeof(In), sizeof(T), sizeof(int)})), 1);
+      std::max<int>(64 / (kRun * std::max({sizeof(In), sizeof(T), sizeof(int)})), 1);
 
  public:
   static constexpr int kSize = kGroup * kRounds * kRun;
