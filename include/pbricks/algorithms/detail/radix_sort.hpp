@@ -116,7 +116,8 @@ struct MoveByTiles {
       if (part < parts) {
         // What pads the last tile sorts after every key, and is never written.
         const int left = count - own;
-        Repeat<Each>([&](int k) { held[k] = k * width < left ? keys[first + own + k * width] : digit_of.Last(); });
+        Repeat<Each>(
+            [&](int k) { held[k] = k * width < left ? keys[first + own + k * width] : digit_of.Last(); });
         Repeat<Each>([&](int k) { ranks[k] = Rank(lanes, counters, part, digit_of(held[k])); });
       }
       item.Barrier();
@@ -134,13 +135,15 @@ struct MoveByTiles {
       for (int row = 0; row < parts; ++row) counters[row * kDigits + local] = 0;
       const auto target = [&](int slot) { return shifts[digit_of(tile[slot])] + slot; };
       WriteTile(local, count, target, new_keys, [&](int slot) { return tile[slot]; });
-      (WriteTile(local, count, target, new_values, [&](int slot) { return values[first + origins[slot]]; }), ...);
+      (WriteTile(local, count, target, new_values, [&](int slot) { return values[first + origins[slot]]; }),
+       ...);
       item.Barrier();
     }
   }
 
   template <class T, class Target, class Source>
-  static void WriteTile(int local, int count, const Target& target, const ScatterStream<T>& out, const Source& source) {
+  static void WriteTile(int local, int count, const Target& target, const ScatterStream<T>& out,
+                        const Source& source) {
     if (count < kTile || sizeof(T) > 8) {
       for (int slot = local; slot < count; slot += kGroup) out[target(slot)] = source(slot);
       return;
