@@ -61,6 +61,8 @@ Interval BoundComparison(Op op, Interval left, Interval right) {
 }
 
 Interval BoundLogic(Op op, Type type, Interval left, Interval right) {
+  // LLVM writes n - 1 - x as n + ~x.
+  if (op == Op::kXor && right == Interval::Of(-1)) return {~left.high, ~left.low};
   if (type == Type::kBool) {
     if (op == Op::kAnd) return {left.low & right.low, left.high & right.high};
     if (op == Op::kOr) return {left.low | right.low, left.high | right.high};
