@@ -1,6 +1,8 @@
 #include "runtime/execute/pieces.hpp"
 
 #include <algorithm>
+#include <deque>
+#include <mutex>
 #include <numeric>
 
 #include "runtime/kernel_cache.hpp"
@@ -47,6 +49,29 @@ std::vector<ir::Footprint> MapFootprints(const Job& job, const ir::Box& box) {
     if (usage.stores || usage.atomics) footprints[index].written = slots;
   }
   return footprints;
+}
+
+/// A loop of launches asks about the same few boxes at every step, and the analysis outlasts a small launch.
+std::vector<ir::Footprint> RecallFootprints(const CachedKernel& kernel, const ir::Facts& facts,
+                                            const ir::Box& box) {
+  struct Entry {
+    const CachedKernel* kernel;
+    ir::Box box;
+    ir::Facts facts;
+    std::vector<ir::Footprint> footprints;
+  };
+  constexpr std::size_t kMostEntries = 64;
+  static auto* const kRecent = new std::deque<Entry>;
+  static std::mutex mutex;
+  std::unique_lock lock(mutex);
+  for (const Entry& entry : *kRecent) {
+    if (entry.kernel == &kernel && entry.box == box && entry.facts == facts) return entry.footprints;
+  }
+  lock.unlock();
+  Entry entry{&kernel, box, facts, ir::FindFootprints(kernel.Ir(), facts, box)};
+  lock.lock();
+  if (kRecent->size() == kMostEntries) kRecent->pop_back();
+  return kRecent->emplace_front(std::move(entry)).footprints;
 }
 
 void MergeTwins(const Job& job, Reaches& reaches) {
@@ -147,7 +172,7 @@ ReachFinder::ReachFinder(const Job& job) : job_(job) {
 
 Reaches ReachFinder::operator()(const ir::Box& box) const {
   const std::vector<ir::Footprint> footprints =
-      is_map_ ? MapFootprints(job_, box) : ir::FindFootprints(job_.kernel->Ir(), facts_, box);
+      is_map_ ? MapFootprints(job_, box) : RecallFootprints(*job_.kernel, facts_, box);
   Reaches reaches(job_.operands.size());
   for (std::size_t index = 0; index < reaches.size(); ++index) {
     const Operand& operand = job_.operands[index];
