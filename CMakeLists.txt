@@ -37,6 +37,7 @@ add_subdirectory(frontend)
 include(cmake/usage.cmake)
 add_subdirectory(codegen)
 add_subdirectory(runtime)
+include(cmake/cluster.cmake)
 add_subdirectory(tools)
 
 if(PBRICKS_INSTALL)

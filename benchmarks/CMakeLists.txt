@@ -35,3 +35,12 @@ set_property(SOURCE rows/costs.cpp APPEND PROPERTY COMPILE_DEFINITIONS "PBRICKS_
 if(PBRICKS_BUILD_TESTS)
   pbricks_add_run(benchmark_results pbricks_benchmark --check)
 endif()
+
+if(TARGET pbricks::cluster)
+  add_executable(pbricks_cluster_benchmark)
+  pbricks_add_kernels(pbricks_cluster_benchmark cluster/stencil.cpp)
+  pbricks_configure(pbricks_cluster_benchmark)
+  pbricks_optimize(pbricks_cluster_benchmark -O2)
+  target_link_libraries(pbricks_cluster_benchmark PRIVATE pbricks::cluster)
+  set_target_properties(pbricks_cluster_benchmark PROPERTIES OUTPUT_NAME pbricks-cluster-benchmark)
+endif()

@@ -8,6 +8,7 @@
 #include "runtime/execute/faults.hpp"
 #include "runtime/execute/prints.hpp"
 #include "runtime/kernel_cache.hpp"
+#include "runtime/support/bytes.hpp"
 
 namespace pbricks::runtime {
 namespace {
@@ -101,6 +102,29 @@ void Outcome::Merge(const Job& job, const Outcome& later) {
     if (!running.value.empty()) AddValue(job, running.parameter, running.combiner, running.value.data());
   }
   printed_ += later.printed_;
+}
+
+std::string Outcome::Encode() const {
+  std::string bytes;
+  Put(bytes, fault_index_);
+  PutText(bytes, fault_);
+  for (const Running& running : reductions_) {
+    Put(bytes, running.parameter, running.combiner, running.first_use.value_or(-1));
+    PutText(bytes, running.value);
+  }
+  return bytes;
+}
+
+Outcome Outcome::Decode(std::string_view bytes) {
+  Outcome outcome;
+  outcome.fault_index_ = Take<std::int64_t>(bytes);
+  outcome.fault_ = TakeText(bytes);
+  while (!bytes.empty()) {
+    Running& running = outcome.reductions_.emplace_back(Running{Take<int>(bytes), Take<ir::Combiner>(bytes)});
+    if (const auto first_use = Take<std::int64_t>(bytes); first_use >= 0) running.first_use = first_use;
+    running.value = TakeText(bytes);
+  }
+  return outcome;
 }
 
 void Outcome::FindMixedOperators(const Job& job) {

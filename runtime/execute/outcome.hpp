@@ -32,6 +32,10 @@ class Outcome {
 
   void Merge(const Job& job, const Outcome& later);
 
+  /// For another process: the fault and the reductions, without the printed text.
+  std::string Encode() const;
+  static Outcome Decode(std::string_view bytes);
+
   /// Prints, then throws the KernelError if there is one.
   void Check(const Job& job);
   /// Check, then updates the reductions' targets.

@@ -25,6 +25,26 @@ struct Lines {
   std::int64_t Count() const { return outer * stride; }
 };
 
+inline Lines LinesAlong(const Shape& shape, int axis) {
+  Lines lines;
+  for (int other = 0; other < shape.Rank(); ++other) {
+    (other < axis ? lines.outer : other == axis ? lines.length : lines.stride) *= shape[other];
+  }
+  return lines;
+}
+
+inline void CheckTridiagonal(const Shape& lower, const Shape& diagonal, const Shape& upper,
+                             const Shape& values, int axis, bool shared) {
+  constexpr const char* kName = "SolveTridiagonal";
+  if (axis < 0 || axis >= values.Rank()) {
+    RefuseArgument(kName, "the values have no axis " + std::to_string(axis) + "; theirs are 0 to " +
+                              std::to_string(values.Rank() - 1));
+  }
+  RequireShape(kName, "the diagonal", diagonal, shared ? Shape{values[axis]} : values);
+  RequireShape(kName, "the lower diagonal", lower, diagonal);
+  RequireShape(kName, "the upper diagonal", upper, diagonal);
+}
+
 /// lower * x[i - d] + diagonal * x[i] + upper * x[i + d] = value, where d doubles at each step.
 template <class T>
 struct Equation {
@@ -155,21 +175,10 @@ template <class T>
 Report SolveTridiagonal(Passes passes, const Stream<T>& lower, const Stream<T>& diagonal,
                         const Stream<T>& upper, Stream<T>& values, int axis, TridiagonalMethod method) {
   static_assert(!std::is_integral_v<T>, "pbricks: SolveTridiagonal needs floating or complex elements");
-  constexpr const char* kName = "SolveTridiagonal";
-  const Shape& shape = values.GetShape();
-  if (axis < 0 || axis >= shape.Rank()) {
-    RefuseArgument(kName, "the values have no axis " + std::to_string(axis) + "; theirs are 0 to " +
-                              std::to_string(shape.Rank() - 1));
-  }
   const bool shared = diagonal.GetShape().Rank() == 1;
-  RequireShape(kName, "the diagonal", diagonal.GetShape(), shared ? Shape{shape[axis]} : shape);
-  RequireShape(kName, "the lower diagonal", lower.GetShape(), diagonal.GetShape());
-  RequireShape(kName, "the upper diagonal", upper.GetShape(), diagonal.GetShape());
+  CheckTridiagonal(lower.GetShape(), diagonal.GetShape(), upper.GetShape(), values.GetShape(), axis, shared);
   if (values.Size() == 0) return passes.GetReport();
-  Lines lines;
-  for (int other = 0; other < shape.Rank(); ++other) {
-    (other < axis ? lines.outer : other == axis ? lines.length : lines.stride) *= shape[other];
-  }
+  const Lines lines = LinesAlong(values.GetShape(), axis);
   (shared ? SolveLines<true, T> : SolveLines<false, T>)(passes, method, lines, lower, diagonal, upper,
                                                         values);
   return passes.GetReport();

@@ -1,0 +1,205 @@
+// The library's side of ClusterBrick.
+#include <deque>
+#include <map>
+
+#include "runtime/bind.hpp"
+#include "runtime/cluster/step.hpp"
+#include "runtime/handles.hpp"
+#include "runtime/scheduler.hpp"
+#include "runtime/shapes.hpp"
+#include "runtime/support/report.hpp"
+
+namespace pbricks::runtime {
+namespace {
+
+using detail::Argument;
+using detail::Piece;
+
+/// The piece that an argument stands for, or null.
+Piece* FindPiece(const Job& job, int parameter, const Argument& argument,
+                 const detail::Transport& transport) {
+  if (!job.operands[parameter].IsData() || argument.kind != Argument::Kind::kShape) return nullptr;
+  Piece& piece = Piece::Of(static_cast<Piece*>(argument.data));
+  if (transport.HasSameRanks(piece.transport)) return &piece;
+  throw ArgumentError(Prefix(job.GetLocation()) + job.Describe(parameter) +
+                      " lies on a communicator with other ranks than the launch's");
+}
+
+void AwaitEarlierLaunches(const Job& job) {
+  for (const Use& use : UsesOf(job)) Operation::AwaitUsers(*use.storage, use.writes);
+}
+
+/// The kernels of a brick run one after another, each across all ranks.
+class ClusterLaunch {
+ public:
+  ClusterLaunch(detail::Transport& transport, Report& report)
+      : transport_(transport), agreement_(transport), report_(report) {}
+
+  void Run(const detail::BrickInfo& brick, const Argument* arguments) {
+    std::string reaches;
+    agreement_.Try([&] {
+      Prepare(brick, arguments);
+      for (const Step& step : steps_) step.PutReaches(reaches);
+    });
+    for (std::string_view bytes : agreement_.Meet(operation_, reaches)) {
+      for (Step& step : steps_) step.TakeReaches(bytes);
+    }
+    for (const Step& step : steps_) step.Check();
+    std::vector<Outcome> outcomes;
+    for (Step& step : steps_) {
+      Report part;
+      outcomes.emplace_back(step.Run(agreement_, part)).Check(step.GetJob());
+      AddReport(report_, part);
+      ReturnWrites(step, false);
+    }
+    for (Step& step : steps_) ReturnWrites(step, true);
+    for (std::size_t index = 0; index < steps_.size(); ++index)
+      outcomes[index].Conclude(steps_[index].GetJob(), report_);
+  }
+
+ private:
+  void Prepare(const detail::BrickInfo& brick, const Argument* arguments) {
+    stages_ = BindStages(brick, arguments);
+    for (Stage& stage : stages_) {
+      AwaitEarlierLaunches(stage.job);
+      steps_.emplace_back(stage, FindTraffic(stage, arguments), transport_);
+    }
+    for (std::size_t step = 0; step < steps_.size(); ++step) {
+      for (Traffic& one : steps_[step].GetTraffic()) KeepFromWriters(step, one);
+    }
+    // Readers go first, so that a pipe's own stream is allocated once, with its halos.
+    for (auto step = steps_.rbegin(); step != steps_.rend(); ++step) {
+      for (Traffic& one : step->GetTraffic()) one.Allocate(report_);
+    }
+    for (const auto& [copy, original] : copies_)
+      copy->window.CopyFrom(original->window, copy->Own(), report_);
+    for (Step& step : steps_) step.Prepare(report_);
+  }
+
+  Piece& AddPiece(const Operand& operand) {
+    return pieces_.emplace_back(transport_, operand.extents,
+                                detail::ElementType{operand.info->element_size, operand.info->alignment});
+  }
+
+  /// Moves `arguments` past those of the stage. Data that every rank holds and only reads has no traffic.
+  std::vector<Traffic> FindTraffic(Stage& stage, const Argument*& arguments) {
+    Job& job = stage.job;
+    operation_ +=
+        (&stage == stages_.data() ? "launches a kernel over " : ", then one over ") + Spell(job.domain);
+    std::vector<Traffic> traffic;
+    for (int parameter = 0; parameter < job.native->parameter_count; ++parameter) {
+      Operand& operand = job.operands[parameter];
+      operand.overlaps = false;
+      operand.twin = -1;
+      const auto port = std::ranges::find(stage.ports, parameter, &Port::parameter);
+      if (port != stage.ports.end() && port->is_output) links_[port->link] = &AddPiece(operand);
+      Piece* piece = port != stage.ports.end() ? links_[port->link]
+                                               : FindPiece(job, parameter, *arguments++, transport_);
+      if (operand.kind != ir::ParameterKind::kConstant && operand.kind != ir::ParameterKind::kItem)
+        operation_ += ", with " + job.Describe(parameter) + (piece != nullptr ? " distributed as " : " of ") +
+                      Spell(operand.extents);
+      if (piece != nullptr) {
+        operand.bytes = piece->All().end;
+        traffic.push_back({parameter, piece, false});
+      } else if (operand.IsWritable()) {
+        traffic.push_back({parameter, &Replicate(job, parameter), true});
+      }
+    }
+    return traffic;
+  }
+
+  Piece& Replicate(const Job& job, int parameter) {
+    const Operand& operand = job.operands[parameter];
+    if (operand.foreign != nullptr) {
+      throw ArgumentError(Prefix(job.GetLocation()) + job.Describe(parameter) +
+                          " cannot be distributed: ranks cannot write to a DeviceView; pass a stream");
+    }
+    Piece& piece = AddPiece(operand);
+    piece.window = Window(operand);
+    return piece;
+  }
+
+  /// Refuses two writers of one stream, and gives a reader a copy if it would see new values.
+  void KeepFromWriters(std::size_t index, Traffic& traffic) {
+    const Step& step = steps_[index];
+    const Operand& operand = step.GetJob().operands[traffic.parameter];
+    for (std::size_t earlier = 0; earlier <= index; ++earlier) {
+      const Job& job = steps_[earlier].GetJob();
+      for (const Traffic& writer : steps_[earlier].GetTraffic()) {
+        if (&writer == &traffic || writer.piece != traffic.piece ||
+            !job.operands[writer.parameter].IsWritable() || !writer.piece->keeper)
+          continue;
+        if (operand.IsWritable()) {
+          throw ArgumentError(Prefix(job.GetLocation()) + job.Describe(writer.parameter) + " and " +
+                              step.GetJob().Describe(traffic.parameter) +
+                              " are both written, and are the same stream");
+        }
+        if (earlier == index && step.KeepsToOwnSlot(traffic.parameter) &&
+            step.KeepsToOwnSlot(writer.parameter))
+          return;
+        traffic.piece = copies_.emplace_back(&AddPiece(operand), writer.piece).first;
+        return;
+      }
+    }
+  }
+
+  /// Replicated data waits for the last kernel, so that all read it as it was.
+  void ReturnWrites(Step& step, bool replicated) {
+    for (Traffic& one : step.GetTraffic()) {
+      if (one.is_replicated != replicated || !one.HasReturns()) continue;
+      agreement_.Try([&] { one.PrepareReturn(report_); });
+      agreement_.Meet("returns what it wrote");
+      one.Return();
+    }
+  }
+
+  detail::Transport& transport_;
+  Agreement agreement_;
+  Report& report_;
+  std::string operation_;
+  Stages stages_;
+  std::deque<Step> steps_;
+  std::deque<Piece> pieces_;
+  std::map<int, Piece*> links_;
+  std::vector<std::pair<Piece*, const Piece*>> copies_;
+};
+
+class Finished : public Work {
+ public:
+  void Run(Report& /*report*/) override {}
+  bool IsBrief() const override { return true; }
+};
+
+}  // namespace
+}  // namespace pbricks::runtime
+
+namespace pbricks::detail {
+
+void RunAcrossRanks(Transport& transport, const BrickInfo& brick, const Argument* arguments, Report& report) {
+  runtime::AtBoundary([&] { runtime::ClusterLaunch(transport, report).Run(brick, arguments); });
+}
+
+void RunOnPieces(Transport& transport, const BrickInfo& brick, const Argument* arguments, Report& report) {
+  runtime::AtBoundary([&] {
+    runtime::Job job = runtime::Bind(brick, arguments);
+    runtime::AwaitEarlierLaunches(job);
+    for (int parameter = 0; parameter < job.native->parameter_count; ++parameter) {
+      const Piece* piece = runtime::FindPiece(job, parameter, arguments[parameter], transport);
+      if (piece != nullptr) piece->window.Attach(job.operands[parameter], piece->Own().begin);
+    }
+    FindOverlaps(job);
+    runtime::Route route =
+        ChooseRoute(job, SelectionOfRank(runtime::SelectionOf(brick), transport.NodeRank()), report);
+    Execute(job, route, report);
+  });
+}
+
+Counted* MakeDoneEvent(const Report& report) {
+  return runtime::AtBoundary([&] {
+    const std::shared_ptr<runtime::Operation> operation = runtime::Operation::Enter({});
+    operation->SubmitHere(std::make_unique<runtime::Finished>(), report);
+    return new Counted(operation);
+  });
+}
+
+}  // namespace pbricks::detail
