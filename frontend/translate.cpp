@@ -88,7 +88,8 @@ class Translator {
     passes_.Run(entry, "adce");
     SplitOddAccesses(entry);
     LegalizeIntegers(entry);
-    passes_.Run(entry, "early-cse,adce,fix-irreducible,loop-simplify,lcssa");
+    // LLVM 22's fix-irreducible loses phi operands when a conditional branch enters a cycle.
+    passes_.Run(entry, "early-cse,adce,break-crit-edges,fix-irreducible,loop-simplify,lcssa");
     std::string flaws;
     raw_string_ostream stream(flaws);
     if (verifyFunction(entry, &stream)) throw std::logic_error(StringRef(flaws).split('\n').first.str());
