@@ -108,6 +108,7 @@ ir::Object Emission::Describe(Value* object) {
   }
   if (const Storage* storage = unit.Find(object)) {
     ir::Object described = storage->object;
+    if (!described.path.empty()) described.size = 0;
     if (storage->variable == nullptr) return described;
     if (!is_contained(globals, storage->variable)) {
       globals.push_back(storage->variable);

@@ -27,12 +27,18 @@ bool HasNoSize(const Unit& unit, const Value* object) {
   return unit.Is(object, ObjectKind::kHost) && unit.Find(object)->object.size == 0;
 }
 
+/// A host object's own size grows with the accesses, up to this.
+std::int64_t SizeOf(Emission& out, Value* object) {
+  const Storage* storage = out.unit.Find(object);
+  return storage != nullptr ? storage->object.size : out.kernel.objects[out.ObjectOf(object)].size;
+}
+
 /// Decides whether an access stays inside an object by construction: at a constant offset that
 /// fits, or inside an element whose index has been checked.
 class Containment {
  public:
   Containment(Emission& out, Value* object, std::int64_t width)
-      : out_(out), object_(object), width_(width), size_(out.kernel.objects[out.ObjectOf(object)].size) {}
+      : out_(out), object_(object), width_(width), size_(SizeOf(out, object)) {}
 
   /// The end of the furthest access at a constant offset.
   std::int64_t End() const { return end_; }
@@ -120,12 +126,10 @@ void CheckAccess(Emission& out, Value* pointer, Value* value, Reg offset, std::i
   Containment containment(out, value, width);
   const bool is_inside = containment.Holds(pointer);
   ir::Object& object = out.kernel.objects[out.ObjectOf(value)];
-  if (is_inside) {
-    // The runtime copies `size` bytes of a host object, unless each offset is one constant.
-    if (object.kind == ObjectKind::kHost && !isa<Constant>(pointer))
-      object.size = std::max(object.size, containment.End());
-    return;
-  }
+  // The runtime copies `size` bytes of a host object, so it covers no more than the kernel can read.
+  if (object.kind == ObjectKind::kHost)
+    object.size = std::max(object.size, is_inside ? containment.End() : SizeOf(out, value));
+  if (is_inside) return;
   if (HasNoSize(out.unit, value)) {
     out.Refuse("indexes captured memory whose size it does not know", "pass the data as a GatherStream");
   }

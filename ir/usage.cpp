@@ -131,7 +131,8 @@ class UsageFinder {
       const Definition definition = definitions[reg];
       pending.insert(pending.end(), definition.operands.begin(), definition.operands.end());
       const auto offset = definitions.Constant(definition.operands[0]);
-      if (definition.op == Op::kLoad && offset && kernel_.objects[definition.a].kind == ObjectKind::kHost) {
+      if (definition.op == Op::kLoad && offset && kernel_.objects[definition.a].kind == ObjectKind::kHost &&
+          !IsOutside(kernel_.objects[definition.a], *offset, kernel_.TypeOf(reg))) {
         values.insert({static_cast<int>(definition.a), *offset, kernel_.TypeOf(reg)});
       }
     }

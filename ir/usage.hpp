@@ -33,4 +33,9 @@ struct Usage {
 
 Usage FindUsage(const Kernel& kernel);
 
+/// Whether a value at a constant offset is known to miss the object.
+inline bool IsOutside(const Object& object, std::int64_t offset, Type type) {
+  return offset < 0 || (object.size > 0 && offset > object.size - ByteWidth(type));
+}
+
 }  // namespace pbricks::ir

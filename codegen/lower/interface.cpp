@@ -7,6 +7,7 @@
 #include "ir/definitions.hpp"
 #include "ir/interval.hpp"
 #include "ir/simplify.hpp"
+#include "ir/usage.hpp"
 
 namespace pbricks::codegen {
 namespace {
@@ -47,11 +48,17 @@ void BindScalars(Program& program) {
                          {.kind = Argument::Kind::kExtent,
                           .index = static_cast<int>(instruction.a),
                           .measure = static_cast<ir::Measure>(instruction.b)});
-    } else if (IsHostLoad(kernel, instruction) && program.arguments.size() < kMostScalarArguments) {
+    } else if (IsHostLoad(kernel, instruction)) {
       const auto offset = definitions.Constant(instruction.operands[0]);
       const ir::Object& object = kernel.objects[instruction.a];
       const ir::Type type = kernel.TypeOf(instruction.Result());
       if (!offset) return false;
+      // A check or a branch keeps every element from this load, but an argument is always read.
+      if (ir::IsOutside(object, *offset, type)) {
+        replacement = builder.Const(type, 0);
+        return true;
+      }
+      if (program.arguments.size() >= kMostScalarArguments) return false;
       const HostBytes source{object.parameter, object.path, *offset, ir::ByteWidth(type)};
       replacement = builder.FromWord(
           Read(program, builder, {.kind = Argument::Kind::kHostValue, .source = source}), type);

@@ -10,7 +10,7 @@ else()
   message(STATUS "pbricks: skipping the tests of header libraries, which need Eigen and GLM")
 endif()
 
-set(PBRICKS_RANDOM_KERNELS "1;16" CACHE STRING "The first seed and the number of random C++ kernels to test")
+set(PBRICKS_RANDOM_KERNELS "120;16" CACHE STRING "The first seed and the number of random C++ kernels to test")
 add_executable(generate_kernels generate_kernels.cpp)
 pbricks_configure(generate_kernels)
 set(random_kernels "${CMAKE_CURRENT_BINARY_DIR}/random_kernels.cpp")

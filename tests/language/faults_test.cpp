@@ -35,11 +35,10 @@ constexpr int kDepthLine = __LINE__ + 1;
 int Depth(int n) { return n == 0 ? 0 : 1 + Depth(n - 1); }
 
 TEST_CASE("a throw gives its message or its type") {
-  RequireFault(7, "too hot", __LINE__,
-               [](int v) { return v % 10 == 7 ? throw std::range_error("too hot") : v; });
-}
-
-TEST_CASE("a throw without a message gives its type") {
+  RequireFault(7, "too hot", __LINE__ + 1, [](int v) {
+    if (v % 10 == 7) throw std::range_error("too hot");
+    return v;
+  });
   RequireFault(51, "Overheated", __LINE__, [](int v) { return v > 50 ? throw Overheated() : v; });
 }
 
@@ -95,6 +94,7 @@ TEST_CASE("local arrays, tables and captured arrays are checked") {
   RequireFault(40, "table", __LINE__, [](int v) { return kTable[v]; });
   std::array<double, 9> captured{};
   RequireFault(4, "table", __LINE__, [&](int v) { return captured[3 - v]; });
+  RequireFault(8, "table", __LINE__, [&](int v) { return v < 8 ? 1 : captured[std::size_t{1} << 40]; });
 }
 
 TEST_CASE("an unrolled loop that runs one step too far is caught") {

@@ -148,6 +148,16 @@ TEST_CASE("references, members and globals are read at each launch") {
   CHECK(Map(std::vector{7, 0}, scale) == std::vector{-2, -1});
 }
 
+TEST_CASE("a launch that does not wait has read its references when it returns") {
+  int bias = 7;
+  std::array<int, 3> table = {1, 2, 3};
+  Stream<int> out(Shape{3});
+  const Event done = Strict([&](OutputStream<int> o) { o.Write(table[o.X()] + bias); }).Launch(out);
+  bias = table[1] = 0;
+  done.Wait();
+  CHECK(out.ToVector() == std::vector{8, 9, 10});
+}
+
 TEST_CASE("captures pass through nested and copied lambdas") {
   std::array<int, 16> weights{};
   std::iota(weights.rbegin(), weights.rend(), 3);
