@@ -1,4 +1,5 @@
 // Compiled code against the interpreter, on the provider that PBRICKS_PROVIDER names.
+#include <algorithm>
 #include <cstdlib>
 
 #include "codegen/target.hpp"
@@ -79,7 +80,9 @@ TEST_CASE("Random kernels give the interpreter's results") {
   for (const std::uint64_t seed : Seeds(subject.targets[0].isa == codegen::Isa::kSpirv ? 3 : 20)) {
     Random random(seed << 32);
     Target target = random.Pick(subject.targets);
-    if (subject.IsCpu() && target.lanes == 0 && random.Percent(40)) target.lanes = 1 << random.Below(7);
+    // More than four vectors of floats is no plan's choice, and takes seconds to compile.
+    if (subject.IsCpu() && target.lanes == 0 && random.Percent(40))
+      target.lanes = std::min(1 << random.Below(7), target.vector_bytes);
     RequireAgreement(GenerateTrial(seed, kSteps), RandomVariation(seed, target), *subject.machine);
   }
 }
