@@ -165,6 +165,8 @@ class CudaLikeDevice final : public Device {
       throw DriverError("the view has " + std::to_string(bytes) + " bytes, but its allocation ends after " +
                         std::to_string(left));
     }
+    // What produces the memory usually runs on the default stream.
+    driver_.synchronize(nullptr);
     return std::make_unique<Memory>(Handle(pointer, {context, nullptr}));
   }
 
@@ -180,8 +182,10 @@ class CudaLikeDevice final : public Device {
   }
 
   std::unique_ptr<Queue> CreateQueue() override {
-    // A blocking stream waits for the default one, where the producer of a DeviceView usually runs.
-    return std::make_unique<StreamQueue>(Start(), Create(driver_.create_stream, driver_.destroy_stream, 0U));
+    // A blocking stream would look at the default one in every launch.
+    constexpr unsigned kNonBlocking = 1;
+    return std::make_unique<StreamQueue>(Start(),
+                                         Create(driver_.create_stream, driver_.destroy_stream, kNonBlocking));
   }
 
  private:
