@@ -12,6 +12,7 @@
 
 #include <fstream>
 #include <mutex>
+#include <tuple>
 
 #include "codegen/target.hpp"
 
@@ -102,7 +103,7 @@ std::string LinkWithLld(const std::string& relocatable) {
   if (const std::error_code error = llvm::sys::fs::createUniqueDirectory(prefix + "/pbricks", folder)) {
     throw Unsupported("no folder for ld.lld in " + prefix.str().str() + ": " + error.message());
   }
-  const llvm::scope_exit remove([&] { static_cast<void>(llvm::sys::fs::remove_directories(folder)); });
+  const llvm::scope_exit remove([&] { std::ignore = llvm::sys::fs::remove_directories(folder); });
   const std::string input = (folder + "/kernel.o").str();
   const std::string output = (folder + "/kernel.hsaco").str();
   const std::string log = (folder + "/log").str();

@@ -161,6 +161,18 @@ class Hardware {
   bool is_ptx_;
 };
 
+/// Half the instructions of the polynomial, for one more ULP. Only the power of two is clamped: what
+/// it leaves over overflows or underflows by itself.
+Expression Exp(Expression x, const Hardware& hardware) {
+  constexpr double kLog2eHigh = 0x1.715476p0;
+  llvm::IRBuilderBase& builder = x.Builder();
+  llvm::Value* power = builder.CreateMaxNum((x * kLog2eHigh).Get(), x.Like(-126).Get());
+  const Expression rounded = x.With(builder.CreateMinNum(power, x.Like(127).Get())) + kRounder;
+  const Expression rest =
+      Fma(x, std::numbers::log2e - kLog2eHigh, Fma(x, kLog2eHigh, x.Like(kRounder) - rounded));
+  return hardware.Exp2(rest) * PowerOfTwo(rounded.Bits());
+}
+
 Expression Erf(Expression x, const Hardware* hardware) {
   const Expression a = AtMost(Abs(x), 4);
   // a <= 1
@@ -208,19 +220,18 @@ llvm::Value* EmitElementary(llvm::IRBuilderBase& builder, Isa isa, MathMode mode
   const Expression x(builder, operands.front());
   const Expression y(builder, operands.back());
   const Hardware hardware(isa);
-  const bool is_gpu = isa != Isa::kCpu;
+  const bool uses_hardware = isa != Isa::kCpu && mode != MathMode::kExact;  // kExact keeps the CPU's bits.
   const bool fast = mode == MathMode::kFast;
-  if (is_gpu && fast) {
+  if (uses_hardware && fast) {
     if (const auto result = Approximate(hardware, function, x, y)) return result->Get();
   }
   switch (function) {
-    case MathFunction::kExp: return Exp(x, is_gpu).Get();
+    case MathFunction::kExp: return (uses_hardware ? Exp(x, hardware) : Exp(x, isa != Isa::kCpu)).Get();
     case MathFunction::kExp2: return Exp2(x).Get();
     case MathFunction::kLog: return Log(x).Get();
     case MathFunction::kSin: return MendLargeAngles(x, Sine(x, 0), function, library);
     case MathFunction::kCos: return MendLargeAngles(x, Sine(x, 1), function, library);
-    // The hardware's error hardly shows in erf, but kExact keeps the CPU's bits.
-    case MathFunction::kErf: return Erf(x, is_gpu && mode != MathMode::kExact ? &hardware : nullptr).Get();
+    case MathFunction::kErf: return Erf(x, uses_hardware ? &hardware : nullptr).Get();
     case MathFunction::kErfc: return Erfc(x).Get();
     case MathFunction::kPow:
       return fast ? SignedPower(x, y, Exp2(y * std::numbers::log2e * Log(Abs(x)))).Get() : nullptr;

@@ -19,7 +19,7 @@ inline double Bound(Library library, MathFunction function) {
     case MathFunction::kFmod:
     case MathFunction::kRemainder: return 0;
     case MathFunction::kExp:
-    case MathFunction::kExp2: return by_library(1, 1.5, 3);
+    case MathFunction::kExp2: return by_library(1, 4, 3);
     case MathFunction::kPow:
     case MathFunction::kErf: return by_library(2, 2, 16);
     case MathFunction::kErfc: return by_library(5, 5, 16);

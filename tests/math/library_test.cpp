@@ -1,5 +1,5 @@
 // Runs what EmitMath writes directly, in shapes that one machine's kernels would never take. The
-// code for PTX is plain LLVM IR under Math::kExact, so it runs here too.
+// code for PTX is plain LLVM IR but for the hardware's exponential, so it runs here too.
 #include "codegen/math/library.hpp"
 
 #include <llvm/ExecutionEngine/Orc/AbsoluteSymbols.h>
@@ -7,10 +7,8 @@
 #include <llvm/IR/IRBuilder.h>
 #include <llvm/IR/Verifier.h>
 #include <llvm/Support/TargetSelect.h>
-#include <llvm/TargetParser/Host.h>
 
-#include <cstring>
-
+#include "codegen/math/sleef.hpp"
 #include "tests/math/bounds.hpp"
 #include "tests/support/catch.hpp"
 
@@ -25,7 +23,8 @@ using codegen::Target;
 template <class T>
 class Compiled {
  public:
-  Compiled(const Target& target, unsigned lanes) : lanes_(lanes) {
+  Compiled(const Target& target, unsigned lanes, MathMode mode = MathMode::kExact)
+      : lanes_(lanes), mode_(mode) {
     llvm::InitializeNativeTarget();
     llvm::InitializeNativeTargetAsmPrinter();
     auto machine = llvm::cantFail(llvm::orc::JITTargetMachineBuilder::detectHost());
@@ -37,6 +36,8 @@ class Compiled {
     module->setDataLayout(jit_->getDataLayout());
     for (const MathFunction function : AllFunctions()) Define(*module, target, function);
     codegen::LinkMathLibrary(*module, target);
+    if (llvm::Function* hardware = module->getFunction("llvm.nvvm.ex2.approx.ftz.f32"))
+      hardware->setName("exp2f");
     REQUIRE_FALSE(llvm::verifyModule(*module, &llvm::errs()));
 
     llvm::orc::SymbolMap symbols;
@@ -79,28 +80,19 @@ class Compiled {
     for (int index = 0; index < ir::Info(function).operands; ++index) {
       operands.push_back(builder.CreateAlignedLoad(type, entry->getArg(index), llvm::Align(sizeof(T))));
     }
-    builder.CreateAlignedStore(codegen::EmitMath(builder, target, MathMode::kExact, function, operands),
+    builder.CreateAlignedStore(codegen::EmitMath(builder, target, mode_, function, operands),
                                entry->getArg(2), llvm::Align(sizeof(T)));
     builder.CreateRetVoid();
   }
 
   unsigned lanes_;
+  MathMode mode_;
   std::unique_ptr<llvm::orc::LLJIT> jit_;
 };
 
-Target Host() {
-  Target target;
-  target.architecture = llvm::sys::getHostCPUName().str();
-  const auto features = llvm::sys::getHostCPUFeatures();
-  for (const auto& feature : features)
-    target.features += (feature.second ? "+" : "-") + feature.first().str() + ",";
-  target.vector_bytes = features.lookup("avx512f") ? 64 : features.lookup("avx2") ? 32 : 16;
-  return target;
-}
-
 template <class T>
-void CheckBounds(const Target& target, unsigned lanes, Library library) {
-  Compiled<T> compiled(target, lanes);
+void CheckBounds(const Target& target, unsigned lanes, Library library, MathMode mode = MathMode::kExact) {
+  Compiled<T> compiled(target, lanes, mode);
   const auto samples = Samples<T>();
   for (const MathFunction function : AllFunctions()) {
     CheckBound(library, function, samples, compiled.Run(function, samples).data());
@@ -129,8 +121,8 @@ TEMPLATE_TEST_CASE("The GPU's functions keep their bounds", "[gpu]", float, doub
 TEMPLATE_TEST_CASE("A result depends neither on the number of lanes nor on the other lanes", "[lanes]", float,
                    double) {
   const auto samples = Samples<TestType>();
-  Compiled<TestType> scalar(Host(), 1);
-  Compiled<TestType> vector(Host(), GENERATE(2U, 8U, 64U));
+  Compiled<TestType> scalar(codegen::HostTarget(), 1);
+  Compiled<TestType> vector(codegen::HostTarget(), GENERATE(2U, 8U, 64U));
   for (const MathFunction function : AllFunctions()) {
     CAPTURE(ir::Info(function).name);
     CHECK(
@@ -139,10 +131,10 @@ TEMPLATE_TEST_CASE("A result depends neither on the number of lanes nor on the o
 }
 
 TEMPLATE_TEST_CASE("The host's functions keep their bounds", "[host]", float, double) {
-  CheckBounds<TestType>(Host(), 16, Library::kCpu);
+  CheckBounds<TestType>(codegen::HostTarget(), 16, Library::kCpu);
 }
 
-TEMPLATE_TEST_CASE("The GPU's small whole results are exact", "[gpu]", float, double) {
+TEMPLATE_TEST_CASE("The GPU's small whole results are exact", "[whole]", float, double) {
   Compiled<TestType> compiled({.isa = Isa::kPtx}, 1);
   const auto at = [&](MathFunction function, double x, double y = 0) {
     return compiled.Run(function, {{static_cast<TestType>(x), static_cast<TestType>(y)}})[0];
@@ -159,6 +151,26 @@ TEMPLATE_TEST_CASE("The GPU's small whole results are exact", "[gpu]", float, do
     CHECK(at(MathFunction::kLog10, ten) == n);
     CHECK(at(MathFunction::kCbrt, n * n * n) == n);
     CHECK(at(MathFunction::kTgamma, n + 1) == factorial);
+  }
+}
+
+TEST_CASE("The GPU's fused functions keep their bounds, with exp2f for the hardware", "[fused]") {
+  CheckBounds<float>({.isa = Isa::kPtx}, 1, Library::kGpu, MathMode::kFused);
+}
+
+TEST_CASE("The inline functions give a GPU the CPU's bits") {
+  if (!codegen::HasFma(codegen::HostTarget())) {
+    WARN("skipped: this processor has no FMA");
+    return;
+  }
+  auto samples = Samples<float>();
+  std::erase_if(samples, [](Sample<float> sample) { return std::abs(sample.x) > 0x1p17F; });
+  Compiled<float> cpu(codegen::HostTarget(), 1);
+  Compiled<float> gpu({.isa = Isa::kPtx}, 1);
+  using enum MathFunction;
+  for (const MathFunction function : {kExp, kExp2, kLog, kSin, kCos, kErf, kErfc}) {
+    CAPTURE(ir::Info(function).name);
+    CHECK(std::ranges::equal(cpu.Run(function, samples), gpu.Run(function, samples), SameBits<float>));
   }
 }
 

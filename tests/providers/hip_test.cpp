@@ -7,23 +7,23 @@
 #include "ir/stored.hpp"
 #include "ir/text.hpp"
 #include "runtime/generic_request.hpp"
+#include "runtime/providers/cuda/cuda.hpp"
 #include "tests/providers/devices.hpp"
 #include "tests/support/system.hpp"
 
 namespace pbricks::test {
 namespace {
 
-ir::Kernel Doubling() {
+/// Replaces each float `%value` by the `%result` of `body`.
+ir::Kernel Updating(const std::string& body = "%result = fadd %value, %value") {
   return ir::Parse(R"(
-    kernel "double"
+    kernel "update"
     parameter $out output 4
     object @out stream $out align 4
     %index = index
     %offset = mul %index, 4
     %value:f32 = load @out %offset
-    %twice = fadd %value, %value
-    store @out %offset, %twice
-  )");
+  )" + body + "\nstore @out %offset, %result\n");
 }
 
 /// Launches once with the arguments that the program asks for, and `extra` more.
@@ -72,14 +72,35 @@ TEST_CASE("HIP 5 to 7 each get a code object that they read") {
   const runtime::Discovery found = DiscoverOrSkip("hip");
   for (const auto& device : found.devices) {
     CHECK(device->Description().driver_version == "HIP " + version + ".2.1");
-    const codegen::Program program = codegen::Lower(Doubling(), device->Description().target, {});
+    const codegen::Program program = codegen::Lower(Updating(), device->Description().target, {});
     CHECK_NOTHROW(Launch(*device, program, codegen::Emit(program)));
   }
 }
 
+TEST_CASE("The hardware's math functions compile") {
+  const auto math = GENERATE(codegen::MathMode::kFused, codegen::MathMode::kFast);
+  const ir::Kernel kernel = Updating(R"(
+    %a = math1 exp %value
+    %b = math1 log %a
+    %c = math1 sin %b
+    %d = math1 cos %c
+    %e = math1 erf %d
+    %result = math2 pow %e, %value
+  )");
+  const runtime::Discovery found = DiscoverOrSkip("hip");
+  for (const auto& device : found.devices) {
+    const codegen::Program program = codegen::Lower(kernel, device->Description().target, {.math = math});
+    CHECK_NOTHROW(Launch(*device, program, codegen::Emit(program)));
+  }
+  const std::string ptx =
+      codegen::Emit(codegen::Lower(kernel, runtime::ChoosePtxTarget(90, 13000), {.math = math}));
+  CHECK(ptx.find("ex2.approx") != std::string::npos);
+  CHECK((ptx.find("sin.approx") != std::string::npos) == (math == codegen::MathMode::kFast));
+}
+
 TEST_CASE("The double notices a wrong launch") {
   const runtime::Discovery found = DiscoverOrSkip("hip");
-  const codegen::Program program = codegen::Lower(Doubling(), found.devices[0]->Description().target, {});
+  const codegen::Program program = codegen::Lower(Updating(), found.devices[0]->Description().target, {});
   const std::string code = codegen::Emit(program);
   CHECK_THROWS_WITH(Launch(*found.devices[0], program, code, 1),
                     "hipModuleLaunchKernel failed: hipError (1)");
@@ -88,7 +109,7 @@ TEST_CASE("The double notices a wrong launch") {
 
 TEST_CASE("comgr links where ld.lld cannot run") {
   const runtime::Discovery found = DiscoverOrSkip("hip");
-  const codegen::Program program = codegen::Lower(Doubling(), found.devices[0]->Description().target, {});
+  const codegen::Program program = codegen::Lower(Updating(), found.devices[0]->Description().target, {});
   CHECK_THROWS_AS(codegen::LinkCodeObject("no object"), codegen::Unsupported);
   const TemporaryFolder folder;
   std::filesystem::create_symlink("/bin/false", folder.Path() / "ld.lld");

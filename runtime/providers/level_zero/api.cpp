@@ -74,7 +74,7 @@ LevelZeroDescription DescribeLevelZeroDevice(const LevelZeroDriver& ze, ze_drive
                                              ze_device_handle_t device) {
   ze_driver_properties_t version{ZE_STRUCTURE_TYPE_DRIVER_PROPERTIES};
   ze.zeDriverGetProperties(driver, &version);
-  ze_device_properties_t properties{ZE_STRUCTURE_TYPE_DEVICE_PROPERTIES};
+  ze_device_properties_t properties{ZE_STRUCTURE_TYPE_DEVICE_PROPERTIES, nullptr, ZE_DEVICE_TYPE_GPU};
   ze.zeDeviceGetProperties(device, &properties);
   ze_device_compute_properties_t compute{ZE_STRUCTURE_TYPE_DEVICE_COMPUTE_PROPERTIES};
   ze.zeDeviceGetComputeProperties(device, &compute);

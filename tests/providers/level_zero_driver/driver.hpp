@@ -32,6 +32,7 @@ inline ze_result_t Translate(cl_int status) {
 }  // namespace pbricks::test
 
 /// Defines the function through which the loader asks for one table of functions.
+// NOLINTBEGIN(bugprone-macro-parentheses): the argument is a type
 #define PBRICKS_TABLE(name, type)                                         \
   static void Fill(type& table);                                          \
   ze_result_t zeGet##name##ProcAddrTable(ze_api_version_t, type* table) { \
@@ -39,3 +40,4 @@ inline ze_result_t Translate(cl_int status) {
     return ZE_RESULT_SUCCESS;                                             \
   }                                                                       \
   static void Fill(type& table)
+// NOLINTEND(bugprone-macro-parentheses)
