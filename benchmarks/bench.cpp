@@ -75,6 +75,12 @@ void Bench::Rival(const std::string& name, const Launcher& launch, const std::st
   contenders_.push_back({name, variant, [launch] { return launch().compilations; }, true});
 }
 
+void Bench::Settle(const Launcher& launch, double seconds) const {
+  if (mode_ != Mode::kFull && mode_ != Mode::kQuick) return;
+  double spent = 0;
+  for (int runs = 0; spent < (runs < 50 ? 5 * seconds : seconds); ++runs) spent += Seconds(launch);
+}
+
 void Bench::Require(bool results_are_right) const {
   // That mode runs no rival.
   if (!results_are_right && mode_ != Mode::kFirstLaunch) throw std::runtime_error("the results are wrong");

@@ -63,6 +63,8 @@ class Bench {
   /// A peer that the row itself builds from bricks, and whose results it checks with Require. Ours comes
   /// first.
   void Rival(const std::string& name, const Launcher& launch, const std::string& variant = "");
+  /// Where times are taken, launches for this long, and 50 times if that takes less than five times as long.
+  void Settle(const Launcher& launch, double seconds) const;
   void Require(bool results_are_right) const;
 
   /// The other side is this function of peers.hpp, in each peer that the row's targets name.

@@ -91,7 +91,10 @@ void AutoAgainstFixed(Bench& bench, const Kernel& kernel, int slow_limit, const 
   for (int power = 8; power <= largest; power += 2) {
     const int side = 1 << power / 2;
     std::vector<float> ours(side * side), theirs(side * side);
-    bench.Rival("pbricks", [&, brick = pb::AutoBrick(kernel)] { return launch(brick, side, ours); });
+    const auto automatic = [&, brick = pb::AutoBrick(kernel)] { return launch(brick, side, ours); };
+    // It compiles, and at first starts the GPU's driver, in the background, where no Report shows it.
+    bench.Settle(automatic, power == 8 && pb::IsAvailable("cuda") ? 2 : 0.3);
+    bench.Rival("pbricks", automatic);
     for (const std::string provider : {"seq", "native", "cpu", "cuda"}) {
       const bool too_slow = power > slow_limit && (provider == "seq" || provider == "native");
       if (too_slow || !pb::IsAvailable(provider)) continue;
