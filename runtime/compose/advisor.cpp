@@ -22,6 +22,10 @@ constexpr double kSteepestRise = 1.05;
 
 std::size_t SideOf(Way way) { return way == Way::kDevice ? 1 : 0; }
 
+double FixedSeconds(const Prospect& prospect, Way way) {
+  return OverheadSeconds(way) + (way == Way::kDevice ? prospect.borrowing : 0);
+}
+
 }  // namespace
 
 Advisor::Class& Advisor::ClassOf(const Prospect& prospect) {
@@ -38,7 +42,7 @@ double Advisor::Expect(const Class& known, const Prospect& prospect, Way way) co
   for (const Way witness : {Way::kInline, Way::kNative, Way::kDevice, Way::kCpu, way}) {
     if (scales_[witness] > 0) scale = scales_[witness];
   }
-  return OverheadSeconds(way) + scale * prospect.work[way] + (way == Way::kDevice ? prospect.borrowing : 0);
+  return FixedSeconds(prospect, way) + scale * prospect.work[way];
 }
 
 Advice Advisor::Choose(const Prospect& prospect) {
@@ -76,7 +80,14 @@ Way Advisor::FindChallenger(Class& known, const Prospect& prospect, const ByWay<
   for (const Way way : kAllWays) {
     if (way == best || !prospect.is_open[way]) continue;
     Measurement& other = known.ways[way];
-    const double gain = steady[best] - steady[way] / (other.pace > 0 ? 1 : kOptimism);
+    double hope = steady[way];
+    if (other.pace == 0) {
+      // A scale that small launches gave may be mostly overhead, so this size's best way has its say too.
+      const double by_analogy = FixedSeconds(prospect, way) + known.upkeep[SideOf(way)] +
+                                steady[best] * prospect.work[way] / prospect.work[best];
+      hope = std::min(hope, by_analogy) / kOptimism;
+    }
+    const double gain = steady[best] - hope;
     const double move = SideOf(way) != SideOf(best) ? prospect.arrival[SideOf(way)] : 0;
     const double price = gain > 0 ? move : 2 * move + kTrialRuns * (steady[best] / 8 - gain);
     other.credit += std::max(gain, 0.0) + kCuriosity * steady[best];
@@ -92,7 +103,7 @@ void Advisor::Record(const Prospect& prospect, Way way, double seconds) {
   const double ceiling = measured.pace * (measured.runs < kTrialRuns ? 1 : kSteepestRise);
   measured.pace = measured.runs == 0 ? pace : std::min(pace, ceiling);
   measured.runs = std::min(measured.runs + 1, kTrialRuns);
-  const double fixed = OverheadSeconds(way) + (way == Way::kDevice ? prospect.borrowing : 0);
+  const double fixed = FixedSeconds(prospect, way);
   const double whole = measured.pace * static_cast<double>(prospect.elements);
   if (measured.runs > 1 && whole > 8 * fixed) scales_[way] = (whole - fixed) / prospect.work[way];
 }

@@ -121,9 +121,10 @@ std::unique_ptr<Work> MakeAutoWork(Job job, const Selection& devices, bool& is_j
   AutoKernel& kernel = AutoKernel::Of(*job.kernel, devices);
   const Attempt attempt(kernel, job);
   const Advice& advice = attempt.GetAdvice();
-  is_jit = advice.way >= Way::kCpu;
-  if (!is_jit || advice.is_trial) return std::make_unique<AutoWork>(kernel, attempt, std::move(job));
   Route route = attempt.MakeRoute(job, report);
+  is_jit = route.tier == Tier::kJit;
+  const bool is_measured = advice.way <= Way::kNative || (advice.is_trial && is_jit);
+  if (is_measured) return std::make_unique<AutoWork>(kernel, attempt, std::move(job));
   return MakeJobWork(std::move(job), std::move(route));
 }
 

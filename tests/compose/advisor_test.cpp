@@ -38,6 +38,20 @@ TEST_CASE("The advisor finds the fastest way, whatever the estimates say") {
   }
 }
 
+TEST_CASE("Overhead that small launches met does not keep a way from large ones") {
+  Advisor advisor;
+  Way way = Way::kInline;
+  for (const auto& [elements, launches] : {std::pair{256, 500}, std::pair{1 << 16, 5}}) {
+    const Prospect prospect{
+        elements, 0, {{true, false, true, false}}, {{elements * 8e-10, 0, elements * 1e-10, 0}}};
+    for (int launch = 0; launch < launches; ++launch) {
+      way = advisor.Choose(prospect).way;
+      advisor.Record(prospect, way, way == Way::kCpu ? 5e-5 + elements * 1e-10 : elements * 2e-8);
+    }
+  }
+  CHECK(way == Way::kCpu);
+}
+
 TEST_CASE("Streams move to the device once staying has cost as much") {
   Machine machine{{{4e-2, 1e-2, 5e-3, 2e-4}}, 3e-2};
   machine.Run(3);
