@@ -175,6 +175,7 @@ class Interpreter {
 
   void Meet(std::span<Element> members, const Instruction& instruction) const {
     for (Element& member : members) {
+      if (invocation_.ended_are_excused && member.frames.empty()) continue;
       if (std::exchange(member.waiting, nullptr) != &instruction)
         Fail(member, instruction, "it never arrives here");
     }
@@ -196,8 +197,9 @@ class Interpreter {
 
   static Bits Votes(std::span<const Element> members, const Instruction& ballot) {
     Bits votes = 0;
-    for (std::size_t lane = 0; lane < members.size(); ++lane)
-      votes |= members[lane].Operand(ballot, 0) << lane;
+    for (std::size_t lane = 0; lane < members.size(); ++lane) {
+      if (!members[lane].frames.empty()) votes |= members[lane].Operand(ballot, 0) << lane;
+    }
     return votes;
   }
 

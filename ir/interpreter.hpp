@@ -23,6 +23,8 @@ struct Invocation {
   /// The elements to run, in whole groups; all of them if absent.
   std::optional<Box> box;
   int sub_group_size = 1;
+  /// As in PTX, nothing waits for an element that has ended.
+  bool ended_are_excused = false;
   /// If set, it sees each instruction before it runs, with the element's registers.
   std::function<void(const Instruction&, std::int64_t index, std::span<const Bits> registers)> observe;
 };

@@ -141,6 +141,12 @@ class Simplifier {
     auto& operands = instruction.operands;
     if (IsCommutative(instruction.op) && definitions_.Constant(operands[0]))
       std::swap(operands[0], operands[1]);
+    // LLVM writes `n - 1 - i` with a complement, whose range and stride show only as a difference.
+    if (instruction.op == Op::kXor && definitions_.Constant(operands[1]) == -1) {
+      instruction.op = Op::kSub;
+      instruction.no_signed_wrap = true;
+      std::swap(operands[0], operands[1]);
+    }
     if (instruction.op == Op::kAdd) JoinAddends(instruction, out);
     if (const Reg same = Equivalent(instruction); same != kNoReg) return same;
     return Share(std::move(instruction), out);

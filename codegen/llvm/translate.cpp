@@ -14,6 +14,14 @@ namespace {
 using llvm::Function;
 using llvm::Value;
 
+bool Writes(const ir::Kernel& kernel, unsigned argument) {
+  return ir::Contains(kernel.body, [&](const ir::Instruction& access) {
+    if (!ir::IsAccess(access) || access.op == ir::Op::kLoad) return false;
+    const ir::Object& object = kernel.objects[access.a];
+    return object.kind == ir::ObjectKind::kBuffer && object.parameter == static_cast<int>(argument);
+  });
+}
+
 /// A function with a parameter for each argument. The CPU's also takes scratch memory and the team.
 Function* DeclareBody(const Program& program, llvm::Module& module) {
   llvm::IRBuilder<> types(module.getContext());
@@ -32,9 +40,10 @@ Function* DeclareBody(const Program& program, llvm::Module& module) {
                                         is_cpu ? "body" : kEntryName, module);
   function->setDoesNotThrow();
   // Threads of a team pass data through memory at a barrier, which `noalias` would let LLVM ignore.
-  const bool exclusive = !program.aliased && (is_cpu || !ir::Uses(program.kernel.body, ir::Op::kBarrier));
+  const bool shares = !is_cpu && ir::Uses(program.kernel.body, ir::Op::kBarrier);
   for (llvm::Argument& parameter : function->args()) {
-    if (parameter.getType()->isPointerTy() && exclusive) parameter.addAttr(llvm::Attribute::NoAlias);
+    if (!parameter.getType()->isPointerTy() || program.aliased) continue;
+    if (!shares || !Writes(program.kernel, parameter.getArgNo())) parameter.addAttr(llvm::Attribute::NoAlias);
   }
   return function;
 }

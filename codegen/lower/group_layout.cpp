@@ -4,10 +4,8 @@
 #include <bit>
 
 #include "codegen/lower/reductions.hpp"
-#include "ir/affine.hpp"
 #include "ir/definitions.hpp"
 #include "ir/ranges.hpp"
-#include "ir/simplify.hpp"
 #include "ir/usage.hpp"
 
 namespace pbricks::codegen {
@@ -42,42 +40,6 @@ std::vector<int> CpuLanes(const ir::Kernel& kernel, const Target& target, const 
   if (dividing == native || native == 64 || DependsOnLanes(kernel)) return {native};
   const bool small = ir::CountInstructions(kernel.body) < 400 && !ir::Uses(kernel.body, Op::kAtomic);
   return small ? std::vector{2 * native, native} : std::vector{native, 2 * native};
-}
-
-/// The rest of `sum` if that is `lane` plus multiples of `lanes`.
-std::optional<ir::Affine> WithoutLane(ir::Affine sum, const ir::Definitions& definitions, int lanes) {
-  const auto is_lane = [&](const ir::Affine::Term& term) {
-    return definitions[term.reg].op == Op::kLane && term.factor == 1;
-  };
-  const auto is_aligned = [&](const ir::Affine::Term& term) { return term.factor % lanes == 0; };
-  if (std::erase_if(sum.terms, is_lane) != 1 || sum.constant % lanes != 0) return std::nullopt;
-  return std::ranges::all_of(sum.terms, is_aligned) ? std::optional(sum) : std::nullopt;
-}
-
-/// For an operation with `constant` on its right, whose left is a multiple of `lanes` plus a lane:
-/// whether the lane is kept in the result or lost, if it does not mix with the other bits.
-std::optional<bool> KeepsLane(Op op, std::int64_t constant, int lanes) {
-  const std::int64_t low_bits = constant & (lanes - 1);
-  if (op == Op::kLShr || op == Op::kAShr) {
-    if (constant >= std::countr_zero(static_cast<unsigned>(lanes))) return false;
-  } else if (op == Op::kUDiv || op == Op::kURem) {
-    if (constant > 0 && low_bits == 0) return op == Op::kURem;
-  } else if (op == Op::kAnd) {
-    if (low_bits == 0 || low_bits == lanes - 1) return low_bits != 0;
-  } else if (op == Op::kXor || op == Op::kOr) {
-    if (low_bits == 0) return true;
-  }
-  return std::nullopt;
-}
-
-Reg AddWithoutWrap(ir::Builder& builder, Reg left, Reg right) {
-  const Reg sum = builder.GetKernel().NewRegister(builder.TypeOf(left));
-  builder.Append({.op = Op::kAdd, .no_signed_wrap = true, .results = {sum}, .operands = {left, right}});
-  return sum;
-}
-
-Reg LaneAs(ir::Builder& builder, Type type) {
-  return builder.Resize(builder.Emit(Op::kLane, Type::kI32), type, true);
 }
 
 }  // namespace
@@ -135,7 +97,7 @@ void FixSubGroups(ir::Kernel& kernel, const GroupLayout& layout) {
   ir::Expand(kernel, [&](ir::Builder& builder, const ir::Instruction& instruction, Reg& replacement) {
     if (instruction.op == Op::kSubGroupSize) replacement = builder.I32(layout.lanes);
     if (instruction.op == Op::kLane)
-      replacement = builder.With(Op::kAnd, LaneAs(builder, Type::kI32), layout.lanes - 1);
+      replacement = builder.With(Op::kAnd, builder.Emit(Op::kLane, Type::kI32), layout.lanes - 1);
     if (instruction.op == Op::kShuffle && alone) replacement = instruction.operands[0];
     if (instruction.op == Op::kBallot && alone) replacement = builder.ToWord(instruction.operands[0]);
     return replacement != ir::kNoReg;
@@ -147,42 +109,9 @@ void UseGroupPositions(ir::Kernel& kernel, const GroupLayout& layout) {
     if (position.op != Op::kPosition) return false;
     const Reg group = builder.Emit(Op::kGroupPosition, Type::kI64, {}, position.a);
     const Reg first = builder.With(Op::kMul, group, layout.shape.lengths[position.a]);
-    replacement =
-        AddWithoutWrap(builder, first, builder.Emit(Op::kLocalPosition, Type::kI64, {}, position.a));
+    replacement = builder.Add(first, builder.Emit(Op::kLocalPosition, Type::kI64, {}, position.a));
     return true;
   });
-}
-
-void SeparateLanes(ir::Kernel& kernel, const GroupLayout& layout, const ir::Facts& facts) {
-  ir::Expand(kernel, [&](ir::Builder& builder, const ir::Instruction& local, Reg& replacement) {
-    if (local.op != Op::kLocalPosition || local.a != 0 || layout.lanes == 1) return false;
-    const Reg vector = builder.With(Op::kUDiv, builder.Emit(Op::kLocalPosition, Type::kI64), layout.lanes);
-    replacement =
-        AddWithoutWrap(builder, builder.With(Op::kMul, vector, layout.lanes), LaneAs(builder, Type::kI64));
-    return true;
-  });
-  ir::Simplify(kernel);
-  const ir::Ranges ranges = ir::FindRanges(kernel, facts, ir::DomainBounds(facts));
-  ir::AffineForms forms(kernel, &ranges);
-  const ir::Definitions& definitions = forms.GetDefinitions();
-  ir::Expand(kernel, [&](ir::Builder& builder, const ir::Instruction& instruction, Reg& replacement) {
-    if (instruction.operands.size() != 2 || ir::Info(instruction.op).effect != ir::Effect::kPure)
-      return false;
-    const Type type = kernel.TypeOf(instruction.Result());
-    const auto constant = definitions.Constant(instruction.operands[1]);
-    const auto keeps =
-        constant && ir::IsInteger(type) ? KeepsLane(instruction.op, *constant, layout.lanes) : std::nullopt;
-    const auto rest =
-        keeps ? WithoutLane(forms.Of(instruction.operands[0]), definitions, layout.lanes) : std::nullopt;
-    if (!keeps || !rest) return false;
-    // The original stays for now, since another sum may name it.
-    builder.Append(instruction);
-    replacement =
-        builder.With(instruction.op, builder.Resize(ir::Materialize(builder, *rest), type, true), *constant);
-    if (*keeps) replacement = AddWithoutWrap(builder, replacement, LaneAs(builder, type));
-    return true;
-  });
-  ir::Simplify(kernel);
 }
 
 }  // namespace pbricks::codegen

@@ -35,8 +35,4 @@ void FixSubGroups(ir::Kernel& kernel, const GroupLayout& layout);
 /// Writes `position` in terms of `groupposition` and `localposition`.
 void UseGroupPositions(ir::Kernel& kernel, const GroupLayout& layout);
 
-/// For a CPU whose sub-groups keep to rows: writes the local x as its sub-group's plus `lane`, and
-/// takes `lane` out of divisions and masks. Indices then show that they are uniform or linear.
-void SeparateLanes(ir::Kernel& kernel, const GroupLayout& layout, const ir::Facts& facts);
-
 }  // namespace pbricks::codegen

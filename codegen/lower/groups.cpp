@@ -5,6 +5,7 @@
 
 #include "codegen/lower/collectives.hpp"
 #include "codegen/lower/group_walk.hpp"
+#include "codegen/lower/separate_lanes.hpp"
 #include "codegen/scratch.hpp"
 #include "ir/definitions.hpp"
 #include "ir/range_folding.hpp"
@@ -68,7 +69,7 @@ void LowerGroups(Program& program, ir::Kernel kernel, const Request& request) {
   UseGroupPositions(kernel, layout);
   ir::Specialize(kernel, facts);
   ir::FoldByRanges(kernel, facts, box);
-  if (layout.on_cpu && layout.KeepsRows()) SeparateLanes(kernel, layout, facts);
+  if (layout.on_cpu && layout.KeepsRows()) SeparateLanes(kernel, layout.lanes, facts);
 
   const PrivateAtomics atomics(kernel, program.target, facts);
   program.kernel = std::move(kernel);

@@ -76,7 +76,10 @@ std::int64_t FreeTeamBytes(const ir::Kernel& kernel, const Target& target) {
 bool IsWorthCopying(std::int64_t slots, const ir::Kernel& kernel, const Target& target,
                     const ir::Facts& facts) {
   const ir::Extents* domain = ir::FindShape(kernel, facts, ir::kDomain);
-  const std::int64_t teams = target.isa == Isa::kCpu ? 16 : 2 * target.compute_units;
+  const bool is_cpu = target.isa == Isa::kCpu;
+  std::int64_t teams = is_cpu ? 16 : std::int64_t{2} * target.compute_units;
+  // Teams cannot be made fewer and longer if that would change the order of a sum.
+  if (HasOrderedReduction(kernel)) teams *= is_cpu ? 16 : 4;
   const std::int64_t trips = ir::Uses(kernel.body, Op::kLoop) ? kTypicalTrips : 1;
   return domain != nullptr && domain->Size() >= 4 * teams * slots / trips;
 }

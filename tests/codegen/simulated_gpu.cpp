@@ -43,7 +43,8 @@ class SimulatedGpu : public Machine {
   void Load(const codegen::Program& program, const std::string& /*code*/) override { program_ = program; }
 
   void Run(const codegen::Dispatch& dispatch, const std::vector<Binding>& arguments) override {
-    ir::Invocation invocation{.sub_group_size = program_.target.sub_group_size};
+    ir::Invocation invocation{.sub_group_size = program_.target.sub_group_size,
+                              .ended_are_excused = program_.target.isa == codegen::Isa::kPtx};
     const ir::Triple& teams = dispatch.teams;
     invocation.facts.shapes[ir::kDomain] = {{teams[0] * program_.workers, teams[1], teams[2]}, 3};
     invocation.facts.shapes[static_cast<int>(arguments.size())] = {{program_.workers, 1, 1}, 3};

@@ -151,6 +151,8 @@ ir::Facts WithHostValues(const Trial& trial) {
 }
 
 std::string Difference(const Trial& trial, const Result& expected, const Result& actual) {
+  // Which member of a group faults first may vary.
+  if (trial.HasGroups() && expected.outcome.fault && actual.outcome.fault) return "";
   if (expected.outcome.fault != actual.outcome.fault) {
     return "there is " + Describe(actual.outcome.fault) + " in place of " + Describe(expected.outcome.fault);
   }

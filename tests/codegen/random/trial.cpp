@@ -49,8 +49,6 @@ Features RandomFeatures(Random& random, std::int64_t elements) {
                     .divergent_loops = random.Percent(common),
                     .jumps = random.Percent(common),
                     .groups = random.Percent(8)};
-  // Which member of a group faults first may vary.
-  features.faults = features.faults && !features.groups;
   return features;
 }
 
