@@ -79,6 +79,24 @@ Value* AddPairs(Builder& builder, CallInst& call) {
   });
 }
 
+/// The high half of the mask chooses the products, and the low half the lanes that get their sum.
+Value* DotProduct(Builder& builder, CallInst& call) {
+  const std::int64_t mask = *ConstantOf(call.getArgOperand(2));
+  Value* zero = ConstantFP::get(call.getType()->getScalarType(), 0);
+  Value* products = builder.CreateFMul(call.getArgOperand(0), call.getArgOperand(1));
+  const auto term = [&](unsigned lane) {
+    return (mask >> (4 + lane) & 1) != 0 ? Lane(builder, products, lane) : zero;
+  };
+  const auto pair = [&](unsigned first) {
+    Value* left = term(first);
+    return builder.CreateFAdd(left, term(first + 1));
+  };
+  Value* sum = pair(0);
+  if (Lanes(call.getType()) == 4) sum = builder.CreateFAdd(sum, pair(2));
+  return FromLanes(builder, call.getType(),
+                   [&](unsigned lane) { return (mask >> lane & 1) != 0 ? sum : zero; });
+}
+
 Value* Extreme(Builder& builder, StringRef operation, Value* a, Value* b) {
   return builder.CreateSelect(operation == "min" ? builder.CreateFCmpOLT(a, b) : builder.CreateFCmpOGT(a, b),
                               a, b);
@@ -115,9 +133,12 @@ Value* ExpandX86(Builder& builder, CallInst& call) {
   if (!name.consume_front("llvm.x86.")) return nullptr;
   const auto [family, rest] = name.split('.');
   const auto [operation, form] = rest.split('.');
-  if (family == "avx512" && operation != "min" && operation != "max") return nullptr;
+
   if (operation == "pslli" || operation == "psrli" || operation == "psrai")
     return ShiftLanes(builder, operation, call);
+  // Most of this family take masks and rounding modes.
+  if (family.starts_with("avx512") && operation != "min" && operation != "max") return nullptr;
+  if (rest == "dpps" || rest == "dppd") return DotProduct(builder, call);
   if (rest.starts_with("cvt") && rest.contains("2dq"))
     return ConvertLanes(builder, call, !rest.starts_with("cvtt"));
   if (operation == "movmsk" || operation == "pmovmskb") {

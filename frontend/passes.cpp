@@ -65,15 +65,15 @@ unsigned UnrollCount(const Loop& loop, ScalarEvolution& evolution) {
     return evolution.getSmallConstantTripCount(&loop, block) != 0;
   };
   if (!loop.isLoopSimplifyForm() || none_of(exiting, counted)) return 0;
-  const TransformationMode wish = hasUnrollTransformation(&loop);
-  if (wish == TM_SuppressedByUser) return 0;
+
   const std::size_t count = evolution.getSmallConstantMaxTripCount(&loop);
   const std::size_t size = SizeOf(loop);
   // The header runs once more than the body.
   const auto within = [&](std::size_t trips, std::size_t budget) {
     return count <= trips + 1 && (count - 1) * size <= budget;
   };
-  if (wish == TM_ForcedByUser) return within(1024, 16384) ? count : 0;
+  // A hint against unrolling is ignored, since -O1 puts one on every loop.
+  if (hasUnrollTransformation(&loop) == TM_ForcedByUser) return within(1024, 16384) ? count : 0;
   // <random> scales by powers that it builds up in long double, and unrolling makes them constants.
   if (within(1, kMaxInstructions) || (within(4, kMaxInstructions / 8) && UsesLongDouble(loop))) return count;
   if (!loop.isInnermost()) return 0;

@@ -116,12 +116,19 @@ class Judge {
       NoteIndirectCall();
     } else if (!isa<IntrinsicInst>(call)) {
       VisitExternal(call);
-    } else if (call.mayWriteToMemory() &&
-               !is_contained({Intrinsic::stacksave, Intrinsic::stackrestore, Intrinsic::assume},
-                             call.getIntrinsicID())) {
-      Note(Reach::kSequential, "uses " + call.getCalledOperand()->getName().str() + ", which devices lack",
-           "write it in portable C++");
+    } else {
+      VisitIntrinsic(call);
     }
+  }
+
+  void VisitIntrinsic(const CallBase& call) {
+    const bool writes = call.mayWriteToMemory() &&
+                        !is_contained({Intrinsic::stacksave, Intrinsic::stackrestore, Intrinsic::assume},
+                                      call.getIntrinsicID());
+    if (!writes && !call.getCalledFunction()->isTargetIntrinsic()) return;
+    Note(writes ? Reach::kSequential : Reach::kNative,
+         "uses " + call.getCalledOperand()->getName().str() + ", which devices lack",
+         "write it in portable C++");
   }
 
   void NoteIndirectCall() {

@@ -18,6 +18,13 @@ std::string FullPath(const DIScope& scope) {
   return (scope.getDirectory() + "/" + scope.getFilename()).str();
 }
 
+/// Clang moves what a path shares with the working directory into the directory, however little.
+std::string ShownPath(const DILocalScope& scope) {
+  const DICompileUnit* unit = scope.getSubprogram()->getUnit();
+  const bool is_relative = unit != nullptr && unit->getDirectory() == scope.getDirectory();
+  return is_relative ? scope.getFilename().str() : FullPath(scope);
+}
+
 bool IsLibraryScope(const Unit& unit, const DIScope& scope) {
   const std::string full = FullPath(scope);
   const StringRef path = full;
@@ -73,7 +80,7 @@ ir::Location UserLocation(const Unit& unit, const DebugLoc& location) {
   for (const DILocation* frame = location.get(); frame != nullptr; frame = frame->getInlinedAt()) {
     const unsigned line =
         frame->getLine() != 0 ? frame->getLine() : frame->getScope()->getSubprogram()->getLine();
-    ir::Location place{frame->getFilename().str(), static_cast<int>(line)};
+    ir::Location place{ShownPath(*frame->getScope()), static_cast<int>(line)};
     if (!IsLibraryScope(unit, *frame->getScope())) return place;
     if (innermost.line == 0) innermost = std::move(place);
   }
@@ -114,8 +121,7 @@ void ReadSignature(const Function& entry, Unit& unit, ir::Kernel& kernel) {
     StringRef trimmed = name;
     trimmed.consume_back("::operator()");
     kernel.name = trimmed.str();
-    kernel.location = {user->getSubprogram()->getFilename().str(),
-                       static_cast<int>(user->getSubprogram()->getLine())};
+    kernel.location = {ShownPath(*user->getSubprogram()), static_cast<int>(user->getSubprogram()->getLine())};
   }
 }
 
