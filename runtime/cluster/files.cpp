@@ -94,9 +94,22 @@ class Draft {
   int descriptor_ = -1;
 };
 
+/// MPICH takes what precedes a colon for a file system's name, and Open MPI 4.1 aborts on a long path.
+/// Such a file is opened by the name of a descriptor.
+std::unique_ptr<RankFile> Open(Transport& transport, const std::string& path, const std::string& name,
+                               bool writes) {
+  constexpr std::size_t kSafeLength = 200;
+  if (path.size() <= kSafeLength && path.find(':') == std::string::npos)
+    return transport.Open(path, name, writes);
+  const auto close_file = [](std::FILE* file) { std::fclose(file); };
+  const std::unique_ptr<std::FILE, decltype(close_file)> file(std::fopen(path.c_str(), "re"));
+  if (!file) Refuse(writes ? "save" : "load", name, Explain(errno));
+  return transport.Open("/proc/self/fd/" + std::to_string(fileno(file.get())), name, writes);
+}
+
 std::unique_ptr<RankFile> OpenToRead(Transport& transport, const std::string& path) {
   if (!ModeOfFile("load", path)) Refuse("load", path, Explain(ENOENT));
-  return transport.Open(path, path, false);
+  return Open(transport, path, path, false);
 }
 
 }  // namespace
@@ -112,7 +125,7 @@ void SavePieces(Piece* piece, const std::string& path) {
   const std::string draft_path = agreement.Meet(operation, draft ? draft->Path() : "").front();
   agreement.Try([&] {
     if (!leads && piece->Own().Empty()) return;
-    const std::unique_ptr<RankFile> file = transport.Open(draft_path, path, true);
+    const std::unique_ptr<RankFile> file = Open(transport, draft_path, path, true);
     if (leads) file->Write(0, header.data(), std::ssize(header));
     file->Write(std::ssize(header) + piece->Own().begin, AccessPiece(piece, false),
                 runtime::Length(piece->Own()));

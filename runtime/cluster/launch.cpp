@@ -188,8 +188,8 @@ void RunOnPieces(Transport& transport, const BrickInfo& brick, const Argument* a
       if (piece != nullptr) piece->window.Attach(job.operands[parameter], piece->Own().begin);
     }
     FindOverlaps(job);
-    runtime::Route route =
-        ChooseRoute(job, SelectionOfRank(runtime::SelectionOf(brick), transport.NodeRank()), report);
+    runtime::Route route = ChooseRoute(
+        job, runtime::SelectionOfRank(runtime::SelectionOf(brick).Name(), transport.NodeRank()), report);
     Execute(job, route, report);
   });
 }

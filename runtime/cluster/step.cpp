@@ -19,7 +19,8 @@ ByteRange WholeElements(ByteRange range, std::int64_t size) {
 
 }  // namespace
 
-const Selection& SelectionOfRank(const Selection& asked, int node_rank) {
+const Selection& SelectionOfRank(const std::string& provider, int node_rank) {
+  const Selection& asked = Selection::Named(provider);
   if (asked.GetTier() != Tier::kJit || asked.IsJoined() || asked.Name().find(':') != std::string::npos)
     return asked;
   if (asked.Places().empty() || asked.Places().front().device == nullptr) return asked;
@@ -38,7 +39,7 @@ Step::Step(Stage& stage, std::vector<Traffic> traffic, detail::Transport& transp
     : stage_(stage),
       traffic_(std::move(traffic)),
       transport_(transport),
-      selection_(SelectionOfRank(*stage.selection, transport.NodeRank())),
+      selection_(SelectionOfRank(stage.selection->Name(), transport.NodeRank())),
       has_ir_(stage.job.kernel != nullptr && stage.job.kernel->Ir().reach == ir::Reach::kAnywhere),
       axis_(stage.job.domain.rank - 1),
       group_rows_(stage.job.group_item < 0 ? 1

@@ -8,8 +8,8 @@
 
 namespace pbricks::runtime {
 
-/// The selection for one rank. Where it leaves a choice of GPUs, the ranks of a node take them in turn.
-const Selection& SelectionOfRank(const Selection& asked, int node_rank);
+/// The selection for one rank. Where the name leaves a choice of GPUs, the ranks of a node take them in turn.
+const Selection& SelectionOfRank(const std::string& provider, int node_rank);
 
 /// One rank's part of one kernel of a launch. Its functions are called in the order declared.
 class Step {

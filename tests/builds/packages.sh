@@ -34,6 +34,15 @@ test_find_package() {
   builds_and_prints linked cpu
 }
 
+test_cluster() {
+  need mpicxx g++
+  if ldd "$prefix/$libdir/libpbricks.so" | grep libmpi; then fail "the library depends on MPI"; fi
+  configure cluster -DCMAKE_CXX_COMPILER=g++
+  OMPI_MCA_ess_singleton_isolated=1 OMPI_MCA_btl=self OMPI_MCA_pml=ob1 builds_and_prints ranks "1 2 3 3, then refused"
+  rm -r CMakeCache.txt CMakeFiles
+  refuses "needs MPI" configure cluster -DCMAKE_CXX_COMPILER=g++ -DCMAKE_DISABLE_FIND_PACKAGE_MPI=ON
+}
+
 test_changed_plugin() {
   need ccache ninja
   copy_prefix

@@ -34,7 +34,7 @@ class Folder {
   }
 
   const std::string& Path() const { return path_; }
-  std::string File() const { return path_ + "/at 12:30 %s é.npy"; }
+  std::string File() const { return path_ + "/at 12:30 %s é" + std::string(230, '.') + "npy"; }
   void Write(const std::string& bytes) const {
     MPI_Barrier(MPI_COMM_WORLD);
     if (kWorld.rank == 0) std::ofstream(File(), std::ios::binary) << bytes;

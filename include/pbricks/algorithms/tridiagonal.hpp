@@ -172,6 +172,7 @@ void SolveLines(Passes& passes, TridiagonalMethod method, Lines lines, const Str
 }
 
 template <class T>
+// NOLINTNEXTLINE(performance-unnecessary-value-param): the check cannot see into the dependent call
 Report SolveTridiagonal(Passes passes, const Stream<T>& lower, const Stream<T>& diagonal,
                         const Stream<T>& upper, Stream<T>& values, int axis, TridiagonalMethod method) {
   static_assert(!std::is_integral_v<T>, "pbricks: SolveTridiagonal needs floating or complex elements");

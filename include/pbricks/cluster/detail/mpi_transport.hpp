@@ -39,14 +39,10 @@ void InMpiStretches(std::int64_t bytes, const Action& action) {
 class MpiFile : public RankFile {
  public:
   /// Each rank opens the file by itself, so that one that cannot leaves no other waiting.
-  MpiFile(std::string path, const std::string& name, bool writes)
+  MpiFile(const std::string& path, const std::string& name, bool writes)
       : problem_((writes ? "cannot write '" : "cannot read '") + name + "'") {
-#ifdef MPICH_VERSION
-    // MPICH takes what precedes a colon for the name of a file system.
-    if (path.find(':') != std::string::npos) path.insert(0, "ufs:");
-#endif
-    Check(MPI_File_open(MPI_COMM_SELF, path.data(), writes ? MPI_MODE_WRONLY : MPI_MODE_RDONLY, MPI_INFO_NULL,
-                        &file_));
+    Check(MPI_File_open(MPI_COMM_SELF, path.c_str(), writes ? MPI_MODE_WRONLY : MPI_MODE_RDONLY,
+                        MPI_INFO_NULL, &file_));
     MPI_File_set_errhandler(file_, MPI_ERRORS_RETURN);
   }
   MpiFile(const MpiFile&) = delete;
@@ -128,8 +124,10 @@ class MpiTransport : public Transport {
   int Size() const override { return size_; }
   int NodeRank() const override { return node_rank_; }
   bool HasSameRanks(const Transport& other) const override {
-    int result = MPI_IDENT;
-    if (&other != this) MPI_Comm_compare(own_, static_cast<const MpiTransport&>(other).own_, &result);
+    if (&other == this) return true;
+    RequireRunning();
+    int result = MPI_UNEQUAL;
+    MPI_Comm_compare(own_, static_cast<const MpiTransport&>(other).own_, &result);
     return result == MPI_IDENT || result == MPI_CONGRUENT;
   }
 
@@ -140,6 +138,7 @@ class MpiTransport : public Transport {
     Start(MPI_Irecv, from, static_cast<char*>(data), bytes);
   }
   void Poll() override {
+    if (requests_.empty()) return;
     int done = 0;
     CheckMpi(MPI_Testall(static_cast<int>(requests_.size()), requests_.data(), &done, MPI_STATUSES_IGNORE));
   }
