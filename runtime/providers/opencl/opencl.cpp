@@ -1,6 +1,9 @@
 #include "runtime/providers/opencl/opencl.hpp"
 
 #include <algorithm>
+#include <array>
+#include <cstdlib>
+#include <string_view>
 
 #include "runtime/providers/opencl/api.hpp"
 #include "runtime/providers/spirv_module.hpp"
@@ -218,6 +221,17 @@ void AddGpusFirst(std::vector<std::unique_ptr<Device>>& devices, std::unique_ptr
   devices.insert(place, std::move(device));
 }
 
+/// PoCL 7.1 recomputes some values after a barrier in place of saving them, and gets them wrong.
+/// Only its environment turns that off. A value that the user has set stays.
+void MendPocl(const OpenClDriver& cl, cl_device_id device) {
+  std::array<char, 256> version{};
+  if (cl.clGetDeviceInfo.Try(device, cl_device_info{CL_DEVICE_VERSION}, version.size() - 1, version.data(),
+                             nullptr) == CL_SUCCESS &&
+      std::string_view(version.data()).find("PoCL") != std::string_view::npos) {
+    setenv("POCL_PREGION_VALUE_REMAT", "0", 0);
+  }
+}
+
 void ListDevices(Discovery& discovery) {
   static const auto* const cl = new OpenClDriver();
   const auto platforms = List<cl_platform_id>(cl->clGetPlatformIDs);
@@ -225,6 +239,7 @@ void ListDevices(Discovery& discovery) {
   for (cl_platform_id platform : platforms) {
     for (cl_device_id device :
          List<cl_device_id>(cl->clGetDeviceIDs, platform, cl_device_type{CL_DEVICE_TYPE_ALL})) {
+      MendPocl(*cl, device);
       try {
         AddGpusFirst(discovery.devices, std::make_unique<ClDevice>(*cl, platform, device));
       } catch (const DriverError& error) {
