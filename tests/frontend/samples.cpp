@@ -110,6 +110,7 @@ void AddWriting(Samples& samples) {
   int* pointer = nullptr;
   std::vector<int> vector;
   const Base base;
+  const Base& unknown = base;
   int (*function)(int) = nullptr;
   Add(samples, "counter", [&](In in) { count += in.Current(); });
   Add(samples, "global", [](In in) { counter = in.Current(); });
@@ -131,7 +132,7 @@ void AddWriting(Samples& samples) {
   Add(samples, "no body", [](In in) { Elsewhere(in.Current()); });
   Add(samples, "file", [](In in) { std::fputc(in.Current(), stderr); });
   Add(samples, "function pointer", [function](Out out) { out.Write(function(1)); });
-  Add(samples, "virtual", [&](Out out) { out.Write(static_cast<const Base*>(&base + out.X())->Get()); });
+  Add(samples, "virtual", [&](Out out) { out.Write(unknown.Get()); });
   Add(samples, "thread_local", [](Out out) { out.Write(per_thread); });
   Add(samples, "assembly", [](In /*in*/) { asm volatile("nop"); });
   Add(samples, "catch", [](Out out) {
