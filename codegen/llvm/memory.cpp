@@ -161,7 +161,7 @@ Value* Memory::EmitScalar(const ir::Instruction& access, llvm::ArrayRef<Value*> 
   const bool in_group = object.kind != ObjectKind::kBuffer;
   // One thread runs a CPU team, so its own memory needs no bus lock.
   const llvm::SyncScope::ID scope =
-      is_cpu && in_group ? llvm::SyncScope::SingleThread : SyncScope(lanes_, in_group);
+      is_cpu && in_group ? llvm::SyncScope::ID{llvm::SyncScope::SingleThread} : SyncScope(lanes_, in_group);
   if (access.op == Op::kCompareExchange) {
     return builder.CreateExtractValue(builder.CreateAtomicCmpXchg(operands[0], operands[1], operands[2],
                                                                   alignment, kRelaxed, kRelaxed, scope),

@@ -84,7 +84,7 @@ void CpuRunner::RunTeams(const codegen::Dispatch& dispatch, const std::uint64_t*
                          std::int64_t begin, std::int64_t end) const {
   alignas(64) std::array<std::byte, 16 << 10> on_stack;
   const std::int64_t bytes = code_.program.scratch_bytes;
-  const HostBlock on_heap(bytes > std::ssize(on_stack) ? bytes : 0);
+  const HostBlock on_heap(bytes > std::int64_t{sizeof on_stack} ? bytes : 0);
   void* scratch = on_heap.Data() != nullptr ? on_heap.Data() : on_stack.data();
   const DefaultFloatingPoint environment;
   const auto width = static_cast<std::int32_t>(dispatch.teams[0]);
