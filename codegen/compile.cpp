@@ -18,9 +18,6 @@
 namespace pbricks::codegen {
 namespace {
 
-/// Past this many instructions, some of LLVM's passes take quadratic time.
-constexpr std::int64_t kLargestOptimized = 8000;
-
 /// The back end would end the process on a broken module.
 void VerifyAndDump(const Program& program, const llvm::Module& module, const char* stage) {
   std::string text;
@@ -35,7 +32,7 @@ void VerifyAndDump(const Program& program, const llvm::Module& module, const cha
 
 std::string EmitWithLlvm(const Program& program, bool assembly) {
   const Target& target = program.target;
-  const Machine machine(target, ir::CountInstructions(program.kernel.body) > kLargestOptimized);
+  const Machine machine(target, ir::CountInstructions(program.kernel.body));
   llvm::LLVMContext context;
   llvm::Module module("pbricks", context);
   machine.Configure(module);

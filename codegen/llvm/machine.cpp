@@ -17,6 +17,16 @@
 namespace pbricks::codegen {
 namespace {
 
+/// Past these sizes, first some of the optimiser's passes and then the back end's take quadratic time.
+constexpr std::int64_t kLargestOptimized = 8000;
+constexpr std::int64_t kLargestScheduled = 20000;
+
+llvm::CodeGenOptLevel BackEndLevel(const Target& target, std::int64_t instructions) {
+  if (instructions <= kLargestOptimized) return llvm::CodeGenOptLevel::Default;
+  // Unoptimised AMDGCN would spill more than a thread's private memory holds.
+  return instructions <= kLargestScheduled || target.isa == Isa::kAmdgcn ? llvm::CodeGenOptLevel::Less : llvm::CodeGenOptLevel::None;
+}
+
 void InitializeBackEnd(Isa isa) {
   static std::mutex mutex;
   static std::array<bool, 3> ready{};
@@ -65,7 +75,7 @@ class ErrorCollector : public llvm::DiagnosticHandler {
 
 }  // namespace
 
-Machine::Machine(const Target& target, bool quick) : target_(target), quick_(quick) {
+Machine::Machine(const Target& target, std::int64_t instructions) : target_(target), quick_(instructions > kLargestOptimized) {
   InitializeBackEnd(target.isa);
   const llvm::Triple triple = TripleOf(target.isa);
   std::string error;
@@ -79,7 +89,7 @@ Machine::Machine(const Target& target, bool quick) : target_(target), quick_(qui
                                    : target.features;
   machine_.reset(back_end->createTargetMachine(
       triple, target.architecture, features, llvm::TargetOptions(), llvm::Reloc::PIC_, llvm::CodeModel::Small,
-      quick ? llvm::CodeGenOptLevel::Less : llvm::CodeGenOptLevel::Default));
+      BackEndLevel(target, instructions)));
 }
 
 Machine::~Machine() = default;

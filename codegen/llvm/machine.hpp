@@ -15,8 +15,9 @@ namespace pbricks::codegen {
 /// LLVM's back end for one target.
 class Machine {
  public:
-  /// `quick` trades the quality of the code for compile time that stays linear in its size.
-  Machine(const Target& target, bool quick);
+  /// `instructions` is the size of the kernel. A large one gets less optimisation, so that compile time
+  /// stays about linear.
+  Machine(const Target& target, std::int64_t instructions);
   Machine(const Machine&) = delete;
   Machine& operator=(const Machine&) = delete;
   ~Machine();

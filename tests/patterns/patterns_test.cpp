@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <cstdlib>
 #include <cstring>
+#include <functional>
 
 #include "tests/support/provider.hpp"
 
@@ -104,6 +105,26 @@ TEST_CASE("A loop that looks ahead still reports its first bad index") {
   const auto error = Thrown<KernelError>([&] { Strict(sum).GetResults(columns, table, out); });
   REQUIRE(error.Index() == kRow);
   REQUIRE(Contains(error.what(), "4321"));
+}
+
+TEST_CASE("When every element from some point on faults, the lowest is reported") {
+  const auto kernel = [](Item item, GatherStream<int> table, Reduce<int> top) { top.Max(table[item.Index()]); };
+  int top = -1;
+  const auto error = Thrown<KernelError>([&] { Strict(kernel).GetResults(Shape{1 << 26}, Iota(777), top); });
+  REQUIRE(error.Index() == 777);
+  REQUIRE(top == -1);
+}
+
+TEST_CASE("An integer constant must fit, whatever holds it") {
+  const auto brick = Strict([](int value, OutputStream<int> out) { out.Write(value); });
+  std::vector<int> out(1);
+  std::int64_t wide = 5;
+  brick.GetResults(std::ref(wide), out);
+  REQUIRE(out[0] == 5);
+  wide += std::int64_t{1} << 40;
+  REQUIRE_THROWS_AS(brick.GetResults(std::ref(wide), out), ArgumentError);
+  REQUIRE_THROWS_AS(brick.GetResults(static_cast<__int128_t>(wide - 5) << 30, out), ArgumentError);
+  STATIC_REQUIRE(detail::Fractional<std::reference_wrapper<double>>);
 }
 
 TEST_CASE("Fused arithmetic has the same bits in every version of a kernel") {

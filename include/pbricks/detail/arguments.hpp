@@ -67,11 +67,18 @@ consteval bool CheckTarget() {
   return false;
 }
 
+/// A number of any built-in type, or something that converts to one, such as an atomic or a std::ref.
+template <class A>
+concept Number = !std::is_compound_v<decltype(+std::declval<A&>())>;
+
+template <class A>
+concept Fractional = Number<A> && (static_cast<decltype(+std::declval<A&>())>(1) / 2 > 0);
+
 template <class P, class A>
 consteval bool CheckConstant() {
   if constexpr (!std::is_same_v<std::remove_cv_t<A>, P> && !std::is_convertible_v<A&, P>) {
     static_assert(sizeof(P) == 0, "pbricks: the argument does not convert to the constant's type");
-  } else if constexpr (std::is_integral_v<P> && std::is_floating_point_v<A>) {
+  } else if constexpr (std::is_integral_v<P> && Fractional<A>) {
     static_assert(sizeof(P) == 0, "pbricks: a floating value cannot be passed as an integer constant");
   } else {
     return true;
@@ -150,7 +157,7 @@ class Bound<P> {
     } else {
       const P value = static_cast<P>(passed);
       __builtin_memcpy(bytes_, __builtin_addressof(value), sizeof(P));
-      if constexpr (std::is_integral_v<P> && Length<A>) {
+      if constexpr (std::is_integral_v<P> && Number<A>) {
         using Wide = decltype(+passed);
         fits_ = static_cast<Wide>(value) == +passed && (value > P{}) == (+passed > Wide{});
       }
