@@ -1,13 +1,12 @@
 #!/usr/bin/env python3
 """Draws AutoBrick's curves as SVG, from the file that `pbricks-benchmark 'auto-*' --json FILE` writes."""
 
-import argparse
 import json
 import math
 import re
-import sys
 from collections import defaultdict
-from html import escape
+
+from plotting import line, plot, text
 
 ROW = re.compile(r"auto-(?P<first>first-)?(?P<kernel>\w+)-2\^(?P<power>\d+)")
 STYLES = {
@@ -32,17 +31,6 @@ def read(lines: list[str]) -> dict[str, Panel]:
             panel[f"AutoBrick, {when}"][power] = finding["seconds"]
             panel[f"best fixed brick, {when}"][power] = finding["peer_seconds"]
     return panels
-
-
-def text(x: float, y: float, words: str, anchor: str = "middle") -> str:
-    return (
-        f'<text x="{x:.0f}" y="{y:.0f}" text-anchor="{anchor}">{escape(words)}</text>'
-    )
-
-
-def line(points: list[tuple[float, float]], style: str) -> str:
-    path = " ".join(f"{x:.1f},{y:.1f}" for x, y in points)
-    return f'<polyline points="{path}" fill="none" {style}/>'
 
 
 def duration(decade: int) -> str:
@@ -91,17 +79,5 @@ def picture(panels: dict[str, Panel]) -> str:
     return "\n".join([*parts, "</svg>"])
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("findings", type=argparse.FileType())
-    try:
-        panels = read(parser.parse_args().findings.readlines())
-    except (ValueError, KeyError, TypeError) as error:
-        sys.exit(f"that is not the benchmark's JSON: {error}")
-    if not panels:
-        sys.exit("the file has no timed auto-* row")
-    print(picture(panels))
-
-
 if __name__ == "__main__":
-    main()
+    plot(__doc__, read, picture)

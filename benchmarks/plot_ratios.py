@@ -1,12 +1,10 @@
 #!/usr/bin/env python3
 """Draws each row's ratio to its peer as SVG, from the file that `pbricks-benchmark --json FILE` writes."""
 
-import argparse
 import json
 import math
-import sys
 
-from plot_auto import line, text
+from plotting import line, plot, text
 
 LEFT, WIDTH, ROW_HEIGHT = 270, 480, 18
 LOWEST, HIGHEST = -2, 4  # Powers of two.
@@ -58,17 +56,5 @@ def picture(bars: list[Bar]) -> str:
     return "\n".join([*parts, "</svg>"])
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("findings", type=argparse.FileType())
-    try:
-        bars = read(parser.parse_args().findings.readlines())
-    except (ValueError, KeyError, TypeError) as error:
-        sys.exit(f"that is not the benchmark's JSON: {error}")
-    if not bars:
-        sys.exit("the file has no timed row with a target")
-    print(picture(bars))
-
-
 if __name__ == "__main__":
-    main()
+    plot(__doc__, read, picture)

@@ -24,7 +24,8 @@ constexpr std::int64_t kLargestScheduled = 20000;
 llvm::CodeGenOptLevel BackEndLevel(const Target& target, std::int64_t instructions) {
   if (instructions <= kLargestOptimized) return llvm::CodeGenOptLevel::Default;
   // Unoptimised AMDGCN would spill more than a thread's private memory holds.
-  return instructions <= kLargestScheduled || target.isa == Isa::kAmdgcn ? llvm::CodeGenOptLevel::Less : llvm::CodeGenOptLevel::None;
+  return instructions <= kLargestScheduled || target.isa == Isa::kAmdgcn ? llvm::CodeGenOptLevel::Less
+                                                                         : llvm::CodeGenOptLevel::None;
 }
 
 void InitializeBackEnd(Isa isa) {
@@ -75,7 +76,8 @@ class ErrorCollector : public llvm::DiagnosticHandler {
 
 }  // namespace
 
-Machine::Machine(const Target& target, std::int64_t instructions) : target_(target), quick_(instructions > kLargestOptimized) {
+Machine::Machine(const Target& target, std::int64_t instructions)
+    : target_(target), quick_(instructions > kLargestOptimized) {
   InitializeBackEnd(target.isa);
   const llvm::Triple triple = TripleOf(target.isa);
   std::string error;
@@ -87,9 +89,9 @@ Machine::Machine(const Target& target, std::int64_t instructions) : target_(targ
   const std::string features = target.isa == Isa::kPtx && target.version != 0
                                    ? "+ptx" + std::to_string(target.version)
                                    : target.features;
-  machine_.reset(back_end->createTargetMachine(
-      triple, target.architecture, features, llvm::TargetOptions(), llvm::Reloc::PIC_, llvm::CodeModel::Small,
-      BackEndLevel(target, instructions)));
+  machine_.reset(back_end->createTargetMachine(triple, target.architecture, features, llvm::TargetOptions(),
+                                               llvm::Reloc::PIC_, llvm::CodeModel::Small,
+                                               BackEndLevel(target, instructions)));
 }
 
 Machine::~Machine() = default;

@@ -174,7 +174,7 @@ class GroupItem : public Item {
 
   template <class T>
   T Combine(Collective collective, Combiner combiner, T value, Where where) const {
-    static_assert(!std::is_compound_v<T> && sizeof(T) <= 8,
+    static_assert(detail::BuiltInNumber<T> && sizeof(T) <= 8,
                   "pbricks: a collective takes a number of up to 64 bits");
     using Number = std::conditional_t<std::is_same_v<T, bool>, std::uint32_t, T>;
     return static_cast<T>(detail::primitive::GroupCombine<Number>(GetContext(), collective, combiner, value,

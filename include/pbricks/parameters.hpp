@@ -105,7 +105,7 @@ class Reduce {
 template <class T>
 class Reduce<T, void> {
   using Where = detail::Where;
-  static_assert(std::is_scalar_v<T> || !std::is_compound_v<T>,
+  static_assert(detail::BuiltInNumber<T>,
                 "pbricks: Reduce<T> takes a number; use Reduce<T, Op> for other types");
 
  public:

@@ -108,7 +108,9 @@ TEST_CASE("A loop that looks ahead still reports its first bad index") {
 }
 
 TEST_CASE("When every element from some point on faults, the lowest is reported") {
-  const auto kernel = [](Item item, GatherStream<int> table, Reduce<int> top) { top.Max(table[item.Index()]); };
+  const auto kernel = [](Item item, GatherStream<int> table, Reduce<int> top) {
+    top.Max(table[item.Index()]);
+  };
   int top = -1;
   const auto error = Thrown<KernelError>([&] { Strict(kernel).GetResults(Shape{1 << 26}, Iota(777), top); });
   REQUIRE(error.Index() == 777);

@@ -11,6 +11,11 @@
 
 namespace pbricks::detail {
 
+/// std::is_arithmetic leaves out _Float16 and __int128 in some standard libraries.
+template <class T>
+concept BuiltInNumber = !std::is_class_v<T> && !std::is_union_v<T> && !std::is_enum_v<T> &&
+                        requires(T value) { value * value; } && !std::is_reference_v<T>;
+
 /// The source line of a call, taken by a default argument.
 struct Where {
   const char* file;

@@ -69,7 +69,7 @@ consteval bool CheckTarget() {
 
 /// A number of any built-in type, or something that converts to one, such as an atomic or a std::ref.
 template <class A>
-concept Number = !std::is_compound_v<decltype(+std::declval<A&>())>;
+concept Number = BuiltInNumber<decltype(+std::declval<A&>())>;
 
 template <class A>
 concept Fractional = Number<A> && (static_cast<decltype(+std::declval<A&>())>(1) / 2 > 0);
