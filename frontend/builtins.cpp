@@ -132,6 +132,9 @@ GlobalVariable* CreateStorage(Unit& unit, Storage storage) {
   Type* type = ArrayType::get(Type::getInt8Ty(unit.module->getContext()), is_host ? 8 : 0);
   auto* global =
       new GlobalVariable(*unit.module, type, false, GlobalValue::ExternalLinkage, nullptr, "pb.object");
+  // Or LLVM would take two references for different addresses.
+  if (is_host && (storage.variable == nullptr || !storage.object.path.empty()))
+    global->setUnnamedAddr(GlobalValue::UnnamedAddr::Global);
   global->setAlignment(Align(storage.object.alignment));
   unit.storage[global] = std::move(storage);
   return global;

@@ -66,6 +66,10 @@ class Containment {
   bool MayAddress(Value* pointer) const { return is_contained(out_.points_to.Of(pointer).objects, object_); }
 
   bool HoldsAt(std::int64_t offset) {
+    // A reference may be to a base or an element, in the middle of an object.
+    if (offset < 0 && out_.unit.Is(object_, ObjectKind::kHost) &&
+        !out_.unit.Find(object_)->object.path.empty())
+      out_.Refuse("reads memory before the object that a reference names", "capture the whole object");
     end_ = std::max(end_, offset + width_);
     // Without a size, a host object is what the kernel reads of it.
     if (HasNoSize(out_.unit, object_)) return offset >= 0;

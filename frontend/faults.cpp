@@ -82,6 +82,12 @@ std::optional<Check> FailureOf(CallInst& call) {
     return Check{.kind = ir::SiteKind::kThrow,
                  .text = CreateText(builder, "std::" + name.substr(name.find("bad")).str())};
   }
+  if (name.starts_with("_ZN7pbricks6detail10RefuseAxis"))
+    return Check{.kind = ir::SiteKind::kThrow, .text = CreateText(builder, "the shape has no such axis")};
+  if (name.starts_with("_ZN7pbricks6detail13RefuseLengths")) {
+    return Check{.kind = ir::SiteKind::kThrow,
+                 .text = CreateText(builder, "the shape has a negative length or too many elements")};
+  }
   if (name == "llvm.trap" || name == "llvm.debugtrap") return Check{.text = CreateText(builder, "a trap")};
   if (name == "__cxa_pure_virtual") return Check{.text = CreateText(builder, "a pure virtual function")};
   if (name == "abort" || name == "_ZSt9terminatev")

@@ -1,5 +1,6 @@
 #include "frontend/host_objects.hpp"
 
+#include <llvm/ADT/StringExtras.h>
 #include <llvm/Analysis/ValueTracking.h>
 #include <llvm/IR/DebugInfoMetadata.h>
 #include <llvm/IR/IntrinsicInst.h>
@@ -46,6 +47,76 @@ bool HasArray(Type* type) {
   return type->isArrayTy() || type->isVectorTy() || any_of(type->subtypes(), HasArray);
 }
 
+/// A const member of a class in pbricks or pbricks::detail.
+bool IsAccessor(const Function& function) {
+  StringRef name = function.getName();
+  if (!name.consume_front("_ZNK7pbricks")) return false;
+  name = name.drop_while(isDigit);
+  return name.starts_with("detail") || (!name.empty() && isUpper(name.front()));
+}
+
+/// Clang reaches a base class by a number of bytes, and everything else by type.
+bool IsBaseClass(const Value* pointer) {
+  const auto* address = dyn_cast<GetElementPtrInst>(pointer);
+  return address != nullptr && address->getSourceElementType()->isIntegerTy(8) &&
+         address->hasAllConstantIndices();
+}
+
+/// An assumption must bear the name of an attribute, and this one promises nothing new.
+constexpr const char* kUnionNote = "dereferenceable_or_null";
+
+/// A union, or bytes that may serve as one.
+bool IsUnion(const Type* type) {
+  if (type->isArrayTy())
+    return type->getArrayElementType()->isIntegerTy(8) || IsUnion(type->getArrayElementType());
+  const auto* record = dyn_cast<StructType>(type);
+  return record != nullptr && record->hasName() && record->getName().starts_with("union.");
+}
+
+bool IsInUnion(const DataLayout& layout, Type* type, std::int64_t offset) {
+  APInt rest(64, offset);
+  while (type->isAggregateType() && !IsUnion(type) && layout.getGEPIndexForOffset(type, rest)) {
+  }
+  return IsUnion(type);
+}
+
+void NoteUnions(Function& function) {
+  for (GetElementPtrInst* member : All<GetElementPtrInst>(function)) {
+    Type* type = member->getResultElementType();
+    if (!IsUnion(type) || isa<AllocaInst>(getUnderlyingObject(member))) continue;
+    const std::uint64_t size = function.getDataLayout().getTypeAllocSize(type);
+    if (size < sizeof(void*)) continue;
+    Builder builder(member->getNextNode());
+    builder.CreateAssumption(
+        builder.getTrue(), OperandBundleDef(kUnionNote, std::vector<Value*>{member, builder.getInt64(size)}));
+  }
+}
+
+/// A union may hold something else at the launch, so a reference in it counts as a plain pointer.
+void UnmarkUnions(Function& function) {
+  const DataLayout& layout = function.getDataLayout();
+  DenseMap<Value*, DenseSet<std::pair<std::int64_t, std::int64_t>>> unions;
+  for (const AssumeInst* note : All<AssumeInst>(function)) {
+    const auto bundle = note->getOperandBundle(kUnionNote);
+    if (!bundle) continue;
+    const auto [base, offset] = StripOffset(bundle->Inputs[0], layout);
+    unions[base].insert({offset, offset + ConstantOf(bundle->Inputs[1]).value_or(0)});
+  }
+  if (unions.empty()) return;
+  for (LoadInst* load : All<LoadInst>(function)) {
+    if (!load->hasMetadata(LLVMContext::MD_dereferenceable)) continue;
+    std::int64_t at = 0;
+    const auto holds = [&](const auto& bytes) { return bytes.first <= at && at < bytes.second; };
+    // An index that is not known yet counts as 0.
+    for (Value* pointer = load->getPointerOperand(); pointer != nullptr;) {
+      const auto [base, offset] = StripOffset(pointer, layout);
+      at += offset;
+      if (any_of(unions[base], holds)) load->setMetadata(LLVMContext::MD_dereferenceable, nullptr);
+      pointer = isa<GEPOperator>(base) ? cast<GEPOperator>(base)->getPointerOperand() : nullptr;
+    }
+  }
+}
+
 /// The only instruction that changes the local, if nothing else can.
 Instruction* OnlyWrite(AllocaInst& local) {
   Instruction* write = nullptr;
@@ -83,7 +154,7 @@ ReferenceFields FindReferenceFields(const Module& user) {
 
 void HostObjects::FindReferences(Type* type, std::int64_t offset, std::vector<std::int64_t>& offsets) const {
   auto* record = dyn_cast<StructType>(type);
-  if (record == nullptr || !record->hasName() || record->getName().starts_with("union.")) return;
+  if (record == nullptr || !record->hasName() || IsUnion(record)) return;
   for (unsigned index = 0; index < record->getNumElements(); ++index) {
     const std::int64_t at =
         offset + unit_.Layout().getStructLayout(record)->getElementOffset(index).getFixedValue();
@@ -117,7 +188,8 @@ void HostObjects::MarkReferences(Function& function) const {
 
 void HostObjects::NoteSizes(Function& function, const Function& original) const {
   // Most of what is inlined are our own accessors, whose handles never come from the host.
-  if (original.getName().starts_with("_ZNK7pbricks")) return;
+  if (IsAccessor(original)) return;
+  NoteUnions(function);
   Builder builder(&function.getEntryBlock(), function.getEntryBlock().getFirstNonPHIOrDbgOrAlloca());
   for (const Argument& argument : original.args()) {
     const std::uint64_t size = argument.getType()->isPointerTy() ? argument.getDereferenceableBytes() : 0;
@@ -126,7 +198,9 @@ void HostObjects::NoteSizes(Function& function, const Function& original) const 
   }
   for (GetElementPtrInst* address : All<GetElementPtrInst>(function)) {
     Type* type = address->getSourceElementType();
-    if (address->getNumIndices() < 2 || ConstantOf(address->getOperand(1)) != 0 || !HasArray(type)) continue;
+    if (address->getNumIndices() < 2 || ConstantOf(address->getOperand(1)) != 0) continue;
+    // An array gives the object a size, which must also cover any later base class.
+    if (!HasArray(type) && !IsBaseClass(address->getPointerOperand())) continue;
     if (!ComesFromOutside(address->getPointerOperand())) continue;
     builder.SetInsertPoint(address);
     const std::uint64_t size = unit_.Layout().getTypeAllocSize(type);
@@ -136,7 +210,10 @@ void HostObjects::NoteSizes(Function& function, const Function& original) const 
 }
 
 void HostObjects::DropSizes(Function& function, bool all) {
+  UnmarkUnions(function);
   for (AssumeInst* note : All<AssumeInst>(function)) {
+    const auto of_union = note->getOperandBundle(kUnionNote);
+    if (of_union && !all && !isa<AllocaInst>(getUnderlyingObject(of_union->Inputs[0].get()))) continue;
     const auto bundle = note->getOperandBundle("dereferenceable");
     if (bundle && !all && ComesFromOutside(bundle->Inputs[0])) continue;
     if (bundle) Grow(bundle->Inputs[0], ConstantOf(bundle->Inputs[1]).value_or(0));
@@ -158,7 +235,8 @@ void HostObjects::Grow(Value* pointer, std::int64_t size, int depth) {
   ir::Object& object = unit_.storage[base].object;
   // A parameter's or a variable's own size is exact.
   if (object.path.empty() && object.size != 0) return;
-  object.size = std::max(object.size, offset + size);
+  if (offset < 0) unbounded_.insert(base);
+  object.size = unbounded_.contains(base) ? 0 : std::max(object.size, offset + size);
 }
 
 GlobalVariable* HostObjects::OfParameter(int parameter) {
@@ -208,6 +286,7 @@ bool HostObjects::ForwardCopy(AllocaInst& local) {
 }
 
 bool HostObjects::Resolve() {
+  UnmarkUnions(*unit_.entry);
   bool changed = false;
   for (Instruction* instruction : All(*unit_.entry)) {
     if (BuiltinOf(instruction) == Builtin::kBase) {
@@ -218,6 +297,11 @@ bool HostObjects::Resolve() {
     } else if (isa<LoadInst>(instruction) && instruction->hasMetadata(LLVMContext::MD_dereferenceable)) {
       const auto [base, offset] = StripOffset(instruction->getOperand(0), unit_.Layout());
       if (!unit_.Is(base, ir::ObjectKind::kHost) || offset < 0) continue;
+      // Clang folds the way to a member of a variable into a constant, which leaves no note.
+      const Storage& holder = *unit_.Find(base);
+      if (holder.variable != nullptr && holder.object.path.empty() &&
+          IsInUnion(unit_.Layout(), holder.variable->getValueType(), offset))
+        continue;
       Replace(*instruction, Follow(base, offset));
       changed = true;
     }

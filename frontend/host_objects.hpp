@@ -22,8 +22,8 @@ class HostObjects {
   /// Marks the loads of a freshly copied function that give a reference or a captured `this`.
   /// The mark is !dereferenceable, which LLVM keeps on a load as long as it holds.
   void MarkReferences(llvm::Function& function) const;
-  /// Records as assumptions how many bytes the types promise behind pointers from outside, since
-  /// optimisation forgets the types.
+  /// Records as assumptions how many bytes the types promise behind pointers from outside, and
+  /// which of them are unions, since optimisation forgets the types.
   void NoteSizes(llvm::Function& function, const llvm::Function& original) const;
 
   /// Makes an object of each parameter and marked reference that the entry now names by constants.
@@ -43,6 +43,8 @@ class HostObjects {
   const ReferenceFields& reference_fields_;
   std::map<int, llvm::GlobalVariable*> parameters_;
   std::map<std::pair<llvm::Value*, std::int64_t>, llvm::GlobalVariable*> followed_;
+  /// The objects that turned out to begin before their reference, and so have no size.
+  llvm::DenseSet<const llvm::Value*> unbounded_;
 };
 
 }  // namespace pbricks::frontend

@@ -2,6 +2,7 @@
 
 #include <llvm/IR/IntrinsicInst.h>
 
+#include "frontend/addresses.hpp"
 #include "frontend/builtins.hpp"
 #include "frontend/source.hpp"
 
@@ -70,6 +71,10 @@ class Judge {
     if (auto* local = dyn_cast<AllocaInst>(&instruction);
         local != nullptr && !isa<Constant>(local->getArraySize())) {
       Note(Reach::kNative, "has a local array of variable length", "give it a constant size");
+    }
+    if (RelatesAliases(unit_, points_to_, instruction)) {
+      Note(Reach::kNative, "compares or subtracts the addresses of different captures or streams",
+           "compare indices");
     }
     const auto is_long = [](const Value* value) {
       return value->getType()->isFloatingPointTy() && value->getType()->getPrimitiveSizeInBits() > 64;

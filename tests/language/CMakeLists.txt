@@ -1,13 +1,15 @@
-set(sources control_test.cpp faults_test.cpp memory_test.cpp numbers_test.cpp print_test.cpp standard_library_test.cpp)
+set(sources addresses_test.cpp control_test.cpp faults_test.cpp memory_test.cpp numbers_test.cpp overflow_test.cpp
+            print_test.cpp standard_library_test.cpp)
 set(libraries pbricks)
 
 find_package(Eigen3 QUIET NO_MODULE)
 find_package(glm QUIET NO_MODULE)
-if(Eigen3_FOUND AND glm_FOUND)
+find_path(PBRICKS_STB_DIR stb/stb_perlin.h)
+if(Eigen3_FOUND AND glm_FOUND AND PBRICKS_STB_DIR)
   list(APPEND sources header_libraries_test.cpp)
   list(APPEND libraries Eigen3::Eigen glm::glm)
 else()
-  message(STATUS "pbricks: skipping the tests of header libraries, which need Eigen and GLM")
+  pbricks_add_skip(header_libraries_test "it needs Eigen, GLM and stb")
 endif()
 
 set(PBRICKS_RANDOM_KERNELS "120;16" CACHE STRING "The first seed and the number of random C++ kernels to test")

@@ -73,6 +73,14 @@ TEST_CASE("the standard library's checks name the caller's line") {
   });
 }
 
+TEST_CASE("a shape is indexed, made and checked in a kernel") {
+  const Shape shape{3, 4};
+  CHECK(Map(Iota(2), [shape](int v) { return shape[v] + Shape{v, 5}.Size(); }) ==
+        std::vector<std::int64_t>{3, 9});
+  RequireFault(2, "axis", __LINE__, [shape](int v) { return shape[v]; });
+  RequireFault(7, "negative length", __LINE__, [](int v) { return Shape{6 - v, 2}.Size(); });
+}
+
 TEST_CASE("assert and abort stop the element") {
   RequireFault(12, "v != 12", __LINE__, [](int v) { return assert(v != 12), v; });
   RequireFault(98, "abort", __LINE__, [](int v) { return v == 98 ? std::abort(), 0 : v; });
