@@ -14,7 +14,7 @@ int main(int argc, char** argv) try {
   const std::string path = arguments.Output(3, "lines.png");
   Image<Rgb> picture = LoadImage<Rgb>(arguments.Input(1));
   const pb::Shape shape{picture.height, picture.width};
-  const pb::Stream<std::uint8_t> grey(LoadImage<std::uint8_t>(arguments.Input(1)).pixels, shape);
+  const pb::Stream<std::uint8_t> grey(Grey(picture).pixels, shape);
 
   const pb::GpuBrick draw([](lines::Vector normal, int distance, pb::OutputStream<Rgb> pixel) {
     if (std::abs(pixel.X() * normal.x + pixel.Y() * normal.y - distance) < 0.8f) pixel.Write({255, 0, 0});

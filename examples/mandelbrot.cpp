@@ -7,6 +7,7 @@
 #include <pbricks/pbricks.hpp>
 #include <string>
 
+#include "support/arguments.hpp"
 #include "support/image.hpp"
 
 namespace pb = pbricks;
@@ -79,15 +80,17 @@ bool CompareBricks(pb::Stream<int>& expected) {
 }  // namespace
 
 int main(int argc, char** argv) try {
+  const std::string path =
+      Arguments(argc, argv, 0, 1, "mandelbrot [PICTURE.png]").Output(1, "mandelbrot.png");
   const pb::Shape shape{kHeight, kWidth};
   pb::Stream<int> counts(shape);
   const bool all_same = CompareBricks(counts);
 
   Image<Rgb> picture{kHeight, kWidth, std::vector<Rgb>(shape.Size())};
   pb::GpuBrick(kColour).GetResults(counts, pb::View(picture.pixels, shape));
-  const char* path = argc > 1 ? argv[1] : "mandelbrot.png";
+
   SavePng(path, picture);
-  std::printf("wrote %s\n", path);
+  std::printf("wrote %s\n", path.c_str());
   return all_same ? 0 : 1;
 } catch (const std::exception& error) {
   std::fprintf(stderr, "mandelbrot: %s\n", error.what());

@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <cmath>
 #include <cstdio>
-#include <filesystem>
 #include <pbricks/pbricks.hpp>
 
+#include "support/arguments.hpp"
 #include "support/image.hpp"
 
 namespace pb = pbricks;
@@ -23,21 +23,16 @@ constexpr auto kSobel = [](pb::InputStream<std::uint8_t> in, pb::OutputStream<st
 };
 
 int main(int argc, char** argv) try {
-  if (argc != 3) {
-    std::fprintf(stderr, "usage: sobel PICTURE EDGES.png\nPICTURE is a PNG or a JPEG.\n");
-    return 2;
-  }
-  if (std::error_code ignored; std::filesystem::equivalent(argv[1], argv[2], ignored)) {
-    throw std::runtime_error("the edges would overwrite the picture; name another file");
-  }
-  const auto picture = LoadImage<std::uint8_t>(argv[1]);
+  const Arguments arguments(argc, argv, 2, 2, "sobel PICTURE EDGES.png\nPICTURE is a PNG or a JPEG.");
+  const std::string path = arguments.Output(2, "");
+  const auto picture = LoadImage<std::uint8_t>(arguments.Input(1));
   auto edges = picture;
 
   const pb::Shape shape{picture.height, picture.width};
   const pb::Report report =
       pb::GpuBrick(kSobel).GetResults(pb::View(picture.pixels, shape), pb::View(edges.pixels, shape));
 
-  SavePng(argv[2], edges);
+  SavePng(path, edges);
   std::printf("%d x %d pixels on %s\n", picture.width, picture.height, report.provider.c_str());
   return 0;
 } catch (const std::exception& error) {

@@ -1,5 +1,7 @@
 find_package(Catch2 REQUIRED)
 include(providers/environment.cmake)
+find_path(PBRICKS_PHOTOGRAPHS astronaut.png HINTS "${PBRICKS_TOOLS_DIR}/python3-skimage" /
+          PATH_SUFFIXES usr/lib/python3/dist-packages/skimage/data DOC "scikit-image's sample pictures")
 
 add_library(pbricks_test_main STATIC support/main.cpp)
 pbricks_configure(pbricks_test_main)

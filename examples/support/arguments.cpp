@@ -1,12 +1,14 @@
 #include "examples/support/arguments.hpp"
 
+#include <algorithm>
 #include <charconv>
 #include <filesystem>
 #include <stdexcept>
 
 Arguments::Arguments(int argc, char** argv, int least, int most, const char* usage)
     : words_(argv, argv + argc), usage_(usage) {
-  if (argc <= least || argc > most + 1 || (argc > 1 && (words_[1] == "-h" || words_[1] == "--help"))) {
+  const auto is_option = [](const std::string& word) { return word == "-h" || word.starts_with("--"); };
+  if (argc <= least || argc > most + 1 || std::any_of(words_.begin() + 1, words_.end(), is_option)) {
     throw std::runtime_error(std::string("usage: ") + usage);
   }
 }

@@ -49,7 +49,8 @@ std::size_t Number(std::string_view bytes, std::size_t at, int size, bool big_en
 
 /// Exif's orientation of a JPEG: 1 is upright, and 2 to 8 are the other mirror images and quarter turns.
 int Orientation(std::string_view jpeg) {
-  for (std::size_t at = 2; Number(jpeg, at, 2) >> 4 == 0xffe; at += 2 + Number(jpeg, at + 2, 2)) {
+  const auto is_metadata = [](std::size_t marker) { return marker >> 4 == 0xffe || marker == 0xfffe; };
+  for (std::size_t at = 2; is_metadata(Number(jpeg, at, 2)); at += 2 + Number(jpeg, at + 2, 2)) {
     if (at + 10 > jpeg.size() || jpeg.substr(at + 4, 6) != "Exif\0\0"sv) continue;
     const std::string_view tiff = jpeg.substr(at + 10);
     const bool big_endian = tiff.starts_with("MM");
@@ -90,10 +91,13 @@ Image<Rgb> DecodePng(const std::string& path, const std::string& bytes) {
     png.format = PNG_FORMAT_RGB;
     png.flags |= PNG_IMAGE_FLAG_16BIT_sRGB;
     const png_color white{255, 255, 255};
+    // Deflate shrinks nothing more than 1032 times, and a pixel has at least a bit.
+    if (std::size_t{png.height} * png.width / 8 / 1032 > bytes.size())
+      Fail("read", path, "it is damaged (too short for its size)");
     Image<Rgb> image = Blank(path, png.height, png.width);
     if (png_image_finish_read(&png, &white, image.pixels.data(), 0, nullptr)) return image;
   }
-  Fail("read", path, std::string("it is damaged (") + png.message + ")");
+  Fail("read", path, std::string("it is damaged or of an unsupported kind (") + png.message + ")");
 }
 
 [[noreturn]] void FailInJpeg(j_common_ptr decoder) {
@@ -103,10 +107,11 @@ Image<Rgb> DecodePng(const std::string& path, const std::string& bytes) {
        std::string("it is damaged or of an unsupported kind (") + message + ")");
 }
 
-// Most warnings mean that part of the picture would be made up. Cameras cause these two on sound files.
+// Most warnings mean that part of the picture would be made up. Cameras cause these on sound files.
 void WarnInJpeg(j_common_ptr decoder, int level) {
   const int code = decoder->err->msg_code;
-  if (level < 0 && code != JWRN_JFIF_MAJOR && code != JWRN_NOT_SEQUENTIAL) FailInJpeg(decoder);
+  const bool pads_end = code == JWRN_EXTRANEOUS_DATA && decoder->err->msg_parm.i[1] == JPEG_EOI;
+  if (level < 0 && !pads_end && code != JWRN_JFIF_MAJOR && code != JWRN_NOT_SEQUENTIAL) FailInJpeg(decoder);
 }
 
 Image<Rgb> DecodeJpeg(std::string path, const std::string& bytes) {
@@ -146,17 +151,20 @@ Image<Rgb> Decode(const std::string& path) {
 
 }  // namespace
 
+Image<std::uint8_t> Grey(const Image<Rgb>& colour) {
+  Image<std::uint8_t> grey{colour.height, colour.width, {}};
+  for (const Rgb pixel : colour.pixels) {
+    grey.pixels.push_back((299 * pixel.red + 587 * pixel.green + 114 * pixel.blue + 500) / 1000);
+  }
+  return grey;
+}
+
 template <class Pixel>
 Image<Pixel> LoadImage(const std::string& path) {
   if constexpr (std::is_same_v<Pixel, Rgb>) {
     return Decode(path);
   } else {
-    const Image<Rgb> colour = Decode(path);
-    Image<Pixel> grey{colour.height, colour.width, {}};
-    for (const Rgb pixel : colour.pixels) {
-      grey.pixels.push_back((299 * pixel.red + 587 * pixel.green + 114 * pixel.blue + 500) / 1000);
-    }
-    return grey;
+    return Grey(Decode(path));
   }
 }
 

@@ -16,10 +16,12 @@ struct Image {
   std::vector<Pixel> pixels;
 };
 
-/// Reads a PNG or JPEG, whatever its name ends in, and turns a photograph upright as its Exif data asks.
+/// Reads a PNG or JPEG, whatever its name ends in, and turns a JPEG upright as its Exif data asks.
 /// What is transparent becomes white. Throws std::runtime_error, naming the file and the cause.
 template <class Pixel>
 Image<Pixel> LoadImage(const std::string& path);
+
+Image<std::uint8_t> Grey(const Image<Rgb>& colour);
 
 /// Throws std::runtime_error if it cannot write all of it.
 template <class Pixel>

@@ -162,7 +162,7 @@ TEST_CASE("Even bins include their lower edge") {
   Stream<unsigned> bins(Shape{3});
   Histogram(values, bins, -1, 2, kStrict);
   CHECK(bins.ToVector() == std::vector<unsigned>{1, 2, 2});
-  RequireRefused("Histogram: the range from 2.000000 to 2.000000 is empty or not finite",
+  RequireRefused("Histogram: the range from 2 to 2 is empty or not finite",
                  [&] { Histogram(values, bins, 2, 2); });
   CHECK_THROWS_AS(Histogram(values, bins, 0, INFINITY), ArgumentError);
   RequireRefused("Histogram: the bins are also the input", [&] { Histogram(bins, bins); });
@@ -174,6 +174,13 @@ TEST_CASE("Histogram refuses bins that could overflow") {
   Stream<int> bins(Shape{4});
   RequireRefused("Histogram: 2147483648 elements could overflow a bin; use 64-bit bins",
                  [&] { Histogram(untouched, bins); });
+}
+
+TEST_CASE("A histogram whose function fails leaves the bins") {
+  Stream<int> bins(Shape{2}, 7);
+  const auto bin_of = [](int value) { return value < 5 ? value : throw std::range_error("no bin"); };
+  CHECK_THROWS_AS(Histogram(Stream<int>(Iota(9)), bins, bin_of, kStrict), KernelError);
+  CHECK(bins.ToVector() == std::vector{7, 7});
 }
 
 }  // namespace

@@ -96,5 +96,27 @@ TEST_CASE("SortByKey refuses values that do not match the keys") {
   CHECK(keys.ToVector() == std::vector{3, 1, 2});
 }
 
+TEST_CASE("NaNs lose no key in the merge sort") {
+  const auto halves = Generate(5000, [](std::uint64_t bits) {
+    return static_cast<_Float16>(bits % 3 == 0 ? NAN : static_cast<float>(bits % 1000));
+  });
+  const auto is_number = [](_Float16 key) { return !std::isnan(static_cast<float>(key)); };
+  Stream<_Float16> keys(halves);
+  Stream<int> order(Iota(halves.size()));
+  SortByKey(keys, order, kStrict);
+  std::vector<int> expected = Iota(halves.size());
+  const auto rank = [&](int index) {
+    return is_number(halves[index]) ? static_cast<float>(halves[index]) : INFINITY;
+  };
+  std::ranges::sort(expected, {}, [&](int index) { return std::pair(rank(index), index); });
+  CHECK(order.ToVector() == expected);
+
+  keys = Stream<_Float16>(halves);
+  CHECK_THROWS_AS(
+      SortByKey(keys, order, [](_Float16 a, _Float16 b) { return a < b; }, kStrict), ArgumentError);
+  std::ranges::sort(order.Edit());
+  CHECK(order.ToVector() == Iota(halves.size()));
+}
+
 }  // namespace
 }  // namespace pbricks::test

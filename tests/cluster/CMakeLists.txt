@@ -37,8 +37,6 @@ if(PBRICKS_BUILD_EXAMPLES)
   # The figures are those that the examples print in one process.
   pbricks_add_mpi_run(examples.cluster_heat cpu 3 example_cluster_heat 32 10)
   set_property(TEST examples.cluster_heat PROPERTY PASS_REGULAR_EXPRESSION "3 ranks of cpu: largest error 1.80e-03")
-  find_path(PBRICKS_PHOTOGRAPHS astronaut.png HINTS "${PBRICKS_TOOLS_DIR}/python3-skimage" /
-            PATH_SUFFIXES usr/lib/python3/dist-packages/skimage/data DOC "scikit-image's sample pictures")
   if(PBRICKS_PHOTOGRAPHS)
     pbricks_add_mpi_run(examples.cluster_k_center cpu 3 example_cluster_k_center "${PBRICKS_PHOTOGRAPHS}/astronaut.png" 8)
     set_property(TEST examples.cluster_k_center PROPERTY PASS_REGULAR_EXPRESSION "radius 94.3, on 3 ranks of cpu")

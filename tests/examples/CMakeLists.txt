@@ -16,9 +16,6 @@ pbricks_add_example_run(transpose "1 4\n2 5\n3 6\nas expected: .*transpose.cpp:[
 pbricks_add_example_run(matrix_product "sun 0.4565, cloud 0.2826, rain 0.2609")
 pbricks_add_example_run(mandelbrot "MulticoreBrick +cpu [^\n]* same\n.*wrote mandelbrot.png")
 
-find_path(PBRICKS_PHOTOGRAPHS astronaut.png HINTS "${PBRICKS_TOOLS_DIR}/python3-skimage" /
-          PATH_SUFFIXES usr/lib/python3/dist-packages/skimage/data DOC "scikit-image's sample pictures")
-
 pbricks_add_test(image_test SOURCES image_test.cpp LINK pbricks_example_support)
 pbricks_add_test(sobel_test SOURCES sobel_test.cpp LINK pbricks pbricks_example_support PER_PROVIDER)
 add_dependencies(sobel_test example_sobel)

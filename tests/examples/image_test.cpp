@@ -79,6 +79,14 @@ TEST_CASE("a photograph is turned as its Exif data asks") {
   CHECK(image.pixels[y * image.width + x] > 200);
 }
 
+TEST_CASE("a JPEG may have a comment before its Exif data, and padding before its end") {
+  const std::string exif =
+      "\xff\xe1\0\x1e"s + "Exif\0\0MM\0*\0\0\0\x08\0\x01\x01\x12\0\x03\0\0\0\x01\0\x06\0\0"s;
+  std::string jpeg = CornerJpeg().insert(2, "\xff\xfe\0\x04hi"s + exif);
+  jpeg.insert(jpeg.size() - 2, 40, '\0');
+  CHECK(Load(jpeg).width == 16);
+}
+
 TEST_CASE("a file that cannot be used is refused with its name and the cause") {
   const std::string cannot = "cannot read '" + kPath + "': ";
   CHECK_THROWS_WITH(LoadImage<Rgb>("absent.png"), "cannot read 'absent.png': No such file or directory");

@@ -1,8 +1,10 @@
 // Counting elements by bin.
 #pragma once
 
+#include <array>
 #include <concepts>
 #include <cstdint>
+#include <cstdio>
 #include <limits>
 #include <string>
 #include <type_traits>
@@ -59,10 +61,15 @@ struct CountChunks {
   }
 };
 
+template <class T, class Count>
+void RequireSeparate(const Stream<T>& in, const Stream<Count>& bins) {
+  if (static_cast<const void*>(&in) == &bins) RefuseArgument("Histogram", "the bins are also the input");
+}
+
 template <class T, class Count, class BinOf>
 Report Histogram(Passes passes, const Stream<T>& in, Stream<Count>& bins, const BinOf& bin_of) {
   static_assert(std::is_integral_v<Count> && sizeof(Count) >= 4, "pbricks: bins are 32- or 64-bit integers");
-  if (static_cast<const void*>(&in) == &bins) RefuseArgument("Histogram", "the bins are also the input");
+  RequireSeparate(in, bins);
   if (std::cmp_greater(in.Size(), std::numeric_limits<Count>::max())) {
     RefuseArgument("Histogram",
                    std::to_string(in.Size()) + " elements could overflow a bin; use 64-bit bins");
@@ -77,6 +84,7 @@ Report Histogram(Passes passes, const Stream<T>& in, Stream<Count>& bins, const 
   } else {
     passes.Run(CountChunks<false, T, Count, BinOf>{bin_of}, chunks.groups, Shape{1}, in, chunks.length, bins);
   }
+
   return passes.GetReport();
 }
 
@@ -87,7 +95,12 @@ Report Histogram(Passes passes, const Stream<T>& in, Stream<Count>& bins, const 
 template <class T, class Count, detail::BinFunction<T> BinOf>
 PBRICKS_BUILD_TAG Report Histogram(const Stream<T>& in, Stream<Count>& bins, BinOf bin_of,
                                    const Options& options = {}) {
-  return detail::Histogram({options, detail::Code::kUsers}, in, bins, bin_of);
+  detail::RequireSeparate(in, bins);
+  // `bin_of` may throw or be refused, which must leave the bins as they were.
+  Stream<Count> counts(bins.GetShape());
+  const Report report = detail::Histogram({options, detail::Code::kUsers}, in, counts, bin_of);
+  bins = std::move(counts);
+  return report;
 }
 
 /// Each integer is the number of its bin.
@@ -98,13 +111,15 @@ PBRICKS_BUILD_TAG Report Histogram(const Stream<T>& in, Stream<Count>& bins, con
 
 /// The bins divide [low, high) evenly. The arithmetic is in double.
 template <class T, class Count>
-  requires std::is_arithmetic_v<T>
+  requires detail::BuiltInNumber<T>
 PBRICKS_BUILD_TAG Report Histogram(const Stream<T>& in, Stream<Count>& bins, double low, double high,
                                    const Options& options = {}) {
   const auto count = static_cast<double>(bins.Size());
   if (!(low < high && (high - low) * count <= std::numeric_limits<double>::max())) {
-    detail::RefuseArgument("Histogram", "the range from " + std::to_string(low) + " to " +
-                                            std::to_string(high) + " is empty or not finite");
+    std::array<char, 96> problem{};
+    std::snprintf(problem.data(), problem.size(), "the range from %g to %g is empty or not finite", low,
+                  high);
+    detail::RefuseArgument("Histogram", problem.data());
   }
   return detail::Histogram({options, detail::Code::kOurs}, in, bins, detail::EvenBins{low, high, count});
 }

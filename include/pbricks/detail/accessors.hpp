@@ -16,6 +16,9 @@ template <class T>
 concept BuiltInNumber = !std::is_class_v<T> && !std::is_union_v<T> && !std::is_enum_v<T> &&
                         requires(T value) { value * value; } && !std::is_reference_v<T>;
 
+template <class T>
+concept BuiltInReal = BuiltInNumber<T> && !requires(T value) { value % value; };
+
 /// The source line of a call, taken by a default argument.
 struct Where {
   const char* file;

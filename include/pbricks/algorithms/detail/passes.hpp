@@ -50,9 +50,11 @@ class PBRICKS_BUILD_TAG Passes {
   void ActAsDevice() { on_host_ = false; }
 
   /// On the host each group has one item. On a device a chunk is a whole number of `tile`s.
-  Chunks Divide(std::int64_t size, std::int64_t tile, std::int64_t most = 2048) const {
-    const std::int64_t length = on_host_ ? std::max<std::int64_t>(DivideUp(size, 256), 1 << 15)
-                                         : std::max<std::int64_t>(DivideUp(size, most * tile), 1) * tile;
+  Chunks Divide(std::int64_t size, std::int64_t tile) const {
+    constexpr std::int64_t kMostOnDevice = 2048;
+    const std::int64_t length = on_host_
+                                    ? std::max<std::int64_t>(DivideUp(size, 256), 1 << 15)
+                                    : std::max<std::int64_t>(DivideUp(size, kMostOnDevice * tile), 1) * tile;
     return {{Shape{DivideUp(size, length)}, Shape{on_host_ ? 1 : kGroup}}, length};
   }
 

@@ -200,9 +200,16 @@ class SortBuffers {
       : streams_(streams...), spares_(Stream<T>(streams.GetShape())...) {}
 
   template <class... Args>
-  void Pass(Passes& passes, const Args&... args) {
+  void Pass(Passes& passes, Args&&... args) {
     [&]<std::size_t... I>(std::index_sequence<I...>) {
-      passes.Run(args..., std::get<I>(streams_)..., std::get<I>(spares_)...);
+      passes.Run(std::forward<Args>(args)..., std::get<I>(streams_)..., std::get<I>(spares_)...);
+    }(std::index_sequence_for<T...>{});
+    Swap();
+  }
+
+  /// After a pass, this takes it back.
+  void Swap() {
+    [&]<std::size_t... I>(std::index_sequence<I...>) {
       (std::swap(std::get<I>(streams_), std::get<I>(spares_)), ...);
     }(std::index_sequence_for<T...>{});
   }
