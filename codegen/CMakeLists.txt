@@ -3,6 +3,7 @@ pbricks_add_layer(pbricks_codegen STATIC)
 llvm_map_components_to_libnames(llvm_libraries OrcJIT Passes Linker BitReader ${LLVM_NATIVE_ARCH}CodeGen
   ${LLVM_NATIVE_ARCH}AsmParser NVPTXCodeGen AMDGPUCodeGen)
 target_link_libraries(pbricks_codegen PUBLIC pbricks_ir pbricks_llvm_headers ${llvm_libraries})
+target_include_directories(pbricks_codegen SYSTEM PUBLIC "${PBRICKS_BOOST_INCLUDE_DIR}")
 
 include(math/libraries.cmake)
 

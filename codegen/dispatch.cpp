@@ -9,7 +9,12 @@ namespace {
 /// What fits above the payload of a Status word, with one bit to tell it from a clear one.
 constexpr std::int64_t kMostElements = std::int64_t{1} << (63 - Status::kPayloadBits);
 
-std::int64_t DivideUp(std::int64_t a, std::int64_t b) { return (a + b - 1) / b; }
+/// Most divisors are powers of two, and a launch would spend a tenth of its time dividing by them.
+std::int64_t DivideDown(std::int64_t a, std::int64_t b) {
+  const auto divisor = static_cast<std::uint64_t>(b);
+  return std::has_single_bit(divisor) ? a >> std::countr_zero(divisor) : a / b;
+}
+std::int64_t DivideUp(std::int64_t a, std::int64_t b) { return DivideDown(a + b - 1, b); }
 std::int64_t RoundUp(std::int64_t a, std::int64_t b) { return DivideUp(a, b) * b; }
 std::int64_t CeilLog2(std::int64_t a) {
   return static_cast<std::int64_t>(std::bit_width(static_cast<std::uint64_t>(a - 1)));
@@ -19,21 +24,25 @@ std::int64_t FlatIndex(const ir::Extents& domain, const ir::Triple& at) {
   return (at[2] * domain.lengths[1] + at[1]) * domain.lengths[0] + at[0];
 }
 
-/// The elements that a CPU team needs to outweigh its tables, as far as 32 teams remain.
-std::int64_t LeastForTables(const Schedule& schedule, std::int64_t elements) {
+/// The elements that a CPU team needs to outweigh its tables, as far as two teams a core remain.
+/// A kernel whose sums have an order has no tables here.
+std::int64_t LeastForTables(const Program& program, std::int64_t elements) {
+  const Schedule& schedule = program.schedule;
   const double least = 256 * static_cast<double>(schedule.table_bytes) / schedule.cost;
-  return std::min(static_cast<std::int64_t>(least), elements / 32);
+  return std::min(static_cast<std::int64_t>(least),
+                  elements / (std::int64_t{2} * program.target.compute_units));
 }
 
 /// Blocks are many enough to balance the cores, and each is work enough to pay for its call.
 /// The number of cores plays no part, so reductions do not depend on it.
 ir::Triple CpuBlock(const Program& program, const ir::Box& box) {
   const Schedule& schedule = program.schedule;
-  const auto least =
-      std::max<std::int64_t>(static_cast<std::int64_t>(131072 / schedule.cost), program.workers);
+  auto least = static_cast<std::int64_t>(131072 / schedule.cost);
+  if (schedule.uneven) least = std::min(least, box.Size() / 128);
+  least = std::max<std::int64_t>(least, program.workers);
   const std::int64_t most = std::max<std::int64_t>(1 << 16, box.Size() >> 16);
   const std::int64_t wanted =
-      std::max({std::min(box.Size() / 512, most), least, LeastForTables(schedule, box.Size())});
+      std::max({std::min(box.Size() / 512, most), least, LeastForTables(program, box.Size())});
   if (schedule.block[0] != 0) {
     ir::Triple block = schedule.block;
     const auto teams = [&] {
@@ -61,7 +70,7 @@ ir::Triple GroupsOfCpuTeam(const Program& program, const ir::Box& box) {
   const double cost = program.schedule.cost * static_cast<double>(items);
   const std::int64_t least = program.schedule.uneven ? 1 : static_cast<std::int64_t>(131072 / cost) + 1;
   std::int64_t wanted =
-      std::max({box.Size() / 512, least, LeastForTables(program.schedule, box.Size() * items) / items});
+      std::max({box.Size() / 512, least, LeastForTables(program, box.Size() * items) / items});
   ir::Triple steps{};
   for (int axis = 0; axis < 3; ++axis) {
     steps[axis] = std::clamp<std::int64_t>(wanted, 1, box.Length(axis));
@@ -77,9 +86,9 @@ ir::Triple Steps(const Program& program, const ir::Extents& domain, const ir::Bo
 }
 
 void LayTeams(const Program& program, const ir::Extents& domain, ir::Box box, Dispatch& dispatch) {
-  for (int axis = 0; axis < 3; ++axis) {
-    box.begin[axis] /= Unit(program)[axis];
-    box.end[axis] /= Unit(program)[axis];
+  for (int axis = 0; axis < 3 && program.schedule.groups; ++axis) {
+    box.begin[axis] /= program.schedule.team[axis];
+    box.end[axis] /= program.schedule.team[axis];
   }
   const bool is_cpu = program.target.isa == Isa::kCpu;
   const ir::Triple steps = Steps(program, domain, box);
@@ -91,11 +100,12 @@ void LayTeams(const Program& program, const ir::Extents& domain, ir::Box box, Di
       !is_cpu && program.schedule.striding ? program.target.compute_units * teams_per_unit : INT64_MAX;
   for (int axis = 0; axis < 3; ++axis) {
     const std::int64_t tile = program.schedule.tile[axis];
-    const std::int64_t needed = is_cpu ? DivideUp(box.Length(axis), steps[axis])
-                                       : DivideUp(DivideUp(box.end[axis], tile) - box.begin[axis] / tile,
-                                                  std::int64_t{1} << steps[axis]);
+    const std::int64_t needed =
+        is_cpu ? DivideUp(box.Length(axis), steps[axis])
+               : DivideUp(DivideUp(box.end[axis], tile) - DivideDown(box.begin[axis], tile),
+                          std::int64_t{1} << steps[axis]);
     dispatch.teams[axis] = std::min(needed, allowed);
-    allowed /= dispatch.teams[axis];
+    if (allowed != INT64_MAX) allowed /= dispatch.teams[axis];
     dispatch.words[Dispatch::kBegin + axis] = box.begin[axis];
     dispatch.words[Dispatch::kEnd + axis] = box.end[axis];
     dispatch.words[Dispatch::kStep + axis] = steps[axis];
@@ -110,8 +120,7 @@ bool Fits(const Program& program, const ir::Box& box, const ir::Triple& teams) {
   return teams[0] * program.workers <= INT32_MAX && teams[1] <= 65535 && teams[2] <= 65535;
 }
 
-void Cover(const Program& program, const ir::Extents& domain, const ir::Box& box,
-           std::vector<Dispatch>& dispatches) {
+void Cover(const Program& program, const ir::Extents& domain, const ir::Box& box, Dispatches& dispatches) {
   Dispatch dispatch;
   LayTeams(program, domain, box, dispatch);
   if (Fits(program, box, dispatch.teams)) {
@@ -151,14 +160,15 @@ ir::Triple TeamShifts(const Program& program, const ir::Extents& domain) {
   return shifts;
 }
 
-void PlanDispatches(const Program& program, const ir::Extents& domain, const ir::Box& box,
-                    std::vector<Dispatch>& dispatches) {
-  if (!program.schedule.flat) {
+Dispatches PlanDispatches(const Program& program, const ir::Extents& domain, const ir::Box& box) {
+  Dispatches dispatches;
+  if (program.schedule.flat) {
+    const std::int64_t first = FlatIndex(domain, box.begin);
+    Cover(program, {{domain.Size(), 1, 1}}, {{first, 0, 0}, {first + box.Size(), 1, 1}}, dispatches);
+  } else {
     Cover(program, domain, box, dispatches);
-    return;
   }
-  const std::int64_t first = FlatIndex(domain, box.begin);
-  Cover(program, {{domain.Size(), 1, 1}}, {{first, 0, 0}, {first + box.Size(), 1, 1}}, dispatches);
+  return dispatches;
 }
 
 std::optional<Fault> Status::Decode(const Dispatch& dispatch) const {

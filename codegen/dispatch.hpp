@@ -3,9 +3,9 @@
 #include <array>
 #include <cstdint>
 #include <optional>
-#include <vector>
 
 #include "codegen/program.hpp"
+#include "codegen/small_vector.hpp"
 
 namespace pbricks::codegen {
 
@@ -20,11 +20,12 @@ struct Dispatch {
   std::int64_t TeamCount() const { return teams[0] * teams[1] * teams[2]; }
 };
 
-/// Appends the dispatches that cover `box`, lowest elements first: one, unless a limit of the
+using Dispatches = SmallVector<Dispatch, 1>;
+
+/// The dispatches that cover `box`, lowest elements first: one, unless a limit of the
 /// hardware forces more. The box is not empty and holds consecutive flat indices, or is whole
 /// groups. The plan depends on nothing else, so reductions repeat exactly.
-void PlanDispatches(const Program& program, const ir::Extents& domain, const ir::Box& box,
-                    std::vector<Dispatch>& dispatches);
+Dispatches PlanDispatches(const Program& program, const ir::Extents& domain, const ir::Box& box);
 
 /// The logarithms of a GPU team's workers on each axis: the schedule's, reshaped to fit the domain.
 ir::Triple TeamShifts(const Program& program, const ir::Extents& domain);

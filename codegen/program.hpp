@@ -83,9 +83,9 @@ struct Schedule {
   bool flat = false;             ///< The kernel ignores positions, so the domain is walked as one row.
   bool striding = false;         ///< GPU: the number of teams is bounded and each loops.
   bool groups = false;           ///< A team runs whole groups of `team` elements.
-  bool uneven = false;           ///< With groups: an item loops, so `cost` says little.
+  bool uneven = false;           ///< An element may loop for long, so `cost` says little.
   ir::Triple tile{1, 1, 1};      ///< The elements that one worker runs in lockstep.
-  ir::Triple team{0, 0, 0};      ///< GPU: a team's workers on each axis; 0 if the dispatch decides.
+  ir::Triple team{0, 0, 0};      ///< A group's shape, or else a GPU team's; 0 if the dispatch decides.
   ir::Triple block{0, 0, 0};     ///< CPU: the elements that a team should take; 0 if the dispatch decides.
   std::int64_t table_bytes = 0;  ///< Of the copies that each team makes of tables that it updates.
   double cost = 1;               ///< Of one element, as in ir::Usage.

@@ -55,6 +55,26 @@ void SetFeatures(Target& target, Features features) {
 
 }  // namespace
 
+bool HasFeature(const Target& target, std::string_view feature_name) {
+  const llvm::StringRef name(feature_name);
+  llvm::SmallVector<llvm::StringRef, 128> features;
+  llvm::StringRef(target.features).split(features, ',');
+  for (const llvm::StringRef feature : llvm::reverse(features)) {
+    if (!feature.empty() && feature.drop_front() == name) return feature.front() == '+';
+  }
+  if (llvm::X86::parseArchX86(target.architecture) == llvm::X86::CK_None) return false;
+  features.clear();
+  llvm::X86::getFeaturesForCPU(target.architecture, features);
+  return llvm::is_contained(features, name);
+}
+
+bool HasFma([[maybe_unused]] const Target& target) {
+#ifdef __x86_64__
+  if (target.isa == Isa::kCpu) return HasFeature(target, "fma") && HasFeature(target, "avx2");
+#endif
+  return true;
+}
+
 Target CpuTarget(const std::string& processor) {
   if (llvm::X86::parseArchX86(processor, true) == llvm::X86::CK_None) {
     throw Unsupported("'" + processor + "' is no x86-64 processor that LLVM knows");

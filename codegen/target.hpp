@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <stdexcept>
 #include <string>
+#include <string_view>
 
 namespace pbricks::codegen {
 
@@ -36,6 +37,11 @@ struct Target {
 
   bool operator==(const Target&) const = default;
 };
+
+bool HasFeature(const Target& target, std::string_view feature_name);
+
+/// Whether the target has a fused multiply-add that is as quick as a multiplication.
+bool HasFma(const Target& target);
 
 /// This machine's processor. PBRICKS_CPU names another that it can run, such as x86-64-v2, and
 /// PBRICKS_LANES sets Target::lanes.

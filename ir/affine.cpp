@@ -51,14 +51,19 @@ Affine AffineForms::Decompose(Reg reg, int depth) {
       ranges_->operands[reg][0].Within(Interval::Full(kernel_.TypeOf(reg)))) {
     return Of(left, depth);
   }
-  if (kernel_.TypeOf(reg) == Type::kI64 || definition.no_signed_wrap) {
+  const auto keeps_low_word = [&](Reg value) { return modular_ && kernel_.TypeOf(value) == Type::kI32; };
+  if ((definition.op == Op::kTrunc && keeps_low_word(reg)) ||
+      (definition.op == Op::kZExt && keeps_low_word(left)))
+    return Of(left, depth);
+  if (kernel_.TypeOf(reg) == Type::kI64 || definition.no_signed_wrap || keeps_low_word(reg)) {
     const auto constant = definitions_.Constant(right);
     if (definition.op == Op::kAdd || definition.op == Op::kSub) {
       Affine first = Of(left, depth);
       return AddScaled(std::move(first), Of(right, depth), definition.op == Op::kAdd ? 1 : -1);
     }
     if (definition.op == Op::kMul && constant) return AddScaled({}, Of(left, depth), *constant);
-    if (definition.op == Op::kShl && constant && *constant >= 0 && *constant < 63) {
+    if (definition.op == Op::kShl && constant && *constant >= 0 &&
+        *constant < BitWidth(kernel_.TypeOf(reg)) - 1) {
       return AddScaled({}, Of(left, depth), std::int64_t{1} << *constant);
     }
   }

@@ -29,18 +29,26 @@ class AffineForms {
   explicit AffineForms(const Kernel& kernel, const Ranges* ranges = nullptr)
       : kernel_(kernel), ranges_(ranges), definitions_(kernel) {}
 
+  /// Forms that hold only modulo 2^32, and so look through all arithmetic of 32 bits.
+  static AffineForms Modular(const Kernel& kernel) {
+    AffineForms forms(kernel);
+    forms.modular_ = true;
+    return forms;
+  }
+
   const Affine& Of(Reg reg) { return Of(reg, 0); }
   /// `sum`, where the term `reg` is known to equal `value`.
   Affine Substitute(Affine sum, Reg reg, Reg value);
+  Affine AddScaled(Affine sum, const Affine& addend, std::int64_t factor) const;
   const Definitions& GetDefinitions() const { return definitions_; }
 
  private:
   const Affine& Of(Reg reg, int depth);
   Affine Decompose(Reg reg, int depth);
-  Affine AddScaled(Affine sum, const Affine& addend, std::int64_t factor) const;
 
   const Kernel& kernel_;
   const Ranges* ranges_;
+  bool modular_ = false;
   Definitions definitions_;
   std::unordered_map<Reg, Affine> forms_;
 };

@@ -66,6 +66,11 @@ inline bool CanFault(const Instruction& instruction) {
   return instruction.op == Op::kCheck || instruction.op == Op::kFault;
 }
 
+/// LLVM takes a division as proof that its divisor is not zero, so none may pass a check.
+inline bool Divides(const Instruction& instruction) {
+  return instruction.op >= Op::kSDiv && instruction.op <= Op::kURem;
+}
+
 /// The type that a load, store or atomic moves.
 inline Type AccessType(const Kernel& kernel, const Instruction& access) {
   return kernel.TypeOf(access.op == Op::kLoad ? access.Result() : access.operands.back());

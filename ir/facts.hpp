@@ -50,9 +50,15 @@ struct Facts {
   /// A kernel with groups always needs those of its kGroupItem and kGroupArray parameters.
   std::map<int, Extents> shapes;
   std::map<HostValue, Bits> values;
-  /// The domain and every stream have fewer than 2^31 elements.
-  bool small = false;
+  /// The domain and every stream have fewer than 2^size_bits elements.
+  int size_bits = 63;
+  /// The domain has several axes, and rows of at most kShortRow elements.
+  bool short_rows = false;
   std::int64_t stack_limit = 64;
+
+  static constexpr std::int64_t kShortRow = 4;
+
+  std::int64_t MostElements() const { return INT64_MAX >> (63 - size_bits); }
 
   bool operator==(const Facts&) const = default;
 };

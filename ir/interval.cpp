@@ -45,7 +45,9 @@ Interval BoundArithmetic(Op op, Type type, Interval left, Interval right, bool n
   const Interval full = Interval::Full(type);
   const auto exact = Exact(op, type, left, right);
   if (!exact || exact->low > full.high || exact->high < full.low) return full;
-  if (!no_signed_wrap && (exact->low < full.low || exact->high > full.high)) return full;
+  // A bounds check must not be proved by assuming that an int does not overflow.
+  const bool clips = no_signed_wrap && type == Type::kI64;
+  if (!clips && (exact->low < full.low || exact->high > full.high)) return full;
   return {static_cast<std::int64_t>(std::max<Wide>(exact->low, full.low)),
           static_cast<std::int64_t>(std::min<Wide>(exact->high, full.high))};
 }

@@ -1,7 +1,6 @@
 #include "ir/lookahead.hpp"
 
 #include <algorithm>
-#include <set>
 #include <unordered_map>
 
 #include "ir/builder.hpp"
@@ -11,11 +10,6 @@ namespace pbricks::ir {
 namespace {
 
 constexpr std::size_t kLargestTrip = 150;
-
-/// LLVM takes a division as proof that its divisor is not zero, so none may pass a check.
-bool Divides(const Instruction& instruction) {
-  return instruction.op >= Op::kSDiv && instruction.op <= Op::kURem;
-}
 
 /// What a register's value follows from.
 enum Origin : std::uint8_t { kCounter = 1, kLoaded = 2, kCarried = 4 };
@@ -140,31 +134,6 @@ class Forerunner {
 };
 
 }  // namespace
-
-void HoistInvariants(Kernel& kernel) {
-  Expand(kernel, [&](Builder& builder, const Instruction& loop, Reg&) {
-    if (loop.op != Op::kLoop || Uses(loop.regions[0], Op::kLoop)) return false;
-    Instruction rest = loop;
-    std::set<Reg> changing(loop.parameters.begin(), loop.parameters.end());
-    bool at_head = true;
-    std::erase_if(rest.regions[0], [&](const Instruction& instruction) {
-      const bool pure = Info(instruction.op).effect == Effect::kPure;
-      const bool reads = instruction.op == Op::kLoad && IsReadOnly(kernel, kernel.objects[instruction.a]);
-      const bool invariant =
-          std::ranges::none_of(instruction.operands, [&](Reg operand) { return changing.contains(operand); });
-      if (invariant &&
-          ((pure && !Divides(instruction)) || (at_head && (pure || reads || instruction.op == Op::kCheck)))) {
-        builder.Append(instruction);
-        return true;
-      }
-      at_head = at_head && (pure || reads);
-      changing.insert(instruction.results.begin(), instruction.results.end());
-      return false;
-    });
-    builder.Append(std::move(rest));
-    return true;
-  });
-}
 
 void AddLookahead(Kernel& kernel, int trips) {
   const Definitions definitions(kernel);

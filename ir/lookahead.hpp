@@ -4,9 +4,6 @@
 
 namespace pbricks::ir {
 
-/// Moves what no trip changes out of loops: arithmetic, and the loads and checks that precede any exit.
-void HoistInvariants(Kernel& kernel);
-
 /// A check after each load makes a GPU wait for memory once a load. So a counting loop that only
 /// reads gets a forerunner that makes `trips` trips in lockstep, with their loads in flight together.
 /// When a check would fail or few trips are left, the original loop takes over from there.

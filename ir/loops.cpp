@@ -1,6 +1,7 @@
 #include "ir/loops.hpp"
 
 #include <algorithm>
+#include <cmath>
 #include <set>
 
 #include "ir/builder.hpp"
@@ -61,7 +62,8 @@ std::optional<CountedLoop> FindCount(const Instruction& loop, const Definitions&
   if (test.op == Op::kXor && definitions.Constant(test.operands[1])) test = definitions[test.operands[0]];
   if (Info(test.op).signature != "b:II") return std::nullopt;
   const bool limit_first = definitions.Constant(test.operands[0]).has_value();
-  if (!definitions.Constant(test.operands[limit_first ? 0 : 1])) return std::nullopt;
+  const auto limit = definitions.Constant(test.operands[limit_first ? 0 : 1]);
+  if (!limit) return std::nullopt;
   Reg tested = test.operands[limit_first ? 1 : 0];
   while (definitions[tested].op >= Op::kTrunc && definitions[tested].op <= Op::kSExt)
     tested = definitions[tested].operands[0];
@@ -69,9 +71,11 @@ std::optional<CountedLoop> FindCount(const Instruction& loop, const Definitions&
     const Reg counter = loop.parameters[i];
     const Reg next = loop.regions[0].back().operands[i];
     const auto step = definitions.Constant(definitions[next].operands[1]);
-    const bool counts = definitions[next].op == Op::kAdd && definitions[next].operands[0] == counter &&
-                        definitions.Constant(loop.operands[i]);
-    if (counts && step && (tested == counter || tested == next)) return CountedLoop{counter, *step, exit};
+    const auto first = definitions.Constant(loop.operands[i]);
+    const bool counts = definitions[next].op == Op::kAdd && definitions[next].operands[0] == counter;
+    if (!counts || !first || !step || (tested != counter && tested != next)) continue;
+    const double distance = static_cast<double>(*limit) - static_cast<double>(*first);
+    return CountedLoop{counter, *step, std::abs(distance / static_cast<double>(*step)), exit};
   }
   return std::nullopt;
 }

@@ -18,6 +18,7 @@ void UnrollLoops(Kernel& kernel, int factor, std::int64_t largest);
 struct CountedLoop {
   Reg counter;
   std::int64_t step;
+  double trips;             ///< To within one.
   const Instruction* exit;  ///< The `if` in the loop's own region that leaves it.
 };
 std::optional<CountedLoop> FindCount(const Instruction& loop, const Definitions& definitions);

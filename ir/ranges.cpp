@@ -14,10 +14,11 @@ using Intervals = std::vector<Interval>;
 
 class RangeFinder {
  public:
-  RangeFinder(const Kernel& kernel, const Facts& facts, const Box& box)
+  RangeFinder(const Kernel& kernel, const Facts& facts, const Box& box, const AccessVisitor& at_access)
       : kernel_(kernel),
         facts_(facts),
         box_(box),
+        at_access_(at_access),
         definitions_(kernel),
         multiples_(FindCounterMultiples(kernel, definitions_)),
         arrivals_(kernel.labels),
@@ -130,7 +131,10 @@ class RangeFinder {
     if (!instruction.regions.empty()) return VisitConstruct(instruction);
     if (instruction.op == Op::kCheck) return Assume(instruction.operands[0], true);
     if (IsBranch(instruction)) Arrive(instruction);
-    if (IsAccess(instruction)) ranges_.offsets[&instruction] = Get(instruction.operands[0]);
+    if (IsAccess(instruction)) {
+      ranges_.offsets[&instruction] = Get(instruction.operands[0]);
+      if (at_access_) at_access_(instruction, [this](Reg reg) { return Get(reg); });
+    }
     if (!instruction.results.empty() && !IsFloat(kernel_.TypeOf(instruction.Result()))) {
       Define(instruction.Result(), Compute(instruction));
     }
@@ -233,13 +237,12 @@ class RangeFinder {
     if (measure == Measure::kRank) return {1, 3};
     // An empty stream has few elements, however long its other axes are.
     const bool is_domain = ShapeOwner(kernel_, parameter) == kDomain;
-    const bool small = facts_.small && (is_domain || measure == Measure::kSize);
-    return {is_domain ? 1 : 0, small ? INT32_MAX : INT64_MAX};
+    return {is_domain ? 1 : 0, is_domain || measure == Measure::kSize ? facts_.MostElements() : INT64_MAX};
   }
 
   Interval FlatIndices() const {
     const Extents* shape = FindShape(kernel_, facts_, kDomain);
-    if (shape == nullptr) return {0, facts_.small ? INT32_MAX - 1 : kLargestSize};
+    if (shape == nullptr) return {0, std::min(facts_.MostElements() - 1, kLargestSize)};
     const auto flat = [&](const Triple& at, int back) {
       return ((at[2] - back) * shape->lengths[1] + at[1] - back) * shape->lengths[0] + at[0] - back;
     };
@@ -319,6 +322,7 @@ class RangeFinder {
   const Kernel& kernel_;
   const Facts& facts_;
   const Box& box_;
+  const AccessVisitor& at_access_;
   Definitions definitions_;
   std::unordered_map<Reg, std::int64_t> multiples_;
   Ranges ranges_;
@@ -331,14 +335,14 @@ class RangeFinder {
 
 }  // namespace
 
-Ranges FindRanges(const Kernel& kernel, const Facts& facts, const Box& box) {
-  return RangeFinder(kernel, facts, box).Run();
+Ranges FindRanges(const Kernel& kernel, const Facts& facts, const Box& box, const AccessVisitor& at_access) {
+  return RangeFinder(kernel, facts, box, at_access).Run();
 }
 
 Box DomainBounds(const Facts& facts) {
   if (const auto domain = facts.shapes.find(kDomain); domain != facts.shapes.end())
     return {.end = domain->second.lengths};
-  const std::int64_t longest = facts.small ? INT32_MAX : kLargestSize;
+  const std::int64_t longest = std::min(facts.MostElements(), kLargestSize);
   return {.end = {longest, longest, longest}};
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <functional>
 #include <unordered_map>
 #include <vector>
 
@@ -19,8 +20,13 @@ struct Ranges {
   std::unordered_map<const Instruction*, Interval> offsets;
 };
 
+/// Is given an access, and the bounds that any register has there. In a loop only the last call holds.
+using Bounds = std::function<Interval(Reg)>;
+using AccessVisitor = std::function<void(const Instruction&, const Bounds&)>;
+
 /// The ranges for the elements in `box`.
-Ranges FindRanges(const Kernel& kernel, const Facts& facts, const Box& box);
+Ranges FindRanges(const Kernel& kernel, const Facts& facts, const Box& box,
+                  const AccessVisitor& at_access = {});
 
 /// A box that holds the domain, whether or not its shape is known.
 Box DomainBounds(const Facts& facts);

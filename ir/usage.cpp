@@ -6,6 +6,7 @@
 #include <set>
 
 #include "ir/affine.hpp"
+#include "ir/loops.hpp"
 
 namespace pbricks::ir {
 namespace {
@@ -39,12 +40,8 @@ double Cost(const Region& region) {
 
 class UsageFinder {
  public:
-  explicit UsageFinder(const Kernel& kernel)
-      : kernel_(kernel), forms_(kernel), used_(kernel.registers.size()), arriving_(kernel.labels) {
+  explicit UsageFinder(const Kernel& kernel) : kernel_(kernel), forms_(kernel), arriving_(kernel.labels) {
     usage_.parameters.resize(kernel.parameters.size());
-    Walk(kernel.body, [this](const Instruction& instruction) {
-      for (const Reg operand : instruction.operands) used_[operand] = true;
-    });
   }
 
   Usage Run() && {
@@ -55,6 +52,11 @@ class UsageFinder {
       usage_.parameters[i].always_written = bytes > 0 && bytes == kernel_.parameters[i].element_size;
     }
     usage_.has_loops = Uses(kernel_.body, Op::kLoop);
+    usage_.has_long_loops = Contains(kernel_.body, [this](const Instruction& loop) {
+      if (loop.op != Op::kLoop) return false;
+      const std::optional<CountedLoop> count = FindCount(loop, forms_.GetDefinitions());
+      return !count || count->trips > kTypicalTrips;
+    });
     usage_.cost = std::max(1.0, Cost(kernel_.body));
     FindSteeringValues();
     return std::move(usage_);
@@ -94,8 +96,6 @@ class UsageFinder {
       usage.stores = after_write_ = true;
     } else {
       usage.atomics = after_write_ = true;
-      usage.only_adds &= access.op == Op::kAtomic && static_cast<Combiner>(access.b) == Combiner::kAdd &&
-                         !used_[access.Result()];
     }
     const Affine& offset = forms_.Of(access.operands[0]);
     const std::int64_t size = kernel_.parameters[parameter].element_size;
@@ -142,7 +142,7 @@ class UsageFinder {
   const Kernel& kernel_;
   AffineForms forms_;
   Usage usage_;
-  std::vector<bool> used_;
+
   std::vector<Written> arriving_;
   bool after_write_ = false;
 };

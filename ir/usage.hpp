@@ -11,8 +11,7 @@ struct ParameterUsage {
   bool loads = false;
   bool stores = false;
   bool atomics = false;
-  /// Every atomic is an addition whose result is unused.
-  bool only_adds = true;
+
   /// Every access lies in the slot at the element's own flat index.
   bool own_element = true;
   /// Every element that does not fault stores all the bytes of its own slot.
@@ -27,6 +26,8 @@ struct Usage {
   /// The integers that decide addresses, loop exits or divisors: those worth specialising.
   std::vector<HostValue> steering_values;
   bool has_loops = false;
+  /// Some loop is not known to end within a few trips.
+  bool has_long_loops = false;
   /// A rough count of the operations of one element.
   double cost = 0;
 };

@@ -1,7 +1,6 @@
 pbricks_add_layer(pbricks_runtime OBJECT)
 target_link_libraries(pbricks_runtime PUBLIC pbricks_codegen pbricks_other_headers TBB::tbb Threads::Threads ${CMAKE_DL_LIBS}
                       "${PBRICKS_BOOST_CONTEXT}")
-target_include_directories(pbricks_runtime SYSTEM PRIVATE "${PBRICKS_BOOST_INCLUDE_DIR}")
 
 add_library(pbricks SHARED)
 add_library(pbricks::pbricks ALIAS pbricks)

@@ -171,14 +171,19 @@ void FindOverlaps(Job& job) {
   }
 }
 
-Job Bind(const detail::BrickInfo& brick, const Argument* arguments) {
-  if (brick.version > detail::kAbiVersion || brick.kernel->version > detail::kAbiVersion) {
+void RequireKnownVersion(std::uint32_t version) {
+  if (version > detail::kAbiVersion)
     throw ProviderError("the program was built with newer pbricks headers than this library's");
-  }
+}
+
+Job Bind(const detail::BrickInfo& brick, const Argument* arguments) {
+  RequireKnownVersion(brick.version);
+  RequireKnownVersion(brick.kernel->version);
   Job job;
   job.native = brick.kernel;
   job.closure = brick.object;
   job.options = brick.options;
+  job.recursion_depth = job.options->recursion_depth;
   if (job.options->recursion_depth < 1) throw ArgumentError("Options::recursion_depth must be at least 1");
   if (job.options->math > Math::kFast) throw ArgumentError("Options::math is none of the three modes");
   const detail::StoredKernel* stored = job.native->describe();

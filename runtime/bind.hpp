@@ -13,4 +13,7 @@ bool ShareBytes(const Operand& one, const Operand& other);
 /// Sets Operand::overlaps and Operand::twin. Throws an ArgumentError if written operands overlap.
 void FindOverlaps(Job& job);
 
+/// Throws a ProviderError for what newer headers have made.
+void RequireKnownVersion(std::uint32_t version);
+
 }  // namespace pbricks::runtime

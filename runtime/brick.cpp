@@ -22,9 +22,7 @@ void RunBrick(const BrickInfo& brick, const Argument* arguments, Report& report)
     if (brick.kind >= BrickKind::kAuto) return runtime::RunComposed(brick, arguments, report);
     runtime::Job job = runtime::Bind(brick, arguments);
     runtime::Route route = ChooseRoute(job, SelectionOf(brick), report);
-    std::vector<runtime::Use> uses = UsesOf(job);
-    if (uses.empty()) return Execute(job, route, report);
-    Operation::Enter(std::move(uses))->RunHere([&] { Execute(job, route, report); });
+    Operation::RunInTurn(UsesOf(job), [&] { Execute(job, route, report); });
   });
 }
 
@@ -35,7 +33,7 @@ Counted* LaunchBrick(const BrickInfo& brick, const Argument* arguments) {
     runtime::Job job = runtime::Bind(brick, arguments);
     runtime::Route route = ChooseRoute(job, SelectionOf(brick), report);
     const bool is_jit = route.tier == runtime::Tier::kJit;
-    std::vector<runtime::Use> uses = UsesOf(job);
+    runtime::Uses uses = UsesOf(job);
     std::unique_ptr<runtime::Work> work = MakeJobWork(std::move(job), std::move(route));
     const std::shared_ptr<Operation> operation = Operation::Enter(std::move(uses));
     if (is_jit) {

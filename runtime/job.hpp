@@ -54,6 +54,8 @@ struct Job {
   const detail::KernelInfo* native = nullptr;
   const void* closure = nullptr;
   const Options* options = nullptr;
+  /// Of the options, which may be gone by the time that a queued launch describes its fault.
+  int recursion_depth = 0;
 
   std::vector<Operand> operands;
   ir::Extents domain;

@@ -18,7 +18,7 @@ constexpr double kOperationSeconds = 1e-12;
 
 class JobWork : public Work {
  public:
-  JobWork(Job job, Route route) : job_(std::move(job)), route_(std::move(route)) {}
+  JobWork(Job&& job, Route&& route) : job_(std::move(job)), route_(std::move(route)) {}
 
   void Run(Report& report) override {
     Unreserve();
@@ -37,8 +37,9 @@ class JobWork : public Work {
     Unreserve();
     if (!NeedsNoHost()) return nullptr;
     Accelerator& device = *route_.stops[0].place->device;
-    codegen::PlanDispatches(GetCode().program, job_.domain, job_.box, dispatches_);
-    if (dispatches_.size() != 1 || !FindReplicas(device)) return nullptr;
+    const codegen::Dispatches dispatches = codegen::PlanDispatches(GetCode().program, job_.domain, job_.box);
+    if (dispatches.size() != 1 || !FindReplicas(device)) return nullptr;
+    dispatch_ = dispatches[0];
     try {
       tables_ = device.Allocate(GetCode().program.table_bytes);
     } catch (const DriverError&) {
@@ -56,7 +57,8 @@ class JobWork : public Work {
   void Enqueue(Lane& lane) override {
     const codegen::Program& program = GetCode().program;
     if (tables_) lane.Upload(*tables_, 0, GatherTables(job_, program).Data(), program.table_bytes);
-    status_ = QueueDispatch(job_, GetCode(), dispatches_[0], {streams_, tables_.get()}, lane);
+    status_ =
+        QueueDispatch(job_, GetCode(), dispatch_, {{streams_.data(), streams_.size()}, tables_.get()}, lane);
     // Its true time is never seen, so specialisation goes by an estimate.
     route_.stops[0].choice.Record(kLaunchSeconds + kOperationSeconds * Operations(), job_.box.Size());
   }
@@ -66,7 +68,7 @@ class JobWork : public Work {
     report.tasks = 1;
     report.kernel_seconds = seconds;
     Outcome outcome;
-    if (status_) outcome.AddStatus(job_, lane.StatusAt(*status_), dispatches_[0]);
+    if (status_) outcome.AddStatus(job_, lane.StatusAt(*status_), dispatch_);
     outcome.Conclude(job_, report);
   }
 
@@ -92,7 +94,7 @@ class JobWork : public Work {
   bool FindReplicas(const Accelerator& device) {
     const Reaches reaches = WholeReaches(job_, true);
     streams_.assign(reaches.size(), {});
-    residents_.reserve(reaches.size());
+
     std::size_t bytes = GetCode().program.table_bytes;
     for (std::size_t index = 0; index < reaches.size(); ++index) {
       const Operand& operand = job_.operands[index];
@@ -110,16 +112,15 @@ class JobWork : public Work {
   }
 
   void Unreserve() {
-    dispatches_.clear();
     residents_.clear();
     tables_.reset();
   }
 
   Job job_;
   Route route_;
-  std::vector<codegen::Dispatch> dispatches_;
-  std::vector<Resident> residents_;
-  std::vector<LaunchArgument> streams_;
+  codegen::Dispatch dispatch_;
+  codegen::SmallVector<Resident, 4> residents_;
+  codegen::SmallVector<LaunchArgument, 8> streams_;
   DeviceBlock tables_;
   std::optional<int> status_;
 };

@@ -2,8 +2,8 @@
 #pragma once
 
 #include <string>
-#include <vector>
 
+#include "codegen/small_vector.hpp"
 #include "runtime/selection.hpp"
 #include "runtime/variants.hpp"
 
@@ -17,7 +17,7 @@ struct Stop {
 struct Route {
   Tier tier = Tier::kJit;
   /// Of Tier::kJit: the places that share the job, with their code unless the domain is empty.
-  std::vector<Stop> stops;
+  codegen::SmallVector<Stop, 1> stops;
 
   /// For Report::provider.
   std::string Name() const;

@@ -23,15 +23,18 @@ constexpr double kDrift = 1.2;
 /// Gives each input that a written operand would change a copy of its own.
 void CopyOverlaps(Job& job, bool in_place_is_safe, Report& report) {
   for (Operand& operand : job.operands) {
-    if (operand.overlaps && (operand.twin < 0 || !in_place_is_safe)) TakeCopy(operand, report);
+    if (operand.overlaps && (operand.twin < 0 || !in_place_is_safe)) TakeCopy(job, operand, report);
   }
 }
 
 std::vector<double> WeightsOf(const Job& job, const Route& route) {
   std::vector<Variants*> places;
   for (const Stop& stop : route.stops) places.push_back(&job.kernel->On(stop.place->device));
-  const bool measured =
-      std::ranges::all_of(places, [](const Variants* place) { return place->measured_rate > 0; });
+  // One provider must add in the same order each time, whatever its devices' speeds.
+  const bool is_fixed = job.kernel->IsOrderSensitive() && route.Name().find('+') == std::string::npos;
+  const bool measured = !is_fixed && std::ranges::all_of(places, [](const Variants* place) {
+    return place->measured_rate > 0;
+  });
   double lowest = INFINITY;
   double highest = 0;
   for (const Variants* place : places) {
@@ -134,13 +137,16 @@ void ReturnForeignResults(const Job& job, Report& report) {
 
 }  // namespace
 
-void TakeCopy(Operand& operand, Report& report) {
+void TakeCopy(const Job& job, Operand& operand, Report& report) {
   auto copy = std::make_shared<Storage>(operand.bytes, operand.info->alignment);
-  if (operand.storage) {
+  // On a device the whole copy would count against the limit.
+  if (operand.storage && job.options->memory_limit == 0) {
     MakeCopy(copy, operand.storage)->Run(report);
   } else {
+    const std::byte* original =
+        operand.storage ? operand.storage->Fetch(operand.storage->All(), report) : operand.host;
     copy->MarkWritten(nullptr, copy->All());
-    CopyBytes(copy->Fetch({}, report), operand.host, operand.bytes);
+    CopyBytes(copy->Fetch({}, report), original, operand.bytes);
   }
   operand = {operand.kind,    operand.info,   operand.extents, nullptr,
              std::move(copy), operand.origin, operand.bytes};
@@ -178,11 +184,11 @@ void Execute(Job& job, Route& route, Report& report) {
                             std::to_string(report.bytes_from_device) + " down");
 }
 
-std::vector<Use> UsesOf(const Job& job) {
-  std::vector<Use> uses;
+Uses UsesOf(const Job& job) {
+  Uses uses;
   for (const Operand& operand : job.operands) {
     if (!operand.storage || operand.foreign != nullptr) continue;
-    uses.reserve(job.operands.size());
+
     uses.push_back({operand.storage.get(), operand.IsWritable() || operand.IsReduction()});
   }
   return uses;

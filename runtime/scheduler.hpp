@@ -14,9 +14,9 @@ Outcome RunJob(Job& job, Route& route, Report& report);
 void Execute(Job& job, Route& route, Report& report);
 
 /// Makes read-only data a copy of what it holds now.
-void TakeCopy(Operand& operand, Report& report);
+void TakeCopy(const Job& job, Operand& operand, Report& report);
 
 /// The storages that order a job among others.
-std::vector<Use> UsesOf(const Job& job);
+Uses UsesOf(const Job& job);
 
 }  // namespace pbricks::runtime

@@ -81,13 +81,14 @@ Choice Variants::Choose(const Job& job, Report& report) {
 }
 
 Variants::Flags Variants::FlagsOf(const Job& job) const {
-  constexpr std::int64_t kSmall = std::int64_t{1} << 31;
+  std::int64_t largest = job.domain.Size();
   // Where the order of a sum matters, an address must not decide it.
   Flags flags{static_cast<codegen::MathMode>(job.options->math),
               job.options->check_bounds,
               false,
               device_ != nullptr || !kernel_.IsOrderSensitive(),
-              job.domain.Size() < kSmall,
+              0,
+              job.domain.rank > 1 && job.domain.lengths[0] <= ir::Facts::kShortRow,
               job.options->recursion_depth};
   for (const Operand& operand : job.operands) {
     if (!operand.IsData()) continue;
@@ -95,8 +96,10 @@ Variants::Flags Variants::FlagsOf(const Job& job) const {
     flags.aligned =
         flags.aligned && reinterpret_cast<std::uintptr_t>(given) % 16 == 0 && operand.origin % 16 == 0;
     flags.aliased = flags.aliased || operand.twin >= 0;
-    flags.small = flags.small && operand.extents.Size() < kSmall;
+    largest = std::max(largest, operand.extents.Size());
   }
+  // Below 2^27, a few times a position still fits an int.
+  flags.size_bits = largest >> 27 == 0 ? 27 : largest >> 31 == 0 ? 31 : 63;
   return flags;
 }
 
@@ -123,7 +126,8 @@ Variants::Entry& Variants::Generic(const Job& job, const Flags& flags) {
 
 Variants::Entry& Variants::Add(const Job& job, const Flags& flags, bool specialised, Values values) {
   codegen::Request request{{}, flags.math, flags.check_bounds, flags.aliased, flags.aligned};
-  request.facts.small = flags.small;
+  request.facts.size_bits = flags.size_bits;
+  request.facts.short_rows = flags.short_rows;
   request.facts.stack_limit = flags.stack_limit;
   if (specialised) request.facts.shapes[ir::kDomain] = job.domain;
   for (int parameter = 0; parameter < std::ssize(job.operands); ++parameter) {

@@ -49,7 +49,8 @@ class Variants {
     bool check_bounds;
     bool aliased;
     bool aligned;
-    bool small;
+    int size_bits;
+    bool short_rows;
     int stack_limit;
 
     bool operator==(const Flags&) const = default;

@@ -1,6 +1,9 @@
 #include "codegen/llvm/arithmetic.hpp"
 
+#include <llvm/IR/PatternMatch.h>
+
 #include "codegen/math/library.hpp"
+#include "codegen/math/reciprocal.hpp"
 #include "ir/error.hpp"
 
 namespace pbricks::codegen {
@@ -131,6 +134,11 @@ Value* EmitOperator(Lanes& lanes, const ir::Instruction& instruction, Instructio
   // The IR has no poison, so a side that does not matter must not spoil a condition.
   if (left->getType()->isIntOrIntVectorTy(1) && op != Instruction::Xor)
     return lanes.Builder().CreateLogicalOp(op, left, right);
+  if (op == Instruction::FDiv && lanes.GetDefinitions()[instruction.operands[1]].op == Op::kSqrt &&
+      llvm::PatternMatch::match(left, llvm::PatternMatch::m_FPOne())) {
+    if (Value* reciprocal = EmitReciprocalOfRoot(lanes.Builder(), lanes.GetProgram().target, right))
+      return reciprocal;
+  }
   Value* value = lanes.Builder().CreateBinOp(op, left, right);
   // With several lanes, lane 0 stands for all in a linear value even while it is idle.
   auto* binary = llvm::dyn_cast<llvm::BinaryOperator>(value);

@@ -103,8 +103,9 @@ class ControlEmitter {
     const Frame& frame = frames_[branch.a];
     const bool is_break = branch.op == Op::kBreak;
     const Destination& destination = is_break ? frame.end : frame.top;
-    // The lanes that do not take a loop's only `continue` never use its parameters again.
-    const bool sole = !is_break && frame.continues == 1;
+    // The lanes that do not take a loop's only `continue` never use its parameters again, unless an
+    // inner loop brings them back to it.
+    const bool sole = !is_break && frame.continues == 1 && loop_depth_ == frame.loop_depth + 1;
     Pass(destination, branch.operands, Splits(branch.a) && !sole);
     const bool direct = !Splits(branch.a) || (sole && drain_ == frame.latch);
     builder_.CreateBr(direct ? destination.block : drain_);

@@ -175,22 +175,39 @@ Value* Memory::EmitScalar(const ir::Instruction& access, llvm::ArrayRef<Value*> 
   return old;
 }
 
-/// True when the store just emitted wrote the last missing field of a struct in every lane.
+/// All lanes add to one slot, as when each claims a place in a list. One atomic serves them all.
+Value* Memory::EmitSharedAdd(const ir::Instruction& atomic) {
+  llvm::IRBuilder<>& builder = lanes_.Builder();
+  const int count = lanes_.Count();
+  Value* values = lanes_.Vector(atomic.operands[1]);
+  Value* zero = llvm::Constant::getNullValue(values->getType());
+  values = builder.CreateSelect(lanes_.Mask(), values, zero);
+  Value* sums = values;
+  for (int gap = 1; gap < count; gap *= 2) {
+    sums = builder.CreateAdd(
+        sums, builder.CreateShuffleVector(zero, sums, llvm::createSequentialMask(count - gap, count, 0)));
+  }
+  Value* old = EmitScalar(atomic, {ScalarAddress(atomic), builder.CreateExtractElement(sums, count - 1)});
+  return builder.CreateAdd(builder.CreateVectorSplat(count, old), builder.CreateSub(sums, values));
+}
+
+/// True when the store just emitted wrote the last missing field of a struct in every active lane.
 bool Memory::NoteField(const ir::Instruction& store, const Addresses& addresses, Value* values) {
   constexpr std::int64_t kMostFields = 8;
   const std::int64_t width = values->getType()->getScalarSizeInBits() / 8;
   const std::int64_t stride = addresses.stride.value_or(0);
-  if (!lanes_.AllActive() || stride <= width || stride % width != 0 || stride > kMostFields * width) {
+  const bool can_mask = lanes_.AllActive() || (lanes_.GetProgram().target.vector_bytes == 64 && width >= 4);
+  if (!can_mask || stride <= width || stride % width != 0 || stride > kMostFields * width) {
     fields_.clear();
     return false;
   }
   const ir::Definition sum = lanes_.GetDefinitions()[store.operands[0]];
   const auto offset = sum.op == Op::kAdd ? lanes_.GetDefinitions().Constant(sum.operands[1]) : std::nullopt;
   const Field field{store.a, offset ? sum.operands[0] : store.operands[0], offset.value_or(0), addresses.base,
-                    values,  &lanes_.Builder().GetInsertBlock()->back()};
+                    values,  &lanes_.Builder().GetInsertBlock()->back(),   lanes_.Mask()};
   const auto fits_beside = [&](const Field& other) {
     const std::int64_t distance = std::abs(field.offset - other.offset);
-    return other.object == field.object && other.start == field.start &&
+    return other.object == field.object && other.start == field.start && other.mask == field.mask &&
            other.store->getParent() == field.store->getParent() &&
            other.values->getType()->getScalarSizeInBits() == 8 * width && distance != 0 &&
            distance < stride && distance % width == 0;
@@ -211,7 +228,13 @@ void Memory::JoinFields() {
   }
   Value* structs = builder.CreateShuffleVector(llvm::concatenateVectors(builder, values),
                                                llvm::createInterleaveMask(lanes_.Count(), values.size()));
-  builder.CreateAlignedStore(structs, fields_[0].address, llvm::Align(1));
+  if (lanes_.AllActive()) {
+    builder.CreateAlignedStore(structs, fields_[0].address, llvm::Align(1));
+  } else {
+    builder.CreateMaskedStore(structs, fields_[0].address, llvm::Align(1),
+                              builder.CreateShuffleVector(
+                                  lanes_.Mask(), llvm::createReplicatedMask(values.size(), lanes_.Count())));
+  }
   fields_.clear();
 }
 
@@ -234,6 +257,10 @@ Value* Memory::Emit(const ir::Instruction& access) {
     }
     return EmitScalar(access, operands);
   }
+  if (access.op == Op::kAtomic && static_cast<ir::Combiner>(access.b) == ir::Combiner::kAdd && !is_private &&
+      ir::IsInteger(ir::AccessType(lanes_.Kernel(), access)) &&
+      lanes_.GetUniformity().IsUniform(access.operands[0]))
+    return EmitSharedAdd(access);
   const Addresses addresses = is_private ? PrivateAddresses(access) : SharedAddresses(access);
   llvm::Type* element = lanes_.ScalarType(ir::AccessType(lanes_.Kernel(), access));
   if (access.op == Op::kLoad) return LoadLanes(lanes_, element, addresses);

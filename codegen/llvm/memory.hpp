@@ -21,6 +21,7 @@ class Memory {
   Addresses SharedAddresses(const ir::Instruction& access);
   Addresses PrivateAddresses(const ir::Instruction& access);
   llvm::Value* EmitScalar(const ir::Instruction& access, llvm::ArrayRef<llvm::Value*> operands);
+  llvm::Value* EmitSharedAdd(const ir::Instruction& atomic);
 
   bool NoteField(const ir::Instruction& store, const Addresses& addresses, llvm::Value* values);
   void JoinFields();
@@ -33,6 +34,7 @@ class Memory {
     llvm::Value* address;
     llvm::Value* values;
     llvm::Instruction* store;
+    llvm::Value* mask;
   };
 
   Lanes& lanes_;

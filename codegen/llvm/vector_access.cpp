@@ -1,5 +1,7 @@
 #include "codegen/llvm/vector_access.hpp"
 
+#include <llvm/Analysis/VectorUtils.h>
+
 #include <algorithm>
 
 namespace pbricks::codegen {
@@ -22,7 +24,16 @@ int Interleaving(const Lanes& lanes, llvm::Type* type, const Addresses& addresse
   const std::int64_t stride = addresses.stride.value_or(0);
   const std::int64_t factor = stride / BytesOf(type);
   const bool dense = stride % BytesOf(type) == 0 && factor >= 2 && factor <= (lanes.Count() <= 16 ? 8 : 4);
-  return dense && lanes.AllActive() && lanes.Count() >= 4 ? static_cast<int>(factor) : 0;
+  const bool can_mask = lanes.AllActive() || (HasMaskedAccess(lanes, type) && BytesOf(type) >= 4);
+  return dense && can_mask && lanes.Count() >= 4 ? static_cast<int>(factor) : 0;
+}
+
+/// The active lanes, each followed by `factor` - 1 idle ones.
+Value* SpreadMask(Lanes& lanes, int factor) {
+  std::vector<int> picks(static_cast<std::size_t>(lanes.Count()) * factor, lanes.Count());
+  for (int lane = 0; lane < lanes.Count(); ++lane) picks[static_cast<std::size_t>(lane) * factor] = lane;
+  return lanes.Builder().CreateShuffleVector(lanes.Mask(),
+                                             llvm::Constant::getNullValue(lanes.Mask()->getType()), picks);
 }
 
 Value* LowBits(Lanes& lanes, Value* pointer, std::int64_t modulus) {
@@ -72,6 +83,11 @@ Value* LoadConsecutive(Lanes& lanes, llvm::Type* element, const Addresses& addre
 /// The second half is loaded so that it ends with the last lane's element, not past it.
 Value* LoadInterleaved(Lanes& lanes, llvm::Type* element, Value* base, int factor) {
   llvm::IRBuilder<>& builder = lanes.Builder();
+  if (!lanes.AllActive()) {
+    Value* structs = builder.CreateMaskedLoad(llvm::FixedVectorType::get(element, lanes.Count() * factor),
+                                              base, kAnyAlignment, SpreadMask(lanes, factor));
+    return builder.CreateShuffleVector(structs, llvm::createStrideMask(0, factor, lanes.Count()));
+  }
   const int half = lanes.Count() / 2 * factor;
   llvm::Type* type = llvm::FixedVectorType::get(element, half);
   Value* low = builder.CreateAlignedLoad(type, base, kAnyAlignment);
@@ -160,14 +176,9 @@ void StoreConsecutive(Lanes& lanes, Value* values, const Addresses& addresses) {
 
 void StoreInterleaved(Lanes& lanes, Value* values, Value* base, int factor) {
   llvm::IRBuilder<>& builder = lanes.Builder();
-  std::vector<int> picks;
-  std::vector<llvm::Constant*> written;
-  for (int i = 0; i < lanes.Count() * factor; ++i) {
-    picks.push_back(i % factor == 0 ? i / factor : llvm::PoisonMaskElem);
-    written.push_back(builder.getInt1(i % factor == 0));
-  }
-  builder.CreateMaskedStore(builder.CreateShuffleVector(values, picks), base, kAnyAlignment,
-                            llvm::ConstantVector::get(written));
+  builder.CreateMaskedStore(
+      builder.CreateShuffleVector(values, llvm::createReplicatedMask(factor, lanes.Count())), base,
+      kAnyAlignment, SpreadMask(lanes, factor));
 }
 
 }  // namespace

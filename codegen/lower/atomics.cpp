@@ -62,7 +62,7 @@ void ExpandAtomics(Program& program) {
     const auto combiner = static_cast<Combiner>(atomic.b);
     const Type type = kernel.TypeOf(atomic.Result());
     const int object = static_cast<int>(atomic.a);
-    if (combiner == Combiner::kAdd) {
+    if (combiner == Combiner::kAdd && (!ir::IsFloat(type) || program.target.has_float_atomic_add)) {
       if (flushes && type == Type::kF32 && kernel.objects[object].kind == ir::ObjectKind::kStream)
         replacement = AddWithSubnormals(builder, atomic);
     } else if (combiner == Combiner::kMul || (ir::IsFloat(type) && combiner < Combiner::kAnd)) {

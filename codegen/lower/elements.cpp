@@ -5,6 +5,7 @@
 #include "codegen/lower/reports.hpp"
 #include "ir/clamped_loads.hpp"
 #include "ir/definitions.hpp"
+#include "ir/hoisting.hpp"
 #include "ir/lookahead.hpp"
 #include "ir/loops.hpp"
 #include "ir/narrowing.hpp"
@@ -121,7 +122,8 @@ ir::Region Elements::Version(const Halo& halo, const ir::Triple& tile) {
     }
     if (ir::Uses(kernel.body, Op::kLoop) && ir::Contains(kernel.body, ir::CanFault)) {
       ir::HoistInvariants(kernel);
-      if (program_.target.isa != Isa::kCpu || program_.workers == 1) ir::AddLookahead(kernel, 4);
+      // A CPU runs ahead by itself, and would mispredict the end of one more loop.
+      if (program_.target.isa != Isa::kCpu) ir::AddLookahead(kernel, 4);
     }
     if (program_.target.isa == Isa::kCpu && program_.workers > 1)
       ir::SplitClampedLoads(kernel, facts, starts);

@@ -18,7 +18,7 @@ class GpuWalk {
         b_(builder),
         halo_(halo),
         tile_(program.schedule.tile),
-        type_(facts.small ? Type::kI32 : Type::kI64) {
+        type_(facts.size_bits <= 31 ? Type::kI32 : Type::kI64) {
     const auto domain = facts.shapes.find(ir::kDomain);
     if (domain != facts.shapes.end()) domain_ = &domain->second;
     axes_ = program.schedule.flat ? 1 : domain_ != nullptr ? domain_->rank : 3;

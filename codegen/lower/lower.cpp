@@ -7,6 +7,7 @@
 #include "codegen/lower/groups.hpp"
 #include "codegen/lower/interface.hpp"
 #include "codegen/lower/plan.hpp"
+#include "codegen/lower/private_words.hpp"
 #include "codegen/lower/privatize.hpp"
 #include "codegen/lower/walk.hpp"
 #include "codegen/scratch.hpp"
@@ -17,6 +18,7 @@
 #include "ir/specialize.hpp"
 #include "ir/usage.hpp"
 #include "ir/verify.hpp"
+#include "ir/wrapping.hpp"
 
 namespace pbricks::codegen {
 namespace {
@@ -62,19 +64,13 @@ void CheckPrivateMemory(const ir::Kernel& kernel, const ir::Facts& facts, const 
                     "; use smaller local arrays or a lower recursion depth");
 }
 
-bool HasFastFma(const Target& target) {
-  const auto has = [&](const char* feature) {
-    return (target.features + ",").find(feature) != std::string::npos;
-  };
-  return target.isa != Isa::kCpu || has("+fma,") || !has("+sse2,");
-}
-
 bool IsFlat(const ir::Kernel& kernel, const ir::Facts& facts, const Target& target) {
   if (!ir::Uses(kernel.body, Op::kPosition) && !ir::Uses(kernel.body, Op::kNeighbor)) return true;
   // Rows shorter than a vector would leave most lanes idle.
   const ir::Extents* domain = ir::FindShape(kernel, facts, ir::kDomain);
-  return target.isa == Isa::kCpu && domain != nullptr && domain->rank > 1 &&
-         domain->lengths[0] <= target.vector_bytes / 8;
+  if (target.isa != Isa::kCpu) return false;
+  return domain != nullptr ? domain->rank > 1 && domain->lengths[0] <= target.vector_bytes / 8
+                           : facts.short_rows;
 }
 
 std::int64_t CountBranches(const ir::Region& region) {
@@ -121,6 +117,8 @@ CpuLayout ChooseSchedule(Program& program, const Walked& walked, const ir::Facts
   const Halo halo = ChooseHalo(walked, facts, target);
   Traits traits = FindTraits(walked.kernel, facts, walked.box, halo);
   if (!ordered) atomics.Adjust(traits, walked.kernel);
+  // A second run would read what the first has written.
+  if (program.aliased) traits.tileable_with_retry = false;
   std::vector<Plan> plans = target.isa == Isa::kCpu ? CpuPlans(target, traits, walked.box.end, shape_known)
                                                     : GpuPlans(target, traits, walked.box.end,
                                                                shape_known || program.schedule.flat);
@@ -166,7 +164,8 @@ void LowerElements(Program& program, ir::Kernel kernel, const Request& request) 
   const ir::Facts& facts = request.facts;
   // The order of a floating sum must not change when the kernel comes to be specialised.
   const bool ordered = HasOrderedReduction(kernel);
-  const ir::Facts general{.small = facts.small, .stack_limit = facts.stack_limit};
+  const ir::Facts general{
+      .size_bits = facts.size_bits, .short_rows = facts.short_rows, .stack_limit = facts.stack_limit};
   const ir::Facts& planning_facts = ordered ? general : facts;
   std::optional<ir::Kernel> unspecialized;
   if (ordered) unspecialized = kernel;
@@ -180,6 +179,7 @@ void LowerElements(Program& program, ir::Kernel kernel, const Request& request) 
   const bool flat = IsFlat(planned, planning_facts, target);
   program.schedule.flat = flat;
   program.schedule.cost = usage.cost;
+  program.schedule.uneven = usage.has_long_loops;
   Walked walked = PrepareWalk(std::move(kernel), facts, flat);
   const PrivateAtomics atomics(walked.kernel, target, facts);
   CpuLayout layout = unspecialized
@@ -213,8 +213,12 @@ Program Lower(ir::Kernel kernel, const Target& target, const Request& request) {
   DumpKernel(kernel, "source");
   Program program{.target = target, .math = request.math, .aliased = request.aliased};
   const ir::Facts& facts = request.facts;
-  if (!request.check_bounds) ir::RemoveBoundsChecks(kernel);
-  if (request.math != MathMode::kExact && HasFastFma(target)) ir::FuseMultiplyAdds(kernel);
+  if (request.check_bounds) {
+    ir::ForgetOverflowPromises(kernel);
+  } else {
+    ir::RemoveBoundsChecks(kernel);
+  }
+  if (request.math != MathMode::kExact && HasFma(target)) ir::FuseMultiplyAdds(kernel);
   CheckPrivateMemory(kernel, facts, target);
   if (HasGroups(kernel)) {
     LowerGroups(program, std::move(kernel), request);
@@ -222,6 +226,7 @@ Program Lower(ir::Kernel kernel, const Target& target, const Request& request) {
     LowerElements(program, std::move(kernel), request);
   }
   ExpandAtomics(program);
+  if (target.isa == Isa::kCpu && program.workers > 1) SplitPrivateWords(program.kernel);
   ir::Specialize(program.kernel, facts);
   BindArguments(program);
   CheckTeamMemory(program);

@@ -8,7 +8,7 @@
 #include <numbers>
 #include <optional>
 
-#include "codegen/math/expression.hpp"
+#include "codegen/math/exponents.hpp"
 
 // Each polynomial is a minimax fit for the relative error of its function on the stated interval,
 // rounded to float one coefficient at a time.
@@ -18,24 +18,12 @@ namespace {
 
 using ir::MathFunction;
 
-constexpr double kInfinity = std::numeric_limits<double>::infinity();
 constexpr double kNan = std::numeric_limits<double>::quiet_NaN();
 constexpr double kLn2High = 0x1.62e43p-1;
 constexpr double kLn2Low = -0x1.05c61p-29;
-/// Adding it rounds a float to an integer, and leaves that integer in the low bits.
-constexpr double kRounder = 0x1.8p23;
-
-/// 2^n, from the low 9 bits of n.
-Expression PowerOfTwo(Expression n) { return ((n + 127) << 23).FromBits(); }
-
-/// x * 2^n, where `rounded` is kRounder + n. Two steps reach subnormals and infinity.
-Expression Scale(Expression x, Expression rounded) {
-  const Expression half = rounded.Bits() >> 1;
-  return x * PowerOfTwo(half) * PowerOfTwo(rounded.Bits() - half);
-}
 
 /// factor * e^(x + tail), for x in [-104, 89] and a tiny tail.
-Expression ScaledExp(Expression x, std::optional<Expression> tail = {},
+Expression ScaledExp(const Exponents& exponents, Expression x, std::optional<Expression> tail = {},
                      std::optional<Expression> factor = {}) {
   const Expression rounded = Fma(x, std::numbers::log2e, kRounder);
   const Expression n = rounded - kRounder;
@@ -44,14 +32,14 @@ Expression ScaledExp(Expression x, std::optional<Expression> tail = {},
   // |r| <= ln(2) / 2
   const Expression slope =
       Polynomial(r, {1, 0.49999994, 0.166665211, 0.0416682772, 0.00836868677, 0.00138198247});
-  return Scale(factor ? Fma(slope * r, *factor, *factor) : Fma(slope, r, 1), rounded);
+  return exponents.Scale(factor ? Fma(slope * r, *factor, *factor) : Fma(slope, r, 1), rounded);
 }
 
-Expression Exp(Expression x, bool is_gpu) {
-  if (is_gpu) return ScaledExp(AtMost(AtLeast(x, -104), 89));
+Expression Exp(const Exponents& exponents, Expression x, bool is_gpu) {
+  if (is_gpu) return ScaledExp(exponents, AtMost(AtLeast(x, -104), 89));
   // A product that underflows takes an Intel core over a hundred cycles, so such lanes compute e^0.
   const Expression vanishes = x < -104;
-  return Select(vanishes, 0, ScaledExp(Select(vanishes, 0, AtMost(x, 89))));
+  return Select(vanishes, 0, ScaledExp(exponents, Select(vanishes, 0, AtMost(x, 89))));
 }
 
 /// 2^(x - n) for the nearest integer n, where `rounded` is kRounder + n.
@@ -60,24 +48,19 @@ Expression Exp2Fraction(Expression x, Expression rounded) {
                                                0.00133909704, 0.000153293106});
 }
 
-Expression Exp2(Expression x) {
+Expression Exp2(const Exponents& exponents, Expression x) {
   const Expression bounded = AtMost(AtLeast(x, -151), 129);
   const Expression rounded = bounded + kRounder;
-  return Scale(Exp2Fraction(bounded, rounded), rounded);
+  return exponents.Scale(Exp2Fraction(bounded, rounded), rounded);
 }
 
-Expression Log(Expression x) {
-  constexpr int kTwoThirds = 0x3f2aaaab;
-  const Expression subnormal = x < 0x1p-126;
-  const Expression bits = Select(subnormal, x * 0x1p23, x).Bits();
-  const Expression shift = (bits - kTwoThirds) & ~0x7fffff;
-  const Expression exponent = Fma(shift.ToFloat(), 0x1p-23, Select(subnormal, -23, x.Like(0)));
-  const Expression f = (bits - shift).FromBits() - 1;  // |f| <= 1/3
-  const Expression curve = Polynomial(f, {-0.5, 0.333332151, -0.249998003, 0.20010446, -0.166803762,
-                                          0.140053064, -0.121857144, 0.139868975, -0.12885648});
-  const Expression ordinary = Fma(exponent, kLn2High, Fma(curve, f * f, f));
-  const Expression not_positive = Select(x.Equals(0), -kInfinity, x.Like(kNan));
-  return Select(x > 0, Select(x < kInfinity, ordinary, x), not_positive);
+Expression Log(const Exponents& exponents, Expression x) {
+  return exponents.Logarithm(x, [](Expression mantissa, Expression exponent) {
+    const Expression f = mantissa - 1;  // |f| <= 1/3
+    const Expression curve = Polynomial(f, {-0.5, 0.333332151, -0.249998003, 0.20010446, -0.166803762,
+                                            0.140053064, -0.121857144, 0.139868975, -0.12885648});
+    return Fma(exponent, kLn2High, Fma(curve, f * f, f));
+  });
 }
 
 /// The three parts of pi / 2 keep the reduction accurate up to here.
@@ -120,7 +103,7 @@ llvm::Value* MendLargeAngles(Expression x, Expression usual, MathFunction functi
                     body);
 }
 
-Expression Erfc(Expression x) {
+Expression Erfc(const Exponents& exponents, Expression x) {
   const Expression a = AtMost(Abs(x), 10.1);
   const Expression t = a.Like(1) / (a + 2);
   // e^(a^2) erfc(a) = t * P(a t). The second step takes back the rounding errors of t.
@@ -129,7 +112,7 @@ Expression Erfc(Expression x) {
   const Expression slope = Polynomial(q, {-2.51351786, 0.973030567, 0.422208518, -0.18711473, -0.244992062,
                                           0.178625941, -0.33598718, 0.527012408, -0.324667662, 0.069577828});
   const Expression square = a * a;
-  const Expression upper = ScaledExp(-square, Fma(-a, a, square), Fma(slope, q, 2) * t);
+  const Expression upper = ScaledExp(exponents, -square, Fma(-a, a, square), Fma(slope, q, 2) * t);
   return Select(x < 0, x.Like(2) - upper, upper);
 }
 
@@ -170,7 +153,7 @@ Expression Exp(Expression x, const Hardware& hardware) {
   const Expression rounded = x.With(builder.CreateMinNum(power, x.Like(127).Get())) + kRounder;
   const Expression rest =
       Fma(x, std::numbers::log2e - kLog2eHigh, Fma(x, kLog2eHigh, x.Like(kRounder) - rounded));
-  return hardware.Exp2(rest) * PowerOfTwo(rounded.Bits());
+  return hardware.Exp2(rest) * PowerOfTwo(rounded);
 }
 
 Expression Erf(Expression x, const Hardware* hardware) {
@@ -183,9 +166,8 @@ Expression Erf(Expression x, const Hardware* hardware) {
   const Expression power = Polynomial(a - 1, {-2.66841674, -3.80722117, -1.21640646, -0.0596728139,
                                               0.0138916923, -0.00232997234, 0.000181710726});
   const Expression rounded = power + kRounder;
-  const Expression far = hardware != nullptr
-                             ? x.Like(1) - hardware->Exp2(power)
-                             : Fma(-Exp2Fraction(power, rounded), PowerOfTwo(rounded.Bits()), 1);
+  const Expression far = hardware != nullptr ? x.Like(1) - hardware->Exp2(power)
+                                             : Fma(-Exp2Fraction(power, rounded), PowerOfTwo(rounded), 1);
   return CopySign(Select(a < 1, near, far), x);
 }
 
@@ -215,26 +197,30 @@ std::optional<Expression> Approximate(const Hardware& hardware, MathFunction fun
 
 }  // namespace
 
-llvm::Value* EmitElementary(llvm::IRBuilderBase& builder, Isa isa, MathMode mode, MathFunction function,
-                            Operands operands, MathEmitter library) {
+llvm::Value* EmitElementary(llvm::IRBuilderBase& builder, const Target& target, MathMode mode,
+                            MathFunction function, Operands operands, MathEmitter library) {
   const Expression x(builder, operands.front());
   const Expression y(builder, operands.back());
+  const Isa isa = target.isa;
   const Hardware hardware(isa);
+  const Exponents exponents(target, x);
   const bool uses_hardware = isa != Isa::kCpu && mode != MathMode::kExact;  // kExact keeps the CPU's bits.
   const bool fast = mode == MathMode::kFast;
   if (uses_hardware && fast) {
     if (const auto result = Approximate(hardware, function, x, y)) return result->Get();
   }
   switch (function) {
-    case MathFunction::kExp: return (uses_hardware ? Exp(x, hardware) : Exp(x, isa != Isa::kCpu)).Get();
-    case MathFunction::kExp2: return Exp2(x).Get();
-    case MathFunction::kLog: return Log(x).Get();
+    case MathFunction::kExp:
+      return (uses_hardware ? Exp(x, hardware) : Exp(exponents, x, isa != Isa::kCpu)).Get();
+    case MathFunction::kExp2: return Exp2(exponents, x).Get();
+    case MathFunction::kLog: return Log(exponents, x).Get();
     case MathFunction::kSin: return MendLargeAngles(x, Sine(x, 0), function, library);
     case MathFunction::kCos: return MendLargeAngles(x, Sine(x, 1), function, library);
     case MathFunction::kErf: return Erf(x, uses_hardware ? &hardware : nullptr).Get();
-    case MathFunction::kErfc: return Erfc(x).Get();
+    case MathFunction::kErfc: return Erfc(exponents, x).Get();
     case MathFunction::kPow:
-      return fast ? SignedPower(x, y, Exp2(y * std::numbers::log2e * Log(Abs(x)))).Get() : nullptr;
+      return fast ? SignedPower(x, y, Exp2(exponents, y * std::numbers::log2e * Log(exponents, Abs(x)))).Get()
+                  : nullptr;
     default: return nullptr;
   }
 }

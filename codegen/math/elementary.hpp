@@ -10,7 +10,7 @@ namespace pbricks::codegen {
 /// A library call would spill every vector register, and costs several times these few operations.
 /// `library` computes the same function, for the rare operands that the short form cannot take.
 /// The target must have FMA.
-llvm::Value* EmitElementary(llvm::IRBuilderBase& builder, Isa isa, MathMode mode, ir::MathFunction function,
-                            Operands operands, MathEmitter library);
+llvm::Value* EmitElementary(llvm::IRBuilderBase& builder, const Target& target, MathMode mode,
+                            ir::MathFunction function, Operands operands, MathEmitter library);
 
 }  // namespace pbricks::codegen

@@ -18,7 +18,7 @@ llvm::Value* Compute(llvm::IRBuilderBase& builder, const Target& target, MathMod
   };
   llvm::Value* result = nullptr;
   if (operands[0]->getType()->getScalarType()->isFloatTy() && HasFma(target)) {
-    result = EmitElementary(builder, target.isa, mode, function, operands, library);
+    result = EmitElementary(builder, target, mode, function, operands, library);
   }
   return result != nullptr ? result : library(builder, operands);
 }

@@ -21,18 +21,6 @@ constexpr bool kIsX86 = true;
 constexpr bool kIsX86 = false;
 #endif
 
-bool HasFeature(const Target& target, llvm::StringRef name) {
-  llvm::SmallVector<llvm::StringRef, 128> features;
-  llvm::StringRef(target.features).split(features, ',');
-  for (const llvm::StringRef feature : llvm::reverse(features)) {
-    if (!feature.empty() && feature.drop_front() == name) return feature.front() == '+';
-  }
-  if (llvm::X86::parseArchX86(target.architecture) == llvm::X86::CK_None) return false;
-  features.clear();
-  llvm::X86::getFeaturesForCPU(target.architecture, features);
-  return llvm::is_contained(features, name);
-}
-
 /// One of SLEEF's builds. The `finz` builds all give the same bits, whatever the other lanes hold.
 struct Build {
   const char* family;
@@ -147,10 +135,6 @@ void* OpenSleef() {
 }
 
 }  // namespace
-
-bool HasFma(const Target& target) {
-  return target.isa != Isa::kCpu || !kIsX86 || (HasFeature(target, "fma") && HasFeature(target, "avx2"));
-}
 
 llvm::Value* CallSleef(llvm::IRBuilderBase& builder, const Target& target, MathMode mode,
                        MathFunction function, Operands operands) {

@@ -50,22 +50,6 @@ Reg PrivateAtomic(Builder& builder, const Instruction& atomic) {
   return old;
 }
 
-/// The loop compares bits, because a NaN equals nothing.
-Reg ExchangeLoop(Builder& builder, const Instruction& atomic) {
-  const Reg offset = atomic.operands[0];
-  const Type type = builder.TypeOf(atomic.Result());
-  const Type word = ir::IntegerOfBytes(ByteWidth(type));
-  const Reg guess = builder.Load(word, static_cast<int>(atomic.a), offset);
-  return builder.Loop({guess}, {type}, [&](ir::Label loop, const ir::Regs& expected) {
-    const Reg old = builder.Emit(Op::kBitcast, type, {expected[0]});
-    const Reg joined = builder.Combine(static_cast<Combiner>(atomic.b), old, atomic.operands[1]);
-    const Reg desired = builder.Emit(Op::kBitcast, word, {joined});
-    const Reg found = builder.Emit(Op::kCompareExchange, word, {offset, expected[0], desired}, atomic.a);
-    builder.When(builder.Binary(Op::kEq, found, expected[0]), [&] { builder.Break(loop, {old}); });
-    builder.Continue(loop, {found});
-  })[0];
-}
-
 Reg LegalAtomic(Builder& builder, const Instruction& atomic, const Target& target) {
   if (builder.GetKernel().objects[atomic.a].kind == ir::ObjectKind::kPrivate)
     return PrivateAtomic(builder, atomic);
@@ -73,11 +57,7 @@ Reg LegalAtomic(Builder& builder, const Instruction& atomic, const Target& targe
   if (BitWidth(type) == 64 && !target.has_int64_atomics) {
     throw Unsupported("the kernel needs 64-bit atomics, which the device lacks");
   }
-  if (atomic.op == Op::kCompareExchange) return ir::kNoReg;
-  const auto combiner = static_cast<Combiner>(atomic.b);
-  const bool is_native =
-      IsFloat(type) ? combiner == Combiner::kAdd && target.has_float_atomic_add : combiner != Combiner::kMul;
-  return is_native ? ir::kNoReg : ExchangeLoop(builder, atomic);
+  return ir::kNoReg;
 }
 
 /// What replaces the instruction's result, or kNoReg to keep it.

@@ -13,6 +13,7 @@
 #include "runtime/cluster/agreement.hpp"
 #include "runtime/cluster/npy.hpp"
 #include "runtime/cluster/piece.hpp"
+#include "runtime/shapes.hpp"
 
 namespace pbricks::detail {
 namespace {
@@ -148,10 +149,15 @@ void LoadPieces(Piece* piece, const std::string& path) {
   piece->window = std::move(loaded);
 }
 
-Shape ReadFileShape(Transport& transport, const std::string& path) {
+Shape ReadFileShape(Transport& transport, const std::string& path, const ElementType& type) {
   Shape shape;
-  RunAndAgree(transport, "opens '" + path + "'",
-              [&] { shape = runtime::NpyHeader(*OpenToRead(transport, path), path).GetShape(); });
+  RunAndAgree(transport, "opens '" + path + "'", [&] {
+    const std::unique_ptr<RankFile> file = OpenToRead(transport, path);
+    const runtime::NpyHeader header(*file, path);
+    shape = header.GetShape();
+    // Before any memory is set aside for what the header claims.
+    header.Require(runtime::ExtentsOf(shape), type);
+  });
   return shape;
 }
 

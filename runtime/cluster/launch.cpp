@@ -62,7 +62,7 @@ class ClusterLaunch {
     stages_ = BindStages(brick, arguments);
     for (Stage& stage : stages_) {
       AwaitEarlierLaunches(stage.job);
-      steps_.emplace_back(stage, FindTraffic(stage, arguments), transport_);
+      operation_ += steps_.emplace_back(stage, FindTraffic(stage, arguments), transport_).DescribeMethod();
     }
     for (std::size_t step = 0; step < steps_.size(); ++step) {
       for (Traffic& one : steps_[step].GetTraffic()) KeepFromWriters(step, one);

@@ -62,7 +62,10 @@ void Merger::Prepare(const Window& window, ByteRange range) const {
 
 void Merger::Join(std::byte* running, const std::byte* values, std::int64_t bytes) const {
   WithType(*this, [&]<class T>(T /*zero*/) {
+    const auto untouched = std::bit_cast<detail::BitsOf<T>>(IdentityOf<T>(combiner));
     for (std::int64_t at = 0; at < bytes; at += sizeof(T)) {
+      // Adding zero would lose the sign of a zero.
+      if (detail::LoadUnaligned<detail::BitsOf<T>>(values + at) == untouched) continue;
       detail::StoreUnaligned(running + at, detail::Join(static_cast<detail::Combiner>(combiner),
                                                         detail::LoadUnaligned<T>(running + at),
                                                         detail::LoadUnaligned<T>(values + at)));

@@ -162,6 +162,7 @@ std::int64_t NpyHeader::Require(const ir::Extents& extents, const detail::Elemen
     Refuse("its element type is " + name(has_fields ? "V" : code, size) + ", but the stream's is " +
            name(TypeCode(type), type.size));
   }
+  Times(size, Entry("shape"));
   const ir::Extents found = ExtentsOf(GetShape());
   if (found != extents) Refuse("its shape is " + Spell(found) + ", but the stream's is " + Spell(extents));
   const std::string& is_fortran = Entry("fortran_order").text;

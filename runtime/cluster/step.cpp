@@ -1,5 +1,6 @@
 #include "runtime/cluster/step.hpp"
 
+#include "ir/names.hpp"
 #include "pbricks/errors.hpp"
 #include "runtime/bind.hpp"
 #include "runtime/kernel_cache.hpp"
@@ -62,6 +63,16 @@ Step::Step(Stage& stage, std::vector<Traffic> traffic, detail::Transport& transp
 bool Step::KeepsToOwnSlot(int parameter) const {
   if (has_ir_) return GetJob().kernel->GetUsage().parameters[parameter].own_element;
   return GetJob().operands[parameter].kind == ir::ParameterKind::kOutput;
+}
+
+std::string Step::DescribeMethod() const {
+  std::string text = has_ir_ ? "" : ", without IR";
+  for (const Traffic& one : traffic_) {
+    if (!one.merger) continue;
+    text += ", sharing atomic " + std::string(ir::Name(one.merger->combiner)) + " in " +
+            GetJob().Describe(one.parameter);
+  }
+  return text;
 }
 
 Reaches Step::FindReaches(const ir::Box& box) const {

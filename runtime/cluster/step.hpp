@@ -22,6 +22,9 @@ class Step {
   /// True if each element touches only its own slot of the parameter.
   bool KeepsToOwnSlot(int parameter) const;
 
+  /// What else, besides shapes, the ranks must have in common to exchange the same messages.
+  std::string DescribeMethod() const;
+
   /// Once the traffic has its memory: gives it to the job, and compiles.
   void Prepare(Report& report);
 

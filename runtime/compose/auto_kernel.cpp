@@ -21,7 +21,7 @@ bool IsSafeNatively(const ir::Kernel& kernel) {
     using enum ir::SiteKind;
     if (!ir::CanFault(instruction)) return false;
     const ir::SiteKind kind = kernel.sites[instruction.a].kind;
-    return kind == kDivision || kind == kAssert || kind == kRecursion || kind == kTrap;
+    return kind == kOffset || kind == kDivision || kind == kAssert || kind == kRecursion || kind == kTrap;
   });
 }
 

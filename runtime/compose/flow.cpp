@@ -76,18 +76,19 @@ class Flow {
 
   void Run() {
     CopyWhatEarlierStagesOverwrite();
-    for (bool has_written = false;; has_written = true) {
-      try {
-        if (!RunRound()) break;
-      } catch (const ProviderError& error) {
-        if (has_written && WritesArguments()) throw DeviceError(error.what());
-        throw;
+    try {
+      while (RunRound()) {
       }
+    } catch (const ProviderError& error) {
+      if (WritesArguments()) throw DeviceError(error.what());
+      throw;
     }
     if (live_ < stages_.size() && stages_[live_].replays)
       Replay(stages_[live_], links_, states_[live_].outcome, report_);
     for (std::size_t index = 0; index < stages_.size(); ++index)
       states_[index].outcome.Check(stages_[index].job);
+    for (std::size_t index = 0; index < stages_.size(); ++index)
+      states_[index].outcome.JoinTargets(stages_[index].job, report_);
     for (std::size_t index = 0; index < stages_.size(); ++index) {
       states_[index].outcome.Conclude(stages_[index].job, report_);
       AddReport(report_, states_[index].report);
@@ -100,6 +101,7 @@ class Flow {
     std::optional<Cut> cut;
     std::int64_t chunks_done = 0;
     std::int64_t elements_done = 0;
+    bool has_run = false;
     Outcome outcome;
     Report report;
 
@@ -112,7 +114,8 @@ class Flow {
     for (std::size_t reader = 1; reader < stages_.size(); ++reader) {
       for (Operand& operand : stages_[reader].job.operands) {
         const auto overwrites = [&](const Stage& writer) { return Overwrites(writer.job, operand); };
-        if (std::ranges::any_of(std::span(stages_).first(reader), overwrites)) TakeCopy(operand, report_);
+        if (std::ranges::any_of(std::span(stages_).first(reader), overwrites))
+          TakeCopy(stages_[reader].job, operand, report_);
       }
     }
   }
@@ -121,8 +124,8 @@ class Flow {
     const auto is_written = [](const Operand& operand) { return operand.IsWritable() && operand.bytes > 0; };
     for (std::size_t index = 0; index < stages_.size(); ++index) {
       const Stage& stage = stages_[index];
-      if (states_[index].chunks_done > 0 && std::ranges::count_if(stage.job.operands, is_written) >
-                                                std::ranges::count(stage.ports, true, &Port::is_output)) {
+      if (states_[index].has_run && std::ranges::count_if(stage.job.operands, is_written) >
+                                        std::ranges::count(stage.ports, true, &Port::is_output)) {
         return true;
       }
     }
@@ -165,6 +168,7 @@ class Flow {
     if (state.cut && state.chunks_done == 0) MakeRoom(stage, state.report);
     stage.job.box = state.Next();
     state.outcome.Merge(stage.job, RunPiece(stage, state.report));
+    state.has_run = true;
   }
 
   /// Otherwise a device would move its part of each stream to a larger block for every chunk.

@@ -89,8 +89,8 @@ bool IsCompiled(const Stage& stage) {
   const Job& job = stage.job;
   return stage.selection->GetTier() == Tier::kJit && job.kernel != nullptr &&
          job.kernel->Ir().reach == ir::Reach::kAnywhere && !job.options->progress &&
-         // Another kernel would add in another order.
-         (job.options->math != Math::kExact || !job.kernel->IsOrderSensitive());
+         // An AutoBrick changes to the fused kernel once that is compiled, which would change a sum's order.
+         (!stage.is_auto || job.options->math != Math::kExact || !job.kernel->IsOrderSensitive());
 }
 
 bool RunAlike(const Stage& one, const Stage& other) {
@@ -120,6 +120,7 @@ Job Concatenate(const Job& producer, const Job& consumer, CachedKernel* kernel) 
   Job job;
   job.kernel = kernel;
   job.options = producer.options->allow_fallback ? consumer.options : producer.options;
+  job.recursion_depth = producer.recursion_depth;
   job.domain = producer.domain;
   job.box = producer.box;
   job.operands.reserve(producer.operands.size() + consumer.operands.size());

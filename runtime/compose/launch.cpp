@@ -47,18 +47,12 @@ bool IsPlainJob(const Stages& stages) {
   return stages.size() == 1 && !stages[0].is_auto && !stages[0].replays;
 }
 
-std::vector<Use> AllUses(const Stages& stages) {
-  std::vector<Use> uses = UsesOf(stages.front().job);
+Uses AllUses(const Stages& stages) {
+  Uses uses = UsesOf(stages.front().job);
   for (const Stage& stage : std::span(stages).subspan(1)) {
     for (const Use& use : UsesOf(stage.job)) uses.push_back(use);
   }
   return uses;
-}
-
-template <class Action>
-void RunInTurn(std::vector<Use> uses, const Action& action) {
-  if (uses.empty()) return action();
-  Operation::Enter(std::move(uses))->RunHere(action);
 }
 
 class StagesWork : public Work {
@@ -84,9 +78,9 @@ void RunAutoBrick(const detail::BrickInfo& brick, const detail::Argument* argume
   const Selection& devices = SelectionOf(brick);
   if (const Selection* fixed = FixedSelection(job, devices)) {
     Route route = ChooseRoute(job, *fixed, report);
-    return RunInTurn(UsesOf(job), [&] { Execute(job, route, report); });
+    return Operation::RunInTurn(UsesOf(job), [&] { Execute(job, route, report); });
   }
-  RunInTurn(UsesOf(job), [&] { RunAuto(job, devices, report).Conclude(job, report); });
+  Operation::RunInTurn(UsesOf(job), [&] { RunAuto(job, devices, report).Conclude(job, report); });
 }
 
 }  // namespace
@@ -94,7 +88,7 @@ void RunAutoBrick(const detail::BrickInfo& brick, const detail::Argument* argume
 void RunComposed(const detail::BrickInfo& brick, const detail::Argument* arguments, Report& report) {
   if (brick.kind == detail::BrickKind::kAuto) return RunAutoBrick(brick, arguments, report);
   Stages stages = Plan(brick, arguments, report);
-  RunInTurn(AllUses(stages), [&] {
+  Operation::RunInTurn(AllUses(stages), [&] {
     IsPlainJob(stages) ? Execute(stages[0].job, stages[0].route, report) : RunStages(stages, report);
   });
 }
@@ -102,7 +96,7 @@ void RunComposed(const detail::BrickInfo& brick, const detail::Argument* argumen
 std::shared_ptr<Operation> LaunchComposed(const detail::BrickInfo& brick, const detail::Argument* arguments) {
   Report report;
   Stages stages = Plan(brick, arguments, report);
-  std::vector<Use> uses = AllUses(stages);
+  Uses uses = AllUses(stages);
   bool is_jit =
       std::ranges::all_of(stages, [](const Stage& stage) { return stage.route.tier == Tier::kJit; });
   std::unique_ptr<Work> work;

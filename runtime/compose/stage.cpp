@@ -168,8 +168,7 @@ const Selection& SelectionOf(const BrickInfo& brick) {
 }
 
 Stages BindStages(const BrickInfo& brick, const Argument* arguments) {
-  if (brick.version > detail::kAbiVersion)
-    throw ProviderError("the program was built with newer pbricks headers than this library's");
+  RequireKnownVersion(brick.version);
   Stages stages = Binder().Run(brick, arguments);
   for (std::size_t second = 1; second < stages.size(); ++second) {
     for (std::size_t first = 0; first < second; ++first) RequireSeparateWrites(stages, first, second);

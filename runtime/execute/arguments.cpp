@@ -40,10 +40,9 @@ std::optional<int> QueueDispatch(const Job& job, const Code& code, const codegen
       default: return {nullptr, ScalarValue(job, argument, dispatch)};
     }
   };
-  std::vector<LaunchArgument> values;
-  values.reserve(code.program.arguments.size());
+  codegen::SmallVector<LaunchArgument, 32> values;
   for (const codegen::Argument& argument : code.program.arguments) values.push_back(value_of(argument));
-  lane.Commands().Launch(*code.module, dispatch.teams, values);
+  lane.Commands().Launch(*code.module, dispatch.teams, {values.data(), values.size()});
   return slot;
 }
 

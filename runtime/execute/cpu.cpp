@@ -43,8 +43,7 @@ CpuRunner::CpuRunner(const Job& job, const Code& code, std::span<std::byte* cons
     : job_(job), code_(code), memory_(memory), tables_(GatherTables(job, code.program)) {}
 
 void CpuRunner::Run(const ir::Box& box, Outcome& outcome) const {
-  std::vector<codegen::Dispatch> dispatches;
-  codegen::PlanDispatches(code_.program, job_.domain, box, dispatches);
+  const codegen::Dispatches dispatches = codegen::PlanDispatches(code_.program, job_.domain, box);
   for (const codegen::Dispatch& dispatch : dispatches) {
     if (!outcome.HasFault()) RunDispatch(dispatch, outcome);
   }

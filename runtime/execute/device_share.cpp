@@ -195,8 +195,7 @@ class DeviceShare : public Share {
   void RunKernel(Slot& slot, const ir::Box& box, std::span<const LaunchArgument> streams, Outcome& outcome,
                  const Follow& follow) {
     const Timer timer(slot.report.kernel_seconds, {"task", job_.Name(), device_.Name(), box.Size()});
-    std::vector<codegen::Dispatch> dispatches;
-    codegen::PlanDispatches(code_.program, job_.domain, box, dispatches);
+    const codegen::Dispatches dispatches = codegen::PlanDispatches(code_.program, job_.domain, box);
     Lane& lane = *slot.lane;
     for (const codegen::Dispatch& dispatch : dispatches) {
       if (slot.prints) lane.Commands().Fill(*slot.prints, 0, 8, std::array<std::byte, 4>{});

@@ -39,7 +39,7 @@ std::string Deed(const Job& job, const ir::Site& site, std::int64_t value) {
     case kThrow: return "threw an exception" + detail;
     case kAssert: return "failed an assertion" + detail;
     case kRecursion:
-      return "recursed deeper than " + std::to_string(job.options->recursion_depth) +
+      return "recursed deeper than " + std::to_string(job.recursion_depth) +
              " calls; raise Options::recursion_depth";
     default: return "stopped" + detail;
   }

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstdio>
 #include <cstring>
+#include <utility>
 
 #include "pbricks/errors.hpp"
 #include "runtime/execute/faults.hpp"
@@ -13,18 +14,33 @@
 namespace pbricks::runtime {
 namespace {
 
-void Join(const Operand& operand, ir::Combiner combiner, void* running, const void* value) {
-  operand.info->join(running, value, static_cast<detail::Combiner>(combiner));
+void Join(const Job& job, int parameter, ir::Combiner combiner, void* running, const void* value) {
+  const auto blame = [&](const std::string& detail) {
+    return KernelError(Prefix(job.GetLocation()) + "the operator of " + job.Describe(parameter) +
+                           " threw while joining the elements' results" + detail,
+                       0);
+  };
+  try {
+    job.operands[parameter].info->join(running, value, static_cast<detail::Combiner>(combiner));
+  } catch (const std::exception& error) {
+    throw blame(std::string(": ") + error.what());
+  } catch (...) {
+    throw blame("");
+  }
 }
 
 /// Joins `count` values into the first, in pairs, which keeps a floating sum's error small.
-void FoldTree(const Operand& operand, ir::Combiner combiner, std::byte* first, std::int64_t count,
+void FoldTree(const Job& job, int parameter, ir::Combiner combiner, std::byte* first, std::int64_t count,
               std::int64_t stride) {
   for (std::int64_t gap = 1; gap < count; gap *= 2) {
     for (std::int64_t at = 0; at + gap < count; at += 2 * gap) {
-      Join(operand, combiner, first + at * stride, first + (at + gap) * stride);
+      Join(job, parameter, combiner, first + at * stride, first + (at + gap) * stride);
     }
   }
+}
+
+std::byte* TargetOf(const Operand& reduction, Report& report) {
+  return reduction.storage ? reduction.storage->Fetch(reduction.storage->All(), report) : reduction.host;
 }
 
 }  // namespace
@@ -48,7 +64,7 @@ void Outcome::AddValue(const Job& job, int parameter, ir::Combiner combiner, con
   if (running.empty()) {
     running.assign(static_cast<const char*>(value), operand.info->element_size);
   } else {
-    Join(operand, combiner, running.data(), value);
+    Join(job, parameter, combiner, running.data(), value);
   }
 }
 
@@ -86,9 +102,10 @@ void Outcome::AddPartials(const Job& job, const codegen::Program& program, std::
     // A custom operator never sees what an element that faulted may have left half done.
     if (HasFault()) continue;
     for (std::int64_t team = 0; partial.count > 1 && team < teams; ++team) {
-      FoldTree(operand, partial.combiner, first + team * stride, partial.count, operand.info->element_size);
+      FoldTree(job, partial.parameter, partial.combiner, first + team * stride, partial.count,
+               operand.info->element_size);
     }
-    FoldTree(operand, partial.combiner, first, teams, stride);
+    FoldTree(job, partial.parameter, partial.combiner, first, teams, stride);
     AddValue(job, partial.parameter, partial.combiner, first);
   }
 }
@@ -145,15 +162,26 @@ void Outcome::Check(const Job& job) {
   if (HasFault()) throw KernelError(fault_, fault_index_);
 }
 
+void Outcome::JoinTargets(const Job& job, Report& report) {
+  if (std::exchange(joined_, true)) return;
+  std::erase_if(reductions_,
+                [](const Running& running) { return running.value.empty() || running.first_use == kNever; });
+  for (Running& running : reductions_) {
+    const auto* target = reinterpret_cast<const char*>(TargetOf(job.operands[running.parameter], report));
+    std::string total(target, running.value.size());
+    Join(job, running.parameter, running.combiner, total.data(), running.value.data());
+    running.value = std::move(total);
+  }
+}
+
 void Outcome::Conclude(const Job& job, Report& report) {
   Check(job);
+  JoinTargets(job, report);
   for (const Running& running : reductions_) {
-    if (running.value.empty() || running.first_use == kNever) continue;
     const Operand& operand = job.operands[running.parameter];
-    std::byte* target =
-        operand.storage ? operand.storage->Fetch(operand.storage->All(), report) : operand.host;
+    std::byte* target = TargetOf(operand, report);
     if (operand.storage) operand.storage->MarkWritten(nullptr, operand.storage->All());
-    Join(operand, running.combiner, target, running.value.data());
+    std::memcpy(target, running.value.data(), running.value.size());
   }
 }
 

@@ -38,7 +38,9 @@ class Outcome {
 
   /// Prints, then throws the KernelError if there is one.
   void Check(const Job& job);
-  /// Check, then updates the reductions' targets.
+  /// Joins in what the reductions' targets held, but leaves them as they are. An operator may throw.
+  void JoinTargets(const Job& job, Report& report);
+  /// Check and JoinTargets, then updates the targets.
   void Conclude(const Job& job, Report& report);
 
  private:
@@ -55,6 +57,7 @@ class Outcome {
   std::int64_t fault_index_ = kNever;
   std::string fault_;
   std::vector<Running> reductions_;
+  bool joined_ = false;
   std::string printed_;
 };
 

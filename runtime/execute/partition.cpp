@@ -67,8 +67,7 @@ class Planner {
 
   std::int64_t PartialBytes(const ir::Box& box) const {
     if (code_.program.partial_bytes == 0) return 0;
-    std::vector<codegen::Dispatch> dispatches;
-    codegen::PlanDispatches(code_.program, job_.domain, box, dispatches);
+    const codegen::Dispatches dispatches = codegen::PlanDispatches(code_.program, job_.domain, box);
     return code_.program.partial_bytes *
            std::ranges::max(dispatches, {}, &codegen::Dispatch::TeamCount).TeamCount();
   }

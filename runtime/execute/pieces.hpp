@@ -4,6 +4,7 @@
 #include <span>
 #include <vector>
 
+#include "codegen/small_vector.hpp"
 #include "runtime/job.hpp"
 
 namespace pbricks::runtime {
@@ -37,7 +38,7 @@ struct Reach {
 };
 
 /// By operand. A twin's bytes count as its written operand's.
-using Reaches = std::vector<Reach>;
+using Reaches = codegen::SmallVector<Reach, 8>;
 
 /// Bounds that need no analysis: all of each operand that the kernel uses. Without `trust_ir`, for
 /// native code, that is every one.

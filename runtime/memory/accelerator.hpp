@@ -62,7 +62,12 @@ class Accelerator {
   void Trim();
 
   void Admit(const std::shared_ptr<Tenant>& tenant);
-  void Touch(Tenant& tenant) { tenant.last_use.store(++clock_, std::memory_order_relaxed); }
+  void Touch(Tenant& tenant) {
+    // Two threads may give the same time, which is cheaper than a locked increment.
+    const auto now = clock_.load(std::memory_order_relaxed) + 1;
+    clock_.store(now, std::memory_order_relaxed);
+    tenant.last_use.store(now, std::memory_order_relaxed);
+  }
 
   /// A lane with one status slot, for the caller alone.
   LaneLease Lease();

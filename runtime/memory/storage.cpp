@@ -1,6 +1,8 @@
 #include "runtime/memory/storage.hpp"
 
 #include <array>
+#include <chrono>
+#include <thread>
 #include <utility>
 
 #include "pbricks/errors.hpp"
@@ -25,13 +27,25 @@ Storage::Storage(Accelerator& home, void* pointer, std::int64_t bytes, std::int6
   replicas_.back()->valid_.Add(All());
 }
 
+std::unique_lock<std::mutex> Storage::Lock() {
+  if (!InForkedChild()) return std::unique_lock(mutex_);
+  // A thread of the parent may have held it, and that thread is not here to let go.
+  std::unique_lock lock(mutex_, std::defer_lock);
+  for (int milliseconds = 0; !lock.try_lock(); ++milliseconds) {
+    if (milliseconds == 500)
+      throw DeviceError("the stream was being moved when the process forked; wait for its launches first");
+    std::this_thread::sleep_for(std::chrono::milliseconds(1));
+  }
+  return lock;
+}
+
 std::byte* Storage::Host() {
   if (host_.Data() == nullptr) host_ = HostBlock(bytes_, alignment_);
   return host_.Data();
 }
 
 std::byte* Storage::Fetch(ByteRange needed, Report& report) {
-  const std::scoped_lock lock(mutex_);
+  const auto lock = Lock();
   FetchLocked(needed, report);
   return Host();
 }
@@ -135,7 +149,7 @@ std::int64_t Storage::BytesOn(const Accelerator* device) {
 
 void Storage::MarkWritten(Replica* replica, ByteRange range) {
   if (range.Empty()) return;
-  const std::scoped_lock lock(mutex_);
+  const auto lock = Lock();
   all_zero_ = false;
   (replica != nullptr ? replica->valid_ : host_valid_).Add(range);
   if (replica != nullptr) host_valid_.Remove(range);

@@ -88,6 +88,7 @@ class Storage : public std::enable_shared_from_this<Storage> {
   friend class Pin;
   friend Replica;
 
+  std::unique_lock<std::mutex> Lock();
   std::byte* Host();
   void FetchLocked(ByteRange needed, Report& report);
   void Save(Replica& replica, ByteRange range, Report& report);

@@ -30,8 +30,8 @@ bool Dispatcher::Expect() {
 void Dispatcher::Add(std::function<void()> step) {
   std::unique_lock lock(mutex_);
   ready_.push_back(std::move(step));
-  // The thread that ends one link of a chain takes the next itself.
-  if (threads_ == kThreads || (serving && ready_.size() == 1)) return;
+  // The thread that ends one link of a chain takes the next itself, unless it is still inside a launch.
+  if (threads_ == kThreads || (serving && ready_.size() == 1 && !Errand::Any())) return;
   ++threads_;
   lock.unlock();
   Post([this] { Serve(); });

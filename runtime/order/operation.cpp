@@ -49,14 +49,13 @@ struct Operation::Failure {
   std::atomic<bool> seen = false;
 };
 
-std::shared_ptr<Operation> Operation::Enter(std::vector<Use> uses) {
+std::shared_ptr<Operation> Operation::Enter(Uses uses) {
   // Locking in order of address cannot deadlock. Of two uses of one storage, a write is kept.
   std::ranges::sort(uses, [](const Use& a, const Use& b) {
     return a.storage != b.storage ? std::less{}(a.storage, b.storage) : a.writes && !b.writes;
   });
   uses.erase(std::ranges::unique(uses, {}, &Use::storage).begin(), uses.end());
-  std::vector<std::unique_lock<std::mutex>> locks;
-  locks.reserve(uses.size());
+  codegen::SmallVector<std::unique_lock<std::mutex>, 8> locks;
   auto operation = std::make_shared<Operation>();
   // All that can throw comes first: an operation that has its place must end.
   for (const Use& use : uses) {
@@ -84,7 +83,15 @@ std::shared_ptr<Operation> Operation::Enter(std::vector<Use> uses) {
 
 void Operation::Follow(const std::shared_ptr<Operation>& earlier, bool produces) {
   if (!earlier || (earlier->IsDone() && (!produces || earlier->failures_.empty()))) return;
+  earlier->RefuseOwnErrand();
   dependencies_.push_back({earlier, produces});
+}
+
+void Operation::RefuseOwnErrand() const {
+  if (!Errand::IsFor(this)) return;
+  throw ArgumentError(
+      "a kernel or progress callback would wait for its own launch; it may only read the streams that the "
+      "launch only reads");
 }
 
 void Operation::Submit(std::unique_ptr<Work> work, Report report) {
@@ -161,7 +168,6 @@ bool Operation::TryQueue(bool may_block) {
 }
 
 void Operation::TakeTurn() {
-  runner_ = std::this_thread::get_id();
   for (const Dependency& earlier : dependencies_) earlier.operation->Finish();
 }
 
@@ -170,6 +176,7 @@ void Operation::RunWork() {
   try {
     TakeTurn();
     if (InForkedChild()) ThrowInherited();
+    const Errand errand(this);
     work_->Run(report_);
   } catch (const std::bad_alloc&) {
     error = std::make_exception_ptr(ProviderError("the host has run out of memory"));
@@ -204,8 +211,8 @@ void Operation::Advance(State state) {
 }
 
 void Operation::Finish() {
-  // A kernel or progress callback that uses its own launch's stream would wait for itself.
-  if (IsDone() || InForkedChild() || runner_ == std::this_thread::get_id()) return;
+  if (IsDone() || InForkedChild()) return;
+  RefuseOwnErrand();
   std::unique_lock lock(mutex_);
   advanced_.wait(lock, [this] { return state_ != State::kPending; });
   lock.unlock();

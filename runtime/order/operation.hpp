@@ -5,11 +5,12 @@
 #include <exception>
 #include <memory>
 #include <mutex>
-#include <thread>
 #include <vector>
 
+#include "codegen/small_vector.hpp"
 #include "runtime/memory/storage.hpp"
 #include "runtime/order/work.hpp"
+#include "runtime/support/workers.hpp"
 
 namespace pbricks::runtime {
 
@@ -19,32 +20,27 @@ struct Use {
   Storage* storage = nullptr;
   bool writes = false;
 };
+using Uses = codegen::SmallVector<Use, 8>;
 
 /// A launch, fill or copy, in its place among the others that use the same storages. Readers follow
 /// the last writer, and a writer follows the readers too. An error travels on to the operations that
 /// use the failed one's results until somebody has been thrown it.
 class Operation : public std::enable_shared_from_this<Operation> {
  public:
-  /// Takes the next place in every storage's order at once. Follow it with Submit or RunHere.
-  static std::shared_ptr<Operation> Enter(std::vector<Use> uses);
+  /// Takes the next place in every storage's order at once. Follow it with Submit or SubmitHere.
+  static std::shared_ptr<Operation> Enter(Uses uses);
 
   /// Does the work when its turn comes, and keeps the report or error for Wait.
   void Submit(std::unique_ptr<Work> work, Report report);
   /// The same on this thread, blocking.
   void SubmitHere(std::unique_ptr<Work> work, Report report);
 
-  /// Calls `action` on this thread when its turn comes. It throws an inherited error in place of that.
+  /// Enters, and calls `action` on this thread when its turn comes. It throws an inherited error in place of
+  /// that.
   template <class Action>
-  void RunHere(const Action& action) {
-    try {
-      TakeTurn();
-      ThrowInherited();
-      action();
-    } catch (...) {
-      Complete(nullptr);
-      throw;
-    }
-    Complete(nullptr);
+  static void RunInTurn(Uses uses, const Action& action) {
+    if (uses.empty()) return action();
+    Enter(std::move(uses))->RunHere(action);
   }
 
   /// Blocks until it is done.
@@ -69,8 +65,23 @@ class Operation : public std::enable_shared_from_this<Operation> {
     bool produces;  ///< It wrote something that this one uses.
   };
 
+  template <class Action>
+  void RunHere(const Action& action) {
+    try {
+      TakeTurn();
+      ThrowInherited();
+      const Errand errand(this);
+      action();
+    } catch (...) {
+      Complete(nullptr);
+      throw;
+    }
+    Complete(nullptr);
+  }
+
   bool IsDone() const { return state_.load(std::memory_order_acquire) == State::kDone; }
   void Follow(const std::shared_ptr<Operation>& earlier, bool produces);
+  void RefuseOwnErrand() const;
   void TakeTurn();
   void ThrowInherited();
   void ThrowUnseen();
@@ -84,11 +95,11 @@ class Operation : public std::enable_shared_from_this<Operation> {
   void Advance(State state);
   void Complete(const std::exception_ptr& error);
 
-  std::vector<Dependency> dependencies_;
+  codegen::SmallVector<Dependency, 4> dependencies_;
   std::unique_ptr<Work> work_;
   Channel* channel_ = nullptr;
   std::atomic<int> blockers_ = 1;
-  std::atomic<std::thread::id> runner_;
+
   std::atomic<bool> polled_ = false;
 
   std::mutex mutex_;

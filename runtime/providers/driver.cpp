@@ -18,18 +18,16 @@ std::atomic<bool>& Gone() {
 void MarkGone() { Gone().store(true, std::memory_order_relaxed); }
 
 /// Intel's driver opens its parts with RTLD_DEEPBIND unless told not to, and a sanitizer answers
-/// that by ending the process.
-bool SuitSanitizers() {
-  if (dlsym(RTLD_DEFAULT, "__sanitizer_print_stack_trace") == nullptr) return false;
+/// that by ending the process. This runs at load, before other threads may read the environment.
+[[gnu::constructor]] void SuitSanitizers() {
+  if (dlsym(RTLD_DEFAULT, "__sanitizer_print_stack_trace") == nullptr) return;
   setenv("NEOReadDebugKeys", "1", 0);
   setenv("DisableDeepBind", "1", 0);
-  return true;
 }
 
 }  // namespace
 
 Driver::Driver(std::initializer_list<const char*> files) {
-  [[maybe_unused]] static const bool sanitized = SuitSanitizers();
   std::string reason;
   for (const char* file : files) {
     library_ = dlopen(file, RTLD_LAZY | RTLD_LOCAL);

@@ -1,12 +1,19 @@
 #include "runtime/providers/spirv_module.hpp"
 
 #include <algorithm>
+#include <bit>
 
 namespace pbricks::runtime {
 
 SpirvModule::SpirvModule(const codegen::Program& program)
     : workers_(static_cast<std::size_t>(program.workers)) {
   for (const codegen::Argument& argument : program.arguments) is_buffer_.push_back(argument.IsBuffer());
+}
+
+void OfferSubGroupSize(codegen::Target& target, std::size_t size) {
+  // Requiring a size needs SPIR-V 1.1. Wider sub-groups leave each lane few registers.
+  if (target.version >= 11 && std::has_single_bit(size) && size <= 32)
+    target.sub_group_size = std::max(target.sub_group_size, static_cast<int>(size));
 }
 
 void RequireFloatSupport(const codegen::Program& program, FloatSupport support) {

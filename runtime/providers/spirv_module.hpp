@@ -34,6 +34,9 @@ class SpirvModule : public Module {
   std::mutex mutex_;
 };
 
+/// Takes one of the sizes that a kernel can require of the device, if it suits better than those before.
+void OfferSubGroupSize(codegen::Target& target, std::size_t size);
+
 /// The parts of IEEE 754 that a SPIR-V device may leave out for `float`.
 struct FloatSupport {
   bool subnormals = true;

@@ -7,6 +7,7 @@
 #include <mutex>
 #include <system_error>
 #include <thread>
+#include <utility>
 #include <vector>
 
 #include "runtime/support/process.hpp"
@@ -54,7 +55,20 @@ class Workers {
   std::size_t idle_ = 0;
 };
 
+constinit thread_local const Errand* innermost = nullptr;
+
 }  // namespace
+
+Errand::Errand(const void* owner) : owner_(owner), outer_(std::exchange(innermost, this)) {}
+Errand::~Errand() { innermost = outer_; }
+
+bool Errand::IsFor(const void* owner) {
+  const Errand* errand = innermost;
+  while (errand != nullptr && errand->owner_ != owner) errand = errand->outer_;
+  return errand != nullptr;
+}
+
+bool Errand::Any() { return innermost != nullptr; }
 
 void Post(std::function<void()> work) {
   NoteRuntimeStarted();
@@ -68,12 +82,14 @@ void RunTogether(int count, const std::function<void(int)>& work) {
   std::mutex mutex;
   std::condition_variable ended;
   int running = count;
-  const auto run = [&](int index) {
+  const auto run = [&, errand = innermost](int index) {
+    const Errand* const own = std::exchange(innermost, errand);
     try {
       work(index);
     } catch (...) {
       errors[index] = std::current_exception();
     }
+    innermost = own;
     const std::scoped_lock lock(mutex);
     if (--running == 0) ended.notify_one();
   };

@@ -214,6 +214,15 @@ TEST_CASE("ranks that disagree get an error") {
                [&] { OnCluster(kBlur).GetResults(1, a, is_odd_one ? b : a); });
   CheckRefused("gathers",
                [&] { is_odd_one ? void(a.Gather()) : void(OnCluster(kBlur).GetResults(1, a, a)); });
+  const auto add = [](InputStream<int> in, ScatterStream<int> slots) { slots.AtomicAdd(0, in.Current()); };
+  const auto raise = [](InputStream<int> in, ScatterStream<int> slots) { slots.AtomicMax(0, in.Current()); };
+  std::vector<int> slots(2);
+  CheckRefused("atomic max", [&] {
+    is_odd_one ? OnCluster(raise).GetResults(a, slots) : OnCluster(add).GetResults(a, slots);
+  });
+  CheckRefused("without IR", [&] {
+    is_odd_one ? ClusterBrick(SeqBrick(add)).GetResults(a, slots) : OnCluster(add).GetResults(a, slots);
+  });
 }
 
 TEST_CASE("launches use the stream's communicator, and leave its messages alone") {

@@ -135,6 +135,14 @@ TEST_CASE("a file that does not match is refused with the cause, and the stream 
     folder.Write(bytes);
     check(folder.File(), cause);
   }
+  folder.Write(with("(5, 3), }            ", "(1000000, 1000000), }"));
+  CheckRefused<FileError>("truncated", [&] { DistributedStream<float>::FromFile(folder.File()); });
+}
+
+TEST_CASE("halves are saved as NumPy's float16") {
+  const Folder folder;
+  Spread(Sample<_Float16>({5, 3})).Save(folder.File());
+  CHECK(Contains(Contents(folder.File()), "'<f2'"));
 }
 
 template <class Diagonal>

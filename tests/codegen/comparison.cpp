@@ -34,7 +34,7 @@ codegen::Program LowerTrial(const Trial& trial, const Variation& variation, bool
       .aliased = trial.alias >= 0,
       .aligned = variation.aligned,
       .tuning = variation.tuning};
-  request.facts.small = variation.knowledge != Knowledge::kNothing;
+  request.facts.size_bits = variation.knowledge == Knowledge::kNothing ? 63 : 27;
   std::erase_if(request.facts.shapes, [&](const auto& entry) {
     const auto kind =
         entry.first == ir::kDomain ? ir::ParameterKind::kItem : trial.kernel.parameters[entry.first].kind;

@@ -59,7 +59,7 @@ class Execution {
   Result Run(const Variation& variation, Machine& machine) {
     std::vector<codegen::Dispatch> dispatches;
     for (const ir::Box& box : Boxes(trial_, variation.cuts))
-      PlanDispatches(program_, trial_.Domain(), box, dispatches);
+      std::ranges::copy(PlanDispatches(program_, trial_.Domain(), box), std::back_inserter(dispatches));
     for (const codegen::Dispatch& dispatch : dispatches) {
       status_.assign(sizeof(codegen::Status), std::byte{0xff});
       partials_.assign(program_.partial_bytes * dispatch.TeamCount(), std::byte{0xcd});

@@ -3,6 +3,7 @@
 
 #include "codegen/amdgcn_target.hpp"
 #include "codegen/compile.hpp"
+#include "codegen/lower/atomics.hpp"
 #include "codegen/spirv/emit.hpp"
 #include "ir/builder.hpp"
 #include "ir/text.hpp"
@@ -93,8 +94,10 @@ TEST_CASE("Intel's compiler takes our SPIR-V") { RequireCompiles(kSpirv, Seeds(4
 std::string Module(const Target& target, const std::string& text,
                    codegen::MathMode math = codegen::MathMode::kExact) {
   const ir::Kernel kernel = ir::Parse("object @b buffer argument 0 align 8\n" + text);
-  return codegen::EmitSpirv(
-      {.target = target, .math = math, .kernel = kernel, .workers = 64, .arguments = {{}}});
+  codegen::Program program{
+      .target = target, .math = math, .kernel = kernel, .workers = 64, .arguments = {{}}};
+  codegen::ExpandAtomics(program);
+  return codegen::EmitSpirv(program);
 }
 
 template <class... Arguments>

@@ -78,5 +78,15 @@ TEST_CASE("AutoBricks launch in order, alone and in pipes") {
   CHECK((a.ToVector() == Iota(30'000, 3500)));
 }
 
+TEST_CASE("An index outside a table in an AutoBrick's first launch is a KernelError") {
+  const auto look_up = [](InputStream<int> in, OutputStream<int> out) {
+    static constexpr int kPrimes[] = {2, 3, 5, 7};
+    out.Write(kPrimes[in.Current()]);
+  };
+  Ints out(3);
+  CHECK(Thrown<KernelError>([&] { AutoBrick(look_up).GetResults(Ints{0, 1'000'000'000, 3}, out); }).Index() ==
+        1);
+}
+
 }  // namespace
 }  // namespace pbricks::test

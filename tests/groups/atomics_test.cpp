@@ -161,5 +161,16 @@ TEST_CASE("An atomic whose result is used hands out each ticket once") {
   REQUIRE(tickets == Iota(5000));
 }
 
+TEST_CASE("A histogram that also changes its input in place keeps its fault") {
+  Stream<int> values(Shape{1 << 22}, 8), counts(Shape{256});
+  values.Edit()[1001] = 300;
+  const auto halve = Strict([](InputStream<int> in, OutputStream<int> out, ScatterStream<int> count) {
+    const int value = in.Current();
+    out.Write(value / 2);
+    count.AtomicAdd(value, 1);
+  });
+  CHECK(Thrown<KernelError>([&] { halve.GetResults(values, values, counts); }).Index() == 1001);
+}
+
 }  // namespace
 }  // namespace pbricks::test

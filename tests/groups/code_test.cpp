@@ -27,7 +27,7 @@ codegen::Program Lowered(const Kernel& /*kernel*/, const Target& target,
                          const std::vector<std::int64_t>& lengths) {
   const detail::StoredKernel* stored =
       detail::InfoOf<Kernel, true>(detail::ParametersOf<Kernel>{})->describe();
-  codegen::Request request{.facts = {.small = true}, .aligned = true};
+  codegen::Request request{.facts = {.size_bits = 31}, .aligned = true};
   request.facts.shapes[ir::kDomain] = {{kLength, 1, 1}};
   for (int parameter = 0; parameter < std::ssize(lengths); ++parameter)
     request.facts.shapes[parameter] = {{lengths[parameter], 1, 1}};

@@ -69,12 +69,9 @@ TEST_CASE("Usage tells atomics, foreign slots and steering values apart") {
   CHECK(usage.parameters[0].own_element);
   CHECK(usage.parameters[0].loads_after_write);
   CHECK(usage.parameters[2].atomics);
-  CHECK(usage.parameters[2].only_adds);
+
   CHECK_FALSE(usage.parameters[2].own_element);
   CHECK(usage.steering_values == std::vector<HostValue>{{3, 0, Type::kI64}});
-  CHECK_FALSE(FindUsage(WithBody("%old:i32 = atomic @bins add 0, 1\nstore @out %eight, %old"))
-                  .parameters[2]
-                  .only_adds);
 }
 
 TEST_CASE("A footprint covers the halo of a box, and all of a stream that data indexes") {

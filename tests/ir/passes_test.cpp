@@ -110,7 +110,7 @@ TEST_CASE("Passes keep the meaning of random kernels") {
   for (const std::uint64_t seed : test::Seeds(60)) {
     const auto flaw = [seed](const test::Trial& trial, const test::Result& expected) {
       test::Trial changed = trial;
-      const Facts facts = seed % 3 == 0 ? Facts{.small = true, .stack_limit = trial.facts.stack_limit}
+      const Facts facts = seed % 3 == 0 ? Facts{.size_bits = 31, .stack_limit = trial.facts.stack_limit}
                                         : WithHostValues(trial);
       const Box box = DomainBounds(facts);
       Specialize(changed.kernel, facts);

@@ -97,6 +97,21 @@ TEST_CASE("local arrays take run-time indices") {
   });
 }
 
+TEST_CASE("a local mixes wide members with an array of narrow ones") {
+  struct Track {
+    double weights[3];
+    std::int64_t id;
+    float samples[40];
+  };
+  RequireMatchesHost(Iota(50), [](int v) {
+    Track track{{0.1 * v, -1e300, 3}, -(std::int64_t{v} << 33), {}};
+    for (int i = 0; i < v % 40; ++i) track.samples[i] = static_cast<float>(i * v);
+    Track copy = track;
+    copy.weights[v % 3] += copy.samples[v / 2];
+    return copy.weights[v % 2] + track.weights[0] + static_cast<double>(copy.id);
+  });
+}
+
 TEST_CASE("pointers are chosen by branches and kept in arrays") {
   RequireMatchesHost(Iota(120), [](int v) {
     static constexpr std::array<int, 3> kTable = {7, 8, 9};

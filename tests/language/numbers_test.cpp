@@ -122,7 +122,7 @@ TEMPLATE_TEST_CASE("the exact functions of <cmath>", "", float, double) {
     T whole = 0;
     const int count = std::abs(y) < 10 ? static_cast<int>(y * 40) : std::signbit(y) ? -1100 : 1 << 30;
     const T bounded = std::abs(x) < 1e15 ? x : 0;
-    return std::array<Word, 18>{Bits(std::frexp(x, &exponent)),
+    return std::array<Word, 19>{Bits(std::frexp(x, &exponent)),
                                 static_cast<Word>(exponent),
                                 Bits(std::modf(x, &whole)),
                                 Bits(whole),
@@ -136,6 +136,7 @@ TEMPLATE_TEST_CASE("the exact functions of <cmath>", "", float, double) {
                                 Bits(std::nearbyint(x)),
                                 Bits(std::fma(x, y, x)),
                                 Bits(std::sqrt(x)),
+                                Bits(1 / std::sqrt(x)),
                                 static_cast<Word>(std::lround(bounded) + 3 * std::llrint(bounded)),
                                 static_cast<Word>(std::fpclassify(x)),
                                 static_cast<Word>(std::isnormal(x) + 2 * std::isfinite(x) +

@@ -8,6 +8,7 @@
 #include <llvm/IR/Verifier.h>
 #include <llvm/Support/TargetSelect.h>
 
+#include "codegen/math/reciprocal.hpp"
 #include "codegen/math/sleef.hpp"
 #include "tests/math/bounds.hpp"
 #include "tests/support/catch.hpp"
@@ -19,12 +20,48 @@ using codegen::Isa;
 using codegen::MathMode;
 using codegen::Target;
 
-/// One function `void(const T* x, const T* y, T* results)` of `lanes` lanes for each of math.def.
+std::string Name(MathFunction function) { return "test_" + std::string(ir::Info(function).name); }
+
+/// Functions `void(const T* x, const T* y, T* results)` of `lanes` lanes.
 template <class T>
 class Compiled {
  public:
-  Compiled(const Target& target, unsigned lanes, MathMode mode = MathMode::kExact)
-      : lanes_(lanes), mode_(mode) {
+  /// One for each of math.def.
+  Compiled(const Target& target, unsigned lanes, MathMode mode = MathMode::kExact) : lanes_(lanes) {
+    Build(target, [&](llvm::Module& module) {
+      for (const MathFunction function : AllFunctions()) {
+        Define(module, Name(function), [&](llvm::IRBuilderBase& builder, codegen::Operands operands) {
+          return codegen::EmitMath(builder, target, mode, function,
+                                   operands.take_front(ir::Info(function).operands));
+        });
+      }
+    });
+  }
+  Compiled(const Target& target, unsigned lanes, const std::string& name, codegen::MathEmitter emit)
+      : lanes_(lanes) {
+    Build(target, [&](llvm::Module& module) { Define(module, name, emit); });
+  }
+
+  auto* Entry(const std::string& name) {
+    return llvm::cantFail(jit_->lookup(name)).template toPtr<void(const T*, const T*, T*)>();
+  }
+
+  std::vector<T> Run(MathFunction function, const std::vector<Sample<T>>& samples) {
+    auto* entry = Entry(Name(function));
+    std::vector<T> x;
+    std::vector<T> y;
+    for (const Sample<T>& sample : samples) {
+      x.push_back(sample.x);
+      y.push_back(sample.y);
+    }
+    std::vector<T> results(samples.size());
+    for (std::size_t first = 0; first < samples.size(); first += lanes_)
+      entry(&x[first], &y[first], &results[first]);
+    return results;
+  }
+
+ private:
+  void Build(const Target& target, llvm::function_ref<void(llvm::Module&)> define) {
     llvm::InitializeNativeTarget();
     llvm::InitializeNativeTargetAsmPrinter();
     auto machine = llvm::cantFail(llvm::orc::JITTargetMachineBuilder::detectHost());
@@ -34,7 +71,7 @@ class Compiled {
     auto module = std::make_unique<llvm::Module>("math", *context);
     module->setTargetTriple(jit_->getTargetTriple());
     module->setDataLayout(jit_->getDataLayout());
-    for (const MathFunction function : AllFunctions()) Define(*module, target, function);
+    define(*module);
     codegen::LinkMathLibrary(*module, target);
     if (llvm::Function* hardware = module->getFunction("llvm.nvvm.ex2.approx.ftz.f32"))
       hardware->setName("exp2f");
@@ -51,42 +88,24 @@ class Compiled {
     llvm::cantFail(jit_->addIRModule({std::move(module), std::move(context)}));
   }
 
-  std::vector<T> Run(MathFunction function, const std::vector<Sample<T>>& samples) {
-    auto* entry = llvm::cantFail(jit_->lookup(Name(function))).template toPtr<void(const T*, const T*, T*)>();
-    std::vector<T> x;
-    std::vector<T> y;
-    for (const Sample<T>& sample : samples) {
-      x.push_back(sample.x);
-      y.push_back(sample.y);
-    }
-    std::vector<T> results(samples.size());
-    for (std::size_t first = 0; first < samples.size(); first += lanes_)
-      entry(&x[first], &y[first], &results[first]);
-    return results;
-  }
-
- private:
-  static std::string Name(MathFunction function) { return "test_" + std::string(ir::Info(function).name); }
-
-  void Define(llvm::Module& module, const Target& target, MathFunction function) const {
+  void Define(llvm::Module& module, const std::string& name, codegen::MathEmitter emit) const {
     llvm::IRBuilder<> builder(module.getContext());
     llvm::Type* type = sizeof(T) == 4 ? builder.getFloatTy() : builder.getDoubleTy();
     if (lanes_ > 1) type = llvm::FixedVectorType::get(type, lanes_);
     const std::vector<llvm::Type*> pointers(3, builder.getPtrTy());
     auto* entry = llvm::Function::Create(llvm::FunctionType::get(builder.getVoidTy(), pointers, false),
-                                         llvm::GlobalValue::ExternalLinkage, Name(function), module);
+                                         llvm::GlobalValue::ExternalLinkage, name, module);
     builder.SetInsertPoint(llvm::BasicBlock::Create(module.getContext(), "", entry));
     std::vector<llvm::Value*> operands;
-    for (int index = 0; index < ir::Info(function).operands; ++index) {
+    for (int index = 0; index < 2; ++index) {
       operands.push_back(builder.CreateAlignedLoad(type, entry->getArg(index), llvm::Align(sizeof(T))));
     }
-    builder.CreateAlignedStore(codegen::EmitMath(builder, target, mode_, function, operands),
-                               entry->getArg(2), llvm::Align(sizeof(T)));
+    builder.CreateAlignedStore(emit(builder, operands), entry->getArg(2), llvm::Align(sizeof(T)));
     builder.CreateRetVoid();
   }
 
   unsigned lanes_;
-  MathMode mode_;
+
   std::unique_ptr<llvm::orc::LLJIT> jit_;
 };
 
@@ -172,6 +191,35 @@ TEST_CASE("The inline functions give a GPU the CPU's bits") {
     CAPTURE(ir::Info(function).name);
     CHECK(std::ranges::equal(cpu.Run(function, samples), gpu.Run(function, samples), SameBits<float>));
   }
+}
+
+TEST_CASE("A reciprocal without the divider is correctly rounded for every mantissa") {
+  Target target = codegen::HostTarget();
+  if (target.vector_bytes != 64) {
+    WARN("skipped: this processor has no AVX-512");
+    return;
+  }
+  target.architecture = "skylake-avx512";
+  Compiled<float> compiled(target, 16, "reciprocal",
+                           [&](llvm::IRBuilderBase& builder, codegen::Operands roots) {
+                             return codegen::EmitReciprocalOfRoot(builder, target, roots[0]);
+                           });
+  using Limits = std::numeric_limits<float>;
+  std::vector<float> roots = {0.0F,
+                              -0.0F,
+                              Limits::infinity(),
+                              Limits::quiet_NaN(),
+                              std::sqrt(Limits::max()),
+                              std::sqrt(Limits::denorm_min())};
+  roots.resize(16, 1);
+  for (int mantissa = 0; mantissa < 1 << 23; ++mantissa)
+    roots.push_back(1 + 0x1p-23F * static_cast<float>(mantissa));
+  auto* entry = compiled.Entry("reciprocal");
+  std::vector<float> results(roots.size());
+  for (std::size_t first = 0; first < roots.size(); first += 16)
+    entry(&roots[first], &roots[first], &results[first]);
+  CHECK(std::ranges::equal(roots, results,
+                           [](float root, float result) { return SameBits(1 / root, result); }));
 }
 
 TEST_CASE("Only math functions are found for the loader") {

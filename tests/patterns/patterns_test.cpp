@@ -144,5 +144,34 @@ TEST_CASE("Fused arithmetic has the same bits in every version of a kernel") {
   }
 }
 
+TEST_CASE("Structs that only some elements write keep their neighbours") {
+  struct Particle {
+    float x, y, z;
+  };
+  const Shape shape{400'003};
+  const auto kernel = [](InputStream<int> kind, GatherStream<float> flat, OutputStream<Particle> out) {
+    const int first = 3 * out.X();
+    if (kind.Current() != 0) out.Write({flat[first + 2], flat[first] + 1, -flat[first + 1]});
+  };
+  RequireEveryTuningMatches<Particle>(shape, kernel, Noise<int>(shape, 3),
+                                      Noise<float>(Shape{3 * shape.Size()}));
+}
+
+TEST_CASE("Elements that claim unequal stretches of a list fill it without a gap") {
+  const Stream<int> lengths = Noise<int>(Shape{200'003}, 4);
+  std::vector<int> expected;
+  for (int index = 0; index < lengths.Size(); ++index)
+    expected.insert(expected.end(), lengths.Read()[index], index);
+  Stream<int> used(Shape{1}), list(Shape{expected.size()}, -1);
+  Strict([](InputStream<int> length, ScatterStream<int> end, ScatterStream<int> owners) {
+    if (length.Current() == 0) return;
+    const int start = end.AtomicAdd(0, length.Current());
+    for (int at = 0; at < length.Current(); ++at) owners[start + at] = length.X();
+  }).GetResults(lengths, used, list);
+  CHECK(used.Read()[0] == std::ssize(expected));
+  std::ranges::sort(list.Edit());
+  CHECK(std::ranges::equal(list.Read(), expected));
+}
+
 }  // namespace
 }  // namespace pbricks::test

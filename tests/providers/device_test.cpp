@@ -9,6 +9,7 @@
 
 #include "codegen/compile.hpp"
 #include "ir/text.hpp"
+#include "runtime/providers/spirv_module.hpp"
 #include "tests/providers/devices.hpp"
 
 namespace pbricks::test {
@@ -72,6 +73,12 @@ codegen::Program CountingProgram() {
 }
 
 }  // namespace
+
+TEST_CASE("A SPIR-V device gets the largest sub-group up to 32 that it lists") {
+  codegen::Target target{.isa = codegen::Isa::kSpirv, .version = GENERATE(10, 12)};
+  for (const std::size_t size : {0, 8, 16, 24, 64, 4}) runtime::OfferSubGroupSize(target, size);
+  CHECK(target.sub_group_size == (target.version == 10 ? 1 : 16));
+}
 
 TEST_CASE("A device describes itself") {
   const runtime::DeviceDescription& about = TheDevice().Description();

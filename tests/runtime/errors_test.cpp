@@ -1,3 +1,4 @@
+#include <memory>
 #include <stdexcept>
 
 #include "tests/runtime/kernels.hpp"
@@ -176,6 +177,58 @@ TEST_CASE("An absent device falls back, and a misspelt name does not") {
   CHECK_THROWS_AS(SetProvider("cpu+seq"), ArgumentError);
   CHECK(CurrentProvider() == before);
   CHECK(data == Ints{2});
+}
+
+TEST_CASE("An operator that throws on the target leaves every target alone") {
+  struct Bounded {
+    static int Identity() { return 0; }
+    int operator()(int a, int b) const {
+      return a + b <= 100 ? a + b : throw std::overflow_error("too much");
+    }
+  };
+  int plain = 0, bounded = 95;
+  const auto count = [](Item, Reduce<int> all, Reduce<int, Bounded> some) { all.Sum(1), some.Combine(1); };
+  Refused<KernelError>({"parameter 3", "too much"},
+                       [&] { Strict(count).GetResults(Shape{10}, plain, bounded); });
+  CHECK(plain == 0);
+  CHECK(bounded == 95);
+}
+
+TEST_CASE("A queued launch describes its fault after its brick is gone") {
+  const auto kernel = [](OutputStream<int> out) { out.Write(Depth(out.Current())); };
+  Stream<int> depths(Shape{64}, 2);
+  auto brick = std::make_unique<decltype(Strict(kernel))>(Strict(kernel, {.recursion_depth = 8}));
+  brick->GetResults(depths);
+  depths.Fill(50);
+  const Event event = brick->Launch(depths);
+  *brick = Strict(kernel, {.recursion_depth = 9});
+  brick.reset();
+  Refused<KernelError>({"deeper than 8 calls"}, [&] { event.Wait(); });
+}
+
+TEST_CASE("A progress callback may launch and read, but not wait for its own launch") {
+  const Stream<int> in(Iota(1000));
+  Stream<int> out(in.GetShape()), other(Shape{1});
+  int calls = 0, refusals = 0;
+  Options options;
+  options.progress = [&](double) {
+    try {
+      static_cast<void>(out.Read());
+    } catch (const ArgumentError&) {
+      ++refusals;
+    }
+    if (calls++ == 0)
+      Strict([](OutputStream<int> one) { one.Write(Depth(one.X() + 3)); }).Launch(other).Wait();
+    return in.Read()[1] == 1;
+  };
+  Strict([](InputStream<int> value, OutputStream<int> o) { o.Write(value.Current() + Depth(value.X() % 2)); },
+         options)
+      .Launch(in, out)
+      .Wait();
+  CHECK(calls > 1);
+  CHECK(refusals == calls);
+  CHECK(out.Read()[999] == 1000);
+  CHECK(other.Read()[0] == 3);
 }
 
 }  // namespace

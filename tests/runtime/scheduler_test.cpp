@@ -2,6 +2,8 @@
 #include <random>
 #include <tuple>
 
+#include "codegen/compile.hpp"
+#include "codegen/dispatch.hpp"
 #include "runtime/kernel_cache.hpp"
 #include "runtime/memory/ranges.hpp"
 #include "tests/runtime/kernels.hpp"
@@ -256,6 +258,55 @@ TEST_CASE("A variant that has run for long tries its tunings, and the fastest is
   CHECK((choice.tuning == last && !choice.is_trial));
   runtime::Variant(kernel, nullptr, request, true).Pick(choice, report);
   CHECK((choice.tuning == last && !choice.is_trial));
+}
+
+TEST_CASE("One provider's devices give a floating sum the same bits, whatever their speeds") {
+  const Rig rig(256 << 20, 2);
+  const Stream<int> in(Iota(1 << 22));
+  const auto add = Strict([](InputStream<int> value,
+                             Reduce<float> sum) { sum.Sum(std::sin(static_cast<float>(value.Current()))); },
+                          On(rig));
+  float first = 0;
+  REQUIRE(add.GetResults(in, first).tasks == 2);
+  rig->drag_microseconds = 100;
+  for (int launch = 0; launch < 3; ++launch) {
+    float sum = 0;
+    CHECK(add.GetResults(in, sum).bytes_to_device == 0);
+    CHECK(sum == first);
+  }
+}
+
+TEST_CASE("The copy of an overlapping input stays off a device with a limit") {
+  const Rig rig;
+  const Shape shape{500, 500};
+  Stream<int> data(Iota(shape.Size()), shape), expected = data.Clone();
+  Strict(AddOne(), On(rig)).GetResults(data, data);
+  Strict(Smear(), On(rig, 200'000)).GetResults(data, data);
+  CHECK(rig->peak_bytes < 1'500'000);
+  SeqBrick(AddOne()).GetResults(expected, expected);
+  SeqBrick(Smear()).GetResults(expected, expected);
+  CHECK(Same(data, expected));
+}
+
+TEST_CASE("A composed brick that is refused after one stage has written does not claim untouched data") {
+  const Rig rig;
+  Ints counts(10), out(2);
+  const ConcurrentBrick both(Strict(AddOne(), On(rig)), Strict(Lookup(), On(rig, 100'000)));
+  CHECK_THROWS_AS(both.GetResults(counts, counts, Ints{70'000, 2}, Iota(80'000), out), DeviceError);
+}
+
+TEST_CASE("Few elements with long loops make many teams") {
+  const auto walk = [](int steps, OutputStream<unsigned> out) {
+    unsigned state = out.X();
+    for (int step = 0; step < steps; ++step) state = state * 1664525 + 1013904223;
+    out.Write(state);
+  };
+  const detail::StoredKernel& stored = *GpuBrick(walk).Info().kernel->describe();
+  const ir::Kernel& kernel = runtime::CachedKernel::Of({stored.bytes, stored.size}).Ir();
+  const ir::Extents domain{{256, 1, 1}};
+  const codegen::Program program = codegen::Lower(kernel, codegen::HostTarget(), {});
+  CHECK(codegen::PlanDispatches(program, domain, {.end = domain.lengths})[0].TeamCount() ==
+        256 / program.workers);
 }
 
 }  // namespace

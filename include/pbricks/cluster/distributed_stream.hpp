@@ -19,9 +19,12 @@ constexpr char NumpyKind() {
   } else if constexpr (std::is_integral_v<T> && sizeof(T) <= 8) {
     return std::is_same_v<T, bool> ? 'b' : std::is_signed_v<T> ? 'i' : 'u';
   } else {
-    return std::is_floating_point_v<T> ? 'f' : kIsA<T, std::complex> ? 'c' : 'V';
+    return BuiltInReal<T> ? 'f' : kIsA<T, std::complex> ? 'c' : 'V';
   }
 }
+
+template <class T>
+inline constexpr ElementType kElementTypeOf{sizeof(T), alignof(T), NumpyKind<T>()};
 
 /// `shape` with another length on its slowest axis.
 constexpr Shape WithRows(const Shape& shape, std::int64_t rows) {
@@ -47,13 +50,14 @@ class DistributedStream {
   /// Collective. All bytes are zero.
   explicit DistributedStream(const Shape& shape, MPI_Comm communicator = MPI_COMM_WORLD)
       : transport_(detail::MpiTransport::Of(communicator)),
-        piece_(detail::CreatePiece(transport_, shape, {sizeof(T), alignof(T), detail::NumpyKind<T>()})),
+        piece_(detail::CreatePiece(transport_, shape, detail::kElementTypeOf<T>)),
         shape_(shape) {}
 
   /// Collective. A stream with the shape and values of a .npy file.
   static DistributedStream FromFile(const std::string& path, MPI_Comm communicator = MPI_COMM_WORLD) {
-    DistributedStream stream(detail::ReadFileShape(*detail::MpiTransport::Of(communicator), path),
-                             communicator);
+    DistributedStream stream(
+        detail::ReadFileShape(*detail::MpiTransport::Of(communicator), path, detail::kElementTypeOf<T>),
+        communicator);
     stream.Load(path);
     return stream;
   }

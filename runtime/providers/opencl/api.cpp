@@ -2,10 +2,13 @@
 
 #include <algorithm>
 
+#include "runtime/providers/spirv_module.hpp"
+
 namespace pbricks::runtime {
 namespace {
 
-// From cl_khr_pci_bus_info and cl_ext_float_atomics, which older headers lack.
+// From extensions that older headers lack.
+constexpr cl_device_info kSubGroupSizes = 0x4108;
 constexpr cl_device_info kPciBusInfo = 0x410F;
 constexpr cl_device_info kFloatAtomics = 0x4231;
 constexpr cl_device_info kDoubleAtomics = 0x4232;
@@ -79,6 +82,13 @@ DeviceDescription DescribeOpenClDevice(const OpenClDriver& cl, cl_device_id devi
   target.max_group_size =
       static_cast<int>(std::min<std::size_t>({wide(CL_DEVICE_MAX_WORK_GROUP_SIZE), widths[0], 1024}));
   target.group_memory = static_cast<std::int64_t>(wide(CL_DEVICE_LOCAL_MEM_SIZE));
+  const bool shuffles = has(target.version >= 13 ? "cl_khr_subgroup_shuffle" : "cl_intel_subgroups");
+  if (shuffles && has("cl_khr_subgroups") && has("cl_intel_required_subgroup_size")) {
+    std::array<std::size_t, 16> sizes{};
+    // PoCL lists none. That is as well: its shuffles work only where the whole group takes part.
+    cl.clGetDeviceInfo.Try(device, kSubGroupSizes, sizeof sizes, sizes.data(), nullptr);
+    for (const std::size_t size : sizes) OfferSubGroupSize(target, size);
+  }
   target.has_double = has("cl_khr_fp64");
   target.has_half = has("cl_khr_fp16");
   target.has_int64_atomics = has("cl_khr_int64_base_atomics") && has("cl_khr_int64_extended_atomics");

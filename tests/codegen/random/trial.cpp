@@ -290,7 +290,7 @@ Trial GenerateTrial(std::uint64_t seed, std::int64_t steps) {
   Trial trial;
   trial.kernel.name = "seed " + std::to_string(seed);
   trial.facts.stack_limit = 3;
-  trial.facts.small = true;
+  trial.facts.size_bits = 31;
   ir::Extents& domain = trial.facts.shapes[ir::kDomain];
   domain = RandomDomain(random, steps / kStatementSteps / kLeastStatements);
   const Features features =

@@ -78,7 +78,7 @@ PBRICKS_API void GatherPieces(Piece* piece, int root, const std::function<void*(
 PBRICKS_API void ScatterPieces(Piece* piece, int root, const void* values, std::size_t count);
 PBRICKS_API void SavePieces(Piece* piece, const std::string& path);
 PBRICKS_API void LoadPieces(Piece* piece, const std::string& path);
-PBRICKS_API Shape ReadFileShape(Transport& transport, const std::string& path);
+PBRICKS_API Shape ReadFileShape(Transport& transport, const std::string& path, const ElementType& type);
 /// A DistributedStream is an Argument of Kind::kShape whose `data` is its Piece.
 PBRICKS_API void RunAcrossRanks(Transport& transport, const BrickInfo& brick, const Argument* arguments,
                                 Report& report);
