@@ -39,7 +39,7 @@ std::string EmitWithLlvm(const Program& program, bool assembly) {
   TranslateToLlvm(program, module);
   VerifyAndDump(program, module, "ll");
   LinkMathLibrary(module, target);
-  machine.Optimize(module);
+  machine.Optimize(module, program.workers);
   for (llvm::Function& function : module) {
     if (target.isa != Isa::kCpu || function.isDeclaration()) continue;
     NarrowGatherIndices(function);

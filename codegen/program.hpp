@@ -95,6 +95,7 @@ struct Schedule {
 struct Hints {
   std::vector<ir::Label> rare;  ///< Constructs that are seldom broken out of.
   std::vector<int> streamed;    ///< Objects whose stores should bypass the cache.
+  bool prefetches = false;      ///< Several rows of a stream are read in order, from beyond the cache.
 };
 
 /// A kernel lowered for a target, with all that the runtime needs to launch it.

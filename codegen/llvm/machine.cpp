@@ -105,7 +105,9 @@ void Machine::Configure(llvm::Module& module) const {
   }
 }
 
-void Machine::Optimize(llvm::Module& module) const { OptimizeModule(module, *machine_, target_, quick_); }
+void Machine::Optimize(llvm::Module& module, int workers) const {
+  OptimizeModule(module, *machine_, target_, quick_, target_.isa == Isa::kCpu && workers == 1);
+}
 
 std::string Machine::Generate(llvm::Module& module, bool assembly) const {
   const auto errors = std::make_shared<std::string>();

@@ -231,9 +231,9 @@ void Memory::JoinFields() {
   if (lanes_.AllActive()) {
     builder.CreateAlignedStore(structs, fields_[0].address, llvm::Align(1));
   } else {
-    builder.CreateMaskedStore(structs, fields_[0].address, llvm::Align(1),
-                              builder.CreateShuffleVector(
-                                  lanes_.Mask(), llvm::createReplicatedMask(values.size(), lanes_.Count())));
+    StoreMasked(lanes_, structs, fields_[0].address,
+                builder.CreateShuffleVector(lanes_.Mask(),
+                                            llvm::createReplicatedMask(values.size(), lanes_.Count())));
   }
   fields_.clear();
 }

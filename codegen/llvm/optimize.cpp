@@ -5,6 +5,8 @@
 #include <llvm/Passes/PassBuilder.h>
 #include <llvm/Target/TargetMachine.h>
 
+#include <string>
+
 namespace pbricks::codegen {
 namespace {
 
@@ -15,15 +17,23 @@ constexpr const char* kQuick = "always-inline,function(sroa,early-cse,simplifycf
 constexpr const char* kForLanes =
     "always-inline,function(sroa,early-cse<memssa>,simplifycfg,instcombine<no-verify-fixpoint>,jump-"
     "threading,simplifycfg,"
-    "aggressive-instcombine,loop-mssa(licm,loop-rotate,licm),loop(indvars,loop-deletion,loop-unroll-full),"
+    "aggressive-instcombine,loop-mssa(licm,loop-rotate,licm),loop(indvars,loop-deletion,loop-unroll-"
+    "full),"
     "sroa,"
     "early-cse<memssa>,instcombine<no-verify-fixpoint>,vector-combine,aggressive-instcombine,adce,"
     "simplifycfg,"
     "instcombine<no-verify-fixpoint>)";
 
+/// Gives a counting loop a middle stretch without the checks on its counter. Beside vectors they cost
+/// too little to pay for the copies.
+constexpr const char* kSplitLoops =
+    "always-inline,function(sroa,early-cse<memssa>,simplifycfg,instcombine<no-verify-fixpoint>,loop-mssa("
+    "licm,loop-rotate),irce),";
+
 }  // namespace
 
-void OptimizeModule(llvm::Module& module, llvm::TargetMachine& machine, const Target& target, bool quick) {
+void OptimizeModule(llvm::Module& module, llvm::TargetMachine& machine, const Target& target, bool quick,
+                    bool is_scalar) {
   llvm::PipelineTuningOptions options;
   options.LoopVectorization = false;
   options.LoopInterleaving = false;
@@ -43,7 +53,8 @@ void OptimizeModule(llvm::Module& module, llvm::TargetMachine& machine, const Ta
   builder.registerLoopAnalyses(loops);
   builder.crossRegisterProxies(loops, functions, call_graph, modules);
 
-  const char* pipeline = quick ? kQuick : target.isa == Isa::kCpu ? kForLanes : "default<O2>";
+  std::string pipeline = quick ? kQuick : target.isa == Isa::kCpu ? kForLanes : "default<O2>";
+  if (!quick && is_scalar) pipeline.insert(0, kSplitLoops);
   llvm::ModulePassManager passes;
   if (llvm::Error error = builder.parsePassPipeline(passes, pipeline))
     throw Unsupported(llvm::toString(std::move(error)));

@@ -10,6 +10,8 @@ class TargetMachine;
 namespace pbricks::codegen {
 
 /// Runs LLVM's scalar optimisations. Its vectorisers stay off: the code is already as wide as we want.
-void OptimizeModule(llvm::Module& module, llvm::TargetMachine& machine, const Target& target, bool quick);
+/// `is_scalar` is for CPU code of one lane.
+void OptimizeModule(llvm::Module& module, llvm::TargetMachine& machine, const Target& target, bool quick,
+                    bool is_scalar);
 
 }  // namespace pbricks::codegen

@@ -36,6 +36,25 @@ Value* SpreadMask(Lanes& lanes, int factor) {
                                              llvm::Constant::getNullValue(lanes.Mask()->getType()), picks);
 }
 
+/// AMD's prefetcher does not see masked accesses, and falls behind on a stencil. Intel's needs no help.
+void Prefetch(Lanes& lanes, llvm::Type* type, Value* base, std::uint64_t ahead = 0) {
+  constexpr std::uint64_t kCacheLine = 64;
+  const std::string& processor = lanes.GetProgram().target.architecture;
+  if (!processor.starts_with("znver") && !processor.starts_with("x86-64")) return;
+  llvm::IRBuilder<>& builder = lanes.Builder();
+  for (std::uint64_t offset = 0; offset < type->getPrimitiveSizeInBits() / 8; offset += kCacheLine) {
+    // For reading data into the nearest cache.
+    builder.CreateIntrinsic(llvm::Intrinsic::prefetch, {builder.getPtrTy()},
+                            {builder.CreatePtrAdd(base, builder.getInt64(ahead + offset)),
+                             builder.getInt32(0), builder.getInt32(3), builder.getInt32(1)});
+  }
+}
+
+Value* LoadMasked(Lanes& lanes, llvm::Type* type, Value* base, Value* mask) {
+  Prefetch(lanes, type, base);
+  return lanes.Builder().CreateMaskedLoad(type, base, kAnyAlignment, mask);
+}
+
 Value* LowBits(Lanes& lanes, Value* pointer, std::int64_t modulus) {
   return lanes.Builder().CreateAnd(lanes.Builder().CreatePtrToInt(pointer, lanes.Builder().getInt64Ty()),
                                    modulus - 1);
@@ -58,9 +77,10 @@ Value* LoadConsecutive(Lanes& lanes, llvm::Type* element, const Addresses& addre
   llvm::IRBuilder<>& builder = lanes.Builder();
   llvm::Type* type = lanes.VectorType(element);
   const auto whole = [&] { return builder.CreateAlignedLoad(type, addresses.base, kAnyAlignment); };
+  if (lanes.GetProgram().hints.prefetches && !addresses.owned)
+    Prefetch(lanes, type, addresses.base, kPageBytes);
   if (lanes.AllActive() || addresses.owned) return whole();
-  if (HasMaskedAccess(lanes, type))
-    return builder.CreateMaskedLoad(type, addresses.base, kAnyAlignment, lanes.Mask());
+  if (HasMaskedAccess(lanes, type)) return LoadMasked(lanes, type, addresses.base, lanes.Mask());
   // Within one page, the active lane shows that all the others can be read.
   Value* slot = lanes.NewSlot(type);
   const auto load_one = [&](llvm::ArrayRef<Value*> pointer) {
@@ -84,8 +104,8 @@ Value* LoadConsecutive(Lanes& lanes, llvm::Type* element, const Addresses& addre
 Value* LoadInterleaved(Lanes& lanes, llvm::Type* element, Value* base, int factor) {
   llvm::IRBuilder<>& builder = lanes.Builder();
   if (!lanes.AllActive()) {
-    Value* structs = builder.CreateMaskedLoad(llvm::FixedVectorType::get(element, lanes.Count() * factor),
-                                              base, kAnyAlignment, SpreadMask(lanes, factor));
+    Value* structs = LoadMasked(lanes, llvm::FixedVectorType::get(element, lanes.Count() * factor), base,
+                                SpreadMask(lanes, factor));
     return builder.CreateShuffleVector(structs, llvm::createStrideMask(0, factor, lanes.Count()));
   }
   const int half = lanes.Count() / 2 * factor;
@@ -156,7 +176,7 @@ void StoreConsecutive(Lanes& lanes, Value* values, const Addresses& addresses) {
   };
   const auto partial = [&] {
     if (HasMaskedAccess(lanes, type)) {
-      builder.CreateMaskedStore(values, addresses.base, kAnyAlignment, lanes.Mask());
+      StoreMasked(lanes, values, addresses.base, lanes.Mask());
     } else {
       Scatter(lanes, values, addresses);
     }
@@ -175,10 +195,9 @@ void StoreConsecutive(Lanes& lanes, Value* values, const Addresses& addresses) {
 }
 
 void StoreInterleaved(Lanes& lanes, Value* values, Value* base, int factor) {
-  llvm::IRBuilder<>& builder = lanes.Builder();
-  builder.CreateMaskedStore(
-      builder.CreateShuffleVector(values, llvm::createReplicatedMask(factor, lanes.Count())), base,
-      kAnyAlignment, SpreadMask(lanes, factor));
+  Value* spread =
+      lanes.Builder().CreateShuffleVector(values, llvm::createReplicatedMask(factor, lanes.Count()));
+  StoreMasked(lanes, spread, base, SpreadMask(lanes, factor));
 }
 
 }  // namespace
@@ -188,6 +207,11 @@ Value* Pointers(Lanes& lanes, const Addresses& addresses) {
   if (!addresses.stride)
     return builder.CreateGEP(builder.getIntNTy(8 * addresses.scale), addresses.base, addresses.indices);
   return builder.CreatePtrAdd(addresses.base, lanes.Steps(builder.getInt64Ty(), *addresses.stride));
+}
+
+void StoreMasked(Lanes& lanes, Value* values, Value* base, Value* mask) {
+  Prefetch(lanes, values->getType(), base);
+  lanes.Builder().CreateMaskedStore(values, base, kAnyAlignment, mask);
 }
 
 Value* LoadLanes(Lanes& lanes, llvm::Type* element, const Addresses& addresses) {

@@ -26,4 +26,7 @@ void StoreLanes(Lanes& lanes, llvm::Value* values, const Addresses& addresses);
 /// A vector of each lane's pointer.
 llvm::Value* Pointers(Lanes& lanes, const Addresses& addresses);
 
+/// Stores the consecutive values that `mask` selects, which need not be one a lane.
+void StoreMasked(Lanes& lanes, llvm::Value* values, llvm::Value* base, llvm::Value* mask);
+
 }  // namespace pbricks::codegen

@@ -104,9 +104,9 @@ Halo ChooseHalo(const Walked& walked, const ir::Facts& facts, const Target& targ
 bool NeedsOnlyMasks(const Target& target, const Traits& traits, const Halo& halo) {
   if (traits.instructions > kLargestCopied) return true;
   if (halo != Halo{}) return false;
-  // Mask registers cost nothing, except that interleaved data then needs gathers.
+  // Beside a loop, mask registers cost nothing, unless the data is interleaved.
   const bool masks_are_free = target.vector_bytes == 64 && traits.gathers == 0;
-  return traits.divergent_loops || (masks_are_free && (traits.has_loops || traits.has_math));
+  return traits.divergent_loops || (masks_are_free && traits.has_loops);
 }
 
 /// Sets the program's workers and schedule. Of the layout, a GPU uses only the halo.
@@ -129,6 +129,9 @@ CpuLayout ChooseSchedule(Program& program, const Walked& walked, const ir::Facts
   program.schedule.tile = plan.tile;
   program.schedule.team = plan.team;
   program.schedule.block = plan.block;
+  program.hints.prefetches =
+      shape_known && traits.reads_other_rows && !traits.has_loops &&
+      walked.box.Size() > target.cache_bytes / 2 / std::max<std::int64_t>(traits.widest_size, 1);
   return {.halo = halo, .masks_only = NeedsOnlyMasks(target, traits, halo)};
 }
 

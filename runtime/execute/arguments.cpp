@@ -42,7 +42,7 @@ std::optional<int> QueueDispatch(const Job& job, const Code& code, const codegen
   };
   codegen::SmallVector<LaunchArgument, 32> values;
   for (const codegen::Argument& argument : code.program.arguments) values.push_back(value_of(argument));
-  lane.Commands().Launch(*code.module, dispatch.teams, {values.data(), values.size()});
+  lane.Launch(*code.module, dispatch.teams, {values.data(), values.size()});
   return slot;
 }
 

@@ -24,6 +24,7 @@ Lane::Lane(Device& device, int status_slots)
 }
 
 Lane::~Lane() {
+  feeder_.Stop();
   try {
     if (busy_) queue_->Wait();
   } catch (const DriverError&) {
@@ -81,6 +82,7 @@ std::byte* Lane::Stage(std::int64_t bytes, std::int64_t wanted) {
 }
 
 void Lane::Flush() {
+  feeder_.Finish();
   if (busy_) queue_->Wait();
   busy_ = false;
   for (const Delivery& delivery : deliveries_) std::memcpy(delivery.to, delivery.from, delivery.bytes);

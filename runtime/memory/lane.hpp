@@ -3,6 +3,7 @@
 #include <memory>
 #include <vector>
 
+#include "runtime/memory/feeder.hpp"
 #include "runtime/providers/device.hpp"
 
 namespace pbricks::runtime {
@@ -19,8 +20,14 @@ class Lane {
 
   /// For commands that involve no host memory.
   Queue& Commands() {
+    feeder_.Finish();
     busy_ = true;
     return *queue_;
+  }
+
+  void Launch(Module& module, const ir::Triple& teams, std::span<const LaunchArgument> arguments) {
+    busy_ = true;
+    feeder_.Launch(module, teams, arguments);
   }
 
   /// `from` may be reused at once.
@@ -61,6 +68,7 @@ class Lane {
   std::vector<Delivery> deliveries_;
   bool busy_ = false;
   std::unique_ptr<Queue> queue_;
+  Feeder feeder_{*queue_};
 };
 
 }  // namespace pbricks::runtime

@@ -1,6 +1,8 @@
 // Makes each call to a device fail in turn.
 #include <array>
+#include <chrono>
 #include <functional>
+#include <thread>
 #include <utility>
 
 #include "tests/runtime/kernels.hpp"
@@ -107,6 +109,26 @@ TEST_CASE("A failing call among queued launches is never lost") {
       REQUIRE(revived);
     }
   });
+}
+
+TEST_CASE("A burst of launches keeps its order across pauses, and a failure within it is thrown") {
+  const Rig rig;
+  const auto brick = Strict([](int step, OutputStream<unsigned> out) { out.Write(3 * out.Current() + step); },
+                            {.provider = rig.Name()});
+  Stream<unsigned> data(Shape{4});
+  brick.GetResults(0, data);
+  unsigned expected = 0;
+  for (int step = 0; step < 3000; ++step) {
+    brick.Launch(step, data);
+    expected = 3 * expected + step;
+    if (step % 700 == 0) std::this_thread::sleep_for(std::chrono::milliseconds(2));
+    if (step == 1111) data.Fill(expected = 5);
+  }
+  CHECK(data.Read()[3] == expected);
+  rig.FailAt(200, true);
+  for (int step = 0; step < 300; ++step) brick.Launch(step, data);
+  CHECK_THROWS_AS(data.Read(), DeviceError);
+  CHECK(rig.Heal());
 }
 
 TEST_CASE("A stream that lived only on a dead device says so, and later launches fall back") {
