@@ -18,6 +18,7 @@ option(PBRICKS_BUILD_EXAMPLES "Build the examples" ${PROJECT_IS_TOP_LEVEL})
 option(PBRICKS_BUILD_BENCHMARKS "Build the benchmark" ${PROJECT_IS_TOP_LEVEL})
 option(PBRICKS_INSTALL "Generate the install rules" ON)
 option(PBRICKS_WERROR "Treat compiler warnings as errors" OFF)
+set(PBRICKS_SANITIZER "" CACHE STRING "address or thread, for the runtime and the tests")
 
 if(PROJECT_IS_TOP_LEVEL)
   if(NOT CMAKE_BUILD_TYPE)

@@ -6,6 +6,11 @@ function(pbricks_configure target)
                                            $<$<BOOL:${PBRICKS_WERROR}>:-Werror>)
   set_target_properties(${target} PROPERTIES POSITION_INDEPENDENT_CODE ON CXX_VISIBILITY_PRESET hidden
                                              VISIBILITY_INLINES_HIDDEN ON)
+  # Clang could not load an instrumented plugin, and LLVM's headers must match its libraries.
+  if(PBRICKS_SANITIZER AND NOT target MATCHES "^pbricks_(plugin|ir|codegen)$")
+    target_compile_options(${target} PRIVATE -fsanitize=${PBRICKS_SANITIZER} -gline-tables-only)
+    target_link_options(${target} PRIVATE -fsanitize=${PBRICKS_SANITIZER})
+  endif()
   # lld links the static LLVM in a second. It cannot read GCC's link-time optimisation.
   if(PBRICKS_LLD AND CMAKE_CXX_COMPILER_ID STREQUAL "Clang")
     target_link_options(${target} PRIVATE "--ld-path=${PBRICKS_LLD}")

@@ -13,7 +13,7 @@ target_link_options(pbricks PRIVATE LINKER:--as-needed)
 # Its threads and compiled kernels outlive any library that loads it.
 target_link_options(pbricks PRIVATE LINKER:-z,nodelete)
 # A sanitizer's symbols come from the program.
-if(NOT CMAKE_CXX_FLAGS MATCHES "-fsanitize")
+if(NOT PBRICKS_SANITIZER AND NOT CMAKE_CXX_FLAGS MATCHES "-fsanitize")
   target_link_options(pbricks PRIVATE LINKER:--no-undefined)
 endif()
 set_target_properties(pbricks PROPERTIES LINK_DEPENDS "${exports}" INSTALL_RPATH_USE_LINK_PATH ON
