@@ -27,9 +27,16 @@ target_include_directories(pbricks_llvm_headers SYSTEM INTERFACE ${LLVM_INCLUDE_
 
 # Only their headers are used: xxHash is inlined, and the two loaders are opened at run time.
 add_library(pbricks_other_headers INTERFACE)
-foreach(header xxhash.h CL/cl.h level_zero/ze_api.h)
+foreach(header xxhash.h CL/cl.h)
   string(MAKE_C_IDENTIFIER "PBRICKS_${header}_DIR" folder)
   string(TOUPPER ${folder} folder)
   find_path(${folder} ${header} REQUIRED)
   target_include_directories(pbricks_other_headers SYSTEM INTERFACE "${${folder}}")
 endforeach()
+find_path(PBRICKS_LEVEL_ZERO_DIR level_zero/ze_api.h DOC "The folder with Level Zero's headers")
+if(PBRICKS_LEVEL_ZERO_DIR)
+  target_include_directories(pbricks_other_headers SYSTEM INTERFACE "${PBRICKS_LEVEL_ZERO_DIR}")
+else()
+  message(WARNING "Level Zero's headers were not found, so that provider will be absent. Set PBRICKS_LEVEL_ZERO_DIR "
+                  "to the folder with level_zero/ze_api.h.")
+endif()

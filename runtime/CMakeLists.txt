@@ -2,6 +2,13 @@ pbricks_add_layer(pbricks_runtime OBJECT)
 target_link_libraries(pbricks_runtime PUBLIC pbricks_codegen pbricks_other_headers TBB::tbb Threads::Threads ${CMAKE_DL_LIBS}
                       "${PBRICKS_BOOST_CONTEXT}")
 
+if(NOT PBRICKS_LEVEL_ZERO_DIR)
+  get_target_property(sources pbricks_runtime SOURCES)
+  list(FILTER sources EXCLUDE REGEX "/providers/level_zero/[^/]*$")
+  set_property(TARGET pbricks_runtime PROPERTY SOURCES ${sources})
+  set_property(SOURCE providers/providers.cpp PROPERTY COMPILE_DEFINITIONS PBRICKS_WITHOUT_LEVEL_ZERO)
+endif()
+
 add_library(pbricks SHARED)
 add_library(pbricks::pbricks ALIAS pbricks)
 pbricks_configure(pbricks)

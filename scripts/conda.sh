@@ -20,12 +20,15 @@ conda_environment() {
 
 conda_set_up() {
   local package packages
-  mapfile -t packages < <(listed 3 "$@")
+  mapfile -t packages < <(listed 3 "$@" | grep -v ^optional:)
   conda_environment "$build/toolchain" "${packages[@]}" ||
     die "LLVM 22 cannot be had from apt here. That needs root or sudo, and a source with clang-22" \
       "(on Debian 12, the suite bookworm-security)." \
       "Add one, or install micromamba, mamba or conda, and run this again. Or install these yourself and set" \
       "PBRICKS_SETUP=none: $(listed 1 "$@" | sed 's/^unpack://' | xargs)"
+  for package in $(listed 3 "$@" | sed -n 's/^optional://p'); do
+    (conda_environment "$build/toolchain" "$package") || say "Going on without $package"
+  done
   # conda-forge lacks these. Without them some tests skip, and GPUs have no math library.
   if have apt-get; then
     mapfile -t packages < <(apt_missing "$@" | sed -n 's/^unpack://p')

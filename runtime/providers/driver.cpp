@@ -19,7 +19,7 @@ void MarkGone() { Gone().store(true, std::memory_order_relaxed); }
 
 /// Intel's driver opens its parts with RTLD_DEEPBIND unless told not to, and a sanitizer answers
 /// that by ending the process. This runs at load, before other threads may read the environment.
-[[gnu::constructor]] void SuitSanitizers() {
+[[gnu::constructor(101)]] void SuitSanitizers() {
   if (dlsym(RTLD_DEFAULT, "__sanitizer_print_stack_trace") == nullptr) return;
   setenv("NEOReadDebugKeys", "1", 0);
   setenv("DisableDeepBind", "1", 0);

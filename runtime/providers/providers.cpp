@@ -6,6 +6,10 @@
 
 namespace pbricks::runtime {
 
+#ifdef PBRICKS_WITHOUT_LEVEL_ZERO
+Discovery DiscoverLevelZero() { return {.absence = "pbricks was built without Level Zero's headers"}; }
+#endif
+
 std::span<const Provider> DeviceProviders() {
   // Not destroyed, because a launch may come from the destructor of a static.
   static const auto* const providers = new std::vector<Provider>{{"cuda", DiscoverCuda},

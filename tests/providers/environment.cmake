@@ -9,7 +9,7 @@ function(pbricks_use_provider test)
     # Both providers give PoCL the same modules, so they share its cache.
     list(APPEND environment "OCL_ICD_VENDORS=${PBRICKS_POCL_DIR}/etc/OpenCL/vendors"
          "POCL_CACHE_DIR=${PROJECT_BINARY_DIR}/tests/pocl-cache")
-    if(ARGN MATCHES level-zero)
+    if(PBRICKS_LEVEL_ZERO_DIR AND ARGN MATCHES level-zero)
       # The opencl provider sets this itself when it finds PoCL.
       list(APPEND environment POCL_PREGION_VALUE_REMAT=0)
       list(APPEND environment "ZE_ENABLE_ALT_DRIVERS=$<TARGET_FILE:level_zero_test_driver>"
