@@ -7,6 +7,11 @@ if(CMAKE_SOURCE_DIR STREQUAL CMAKE_CURRENT_SOURCE_DIR AND NOT CMAKE_TOOLCHAIN_FI
    AND NOT CMAKE_CXX_COMPILER AND NOT DEFINED ENV{CXX})
   _pbricks_find_clang()
   set(CMAKE_CXX_COMPILER "${PBRICKS_CLANG}")
+  # A machine with only this Clang has no `cc`.
+  string(REGEX REPLACE "clang[+][+]([^/]*)$" "clang\\1" clang_for_c "${PBRICKS_CLANG}")
+  if(NOT CMAKE_C_COMPILER AND NOT DEFINED ENV{CC} AND EXISTS "${clang_for_c}")
+    set(CMAKE_C_COMPILER "${clang_for_c}")
+  endif()
 endif()
 
 # LLVM's package runs checks in C.

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "runtime/execute/arguments.hpp"
-#include "runtime/execute/pieces.hpp"
+#include "runtime/execute/reaches.hpp"
 #include "runtime/kernel_cache.hpp"
 #include "runtime/scheduler.hpp"
 

@@ -1,72 +1,23 @@
 #include "runtime/selection.hpp"
 
-#include <unistd.h>
-
 #include <algorithm>
 #include <charconv>
 #include <cstdlib>
-#include <deque>
-#include <fstream>
 
 #include "pbricks/errors.hpp"
 #include "pbricks/providers.hpp"
 #include "runtime/support/intern_table.hpp"
 #include "runtime/support/process.hpp"
+#include "runtime/vendors.hpp"
 
 namespace pbricks::runtime {
 namespace {
-
-/// A provider and, once somebody asks, its devices.
-class Vendor {
- public:
-  explicit Vendor(Provider provider) : provider_(std::move(provider)) {}
-
-  const std::string& Name() const { return provider_.name; }
-
-  const std::vector<Accelerator*>& Devices() {
-    std::call_once(discovered_, [this] {
-      NoteRuntimeStarted();
-      Discovery found = provider_.discover();
-      absence_ = std::move(found.absence);
-      for (std::unique_ptr<Device>& device : found.devices) {
-        devices_.push_back(
-            new Accelerator(Name() + ':' + std::to_string(devices_.size()), std::move(device)));
-      }
-    });
-    return devices_;
-  }
-
-  /// After Devices.
-  const std::string& Absence() const { return absence_; }
-
- private:
-  Provider provider_;
-  std::once_flag discovered_;
-  std::vector<Accelerator*> devices_;
-  std::string absence_;
-};
-
-std::deque<Vendor>& Vendors() {
-  static auto* const kVendors = new std::deque<Vendor>(DeviceProviders().begin(), DeviceProviders().end());
-  return *kVendors;
-}
-
-Vendor* FindVendor(std::string_view name) {
-  const auto found = std::ranges::find(Vendors(), name, &Vendor::Name);
-  return found != Vendors().end() ? &*found : nullptr;
-}
 
 [[noreturn]] void RefuseName(std::string_view name) {
   std::string names = "auto, ";
   for (const Vendor& vendor : Vendors()) names += vendor.Name() + ", ";
   throw ArgumentError("'" + std::string(name) + "' is no provider; the names are " + names +
                       "cpu, native and seq. 'cuda:1' is one device, and 'cuda+cpu' joins two");
-}
-
-bool SameHardware(const Accelerator* a, const Accelerator* b) {
-  if (a == b || a == nullptr || b == nullptr) return a == b;
-  const DeviceDescription& first = a->Description();
-  return first.is_gpu && !first.identity.empty() && first.identity == b->Description().identity;
 }
 
 /// The largest GPU of the best provider that has one, else the CPU.
@@ -80,19 +31,6 @@ Place BestPlace() {
     if (best != nullptr) return {best, vendor.Name()};
   }
   return {nullptr, "cpu"};
-}
-
-DeviceInfo DescribeCpu() {
-  DeviceInfo cpu{"cpu", 0, "the host's processor",
-                 static_cast<std::size_t>(sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE))};
-  std::ifstream lines("/proc/cpuinfo");
-  for (std::string line; std::getline(lines, line);) {
-    const std::size_t colon = line.find(": ");
-    if (!line.starts_with("model name") || colon == std::string::npos) continue;
-    cpu.name = line.substr(colon + 2);
-    break;
-  }
-  return cpu;
 }
 
 constinit InternTable<Selection, 16> selections;
@@ -190,8 +128,6 @@ void Selection::ResolveTerm(const Term& term) const {
   }
 }
 
-void RegisterProvider(const Provider& provider) { Vendors().emplace_back(provider); }
-
 }  // namespace pbricks::runtime
 
 namespace pbricks {
@@ -206,24 +142,6 @@ bool IsAvailable(std::string_view name, std::string* reason) {
   const std::string absence = lost ? "a forked child has only 'seq'" : selection.Absence();
   if (reason != nullptr) *reason = absence;
   return absence.empty();
-}
-
-std::vector<DeviceInfo> Devices() {
-  std::vector<DeviceInfo> listed;
-  std::vector<const runtime::Accelerator*> seen;
-  for (runtime::Vendor& vendor : runtime::Vendors()) {
-    if (runtime::InForkedChild()) break;
-    int index = -1;
-    for (const runtime::Accelerator* device : vendor.Devices()) {
-      ++index;
-      if (std::ranges::any_of(seen, [&](const auto* other) { return runtime::SameHardware(other, device); }))
-        continue;
-      seen.push_back(device);
-      listed.push_back({vendor.Name(), index, device->Description().name, device->Description().memory});
-    }
-  }
-  listed.push_back(runtime::DescribeCpu());
-  return listed;
 }
 
 }  // namespace pbricks

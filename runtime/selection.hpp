@@ -59,7 +59,4 @@ class Selection {
   mutable std::string absence_;
 };
 
-/// Adds a provider after the built-in ones. Tests bring their devices this way.
-void RegisterProvider(const Provider& provider);
-
 }  // namespace pbricks::runtime

@@ -3,6 +3,9 @@ include(providers/environment.cmake)
 find_path(PBRICKS_PHOTOGRAPHS astronaut.png HINTS "${PBRICKS_TOOLS_DIR}/python3-skimage" /
           PATH_SUFFIXES usr/lib/python3/dist-packages/skimage/data DOC "scikit-image's sample pictures")
 
+# From version 15, libstdc++ adds assertions to unoptimised code, and they would fault before our checks.
+add_compile_definitions(_GLIBCXX_NO_ASSERTIONS)
+
 add_library(pbricks_test_main STATIC support/main.cpp)
 pbricks_configure(pbricks_test_main)
 target_link_libraries(pbricks_test_main PUBLIC Catch2::Catch2)
@@ -17,12 +20,13 @@ function(pbricks_add_run name)
                        ENVIRONMENT "PBRICKS_CACHE_DIR=${PROJECT_BINARY_DIR}/tests/kernel-cache")
 endfunction()
 
-# pbricks_add_test(name SOURCES files... LINK libraries... [KERNELS] [PER_PROVIDER | PROVIDERS names...])
+# pbricks_add_test(name SOURCES files... LINK libraries... [KERNELS] [LIBCLC] [PER_PROVIDER | PROVIDERS names...])
 #
 # KERNELS builds the files with the plugin. PER_PROVIDER runs the program once for each provider,
-# named by PBRICKS_PROVIDER; it exits with 77 where that provider is absent.
+# named by PBRICKS_PROVIDER; it exits with 77 where that provider is absent. LIBCLC skips it in a
+# build without the GPUs' math functions.
 function(pbricks_add_test name)
-  cmake_parse_arguments(PARSE_ARGV 1 test "KERNELS;PER_PROVIDER" "" "SOURCES;LINK;PROVIDERS")
+  cmake_parse_arguments(PARSE_ARGV 1 test "KERNELS;LIBCLC;PER_PROVIDER" "" "SOURCES;LINK;PROVIDERS")
   add_executable(${name} ${test_SOURCES})
   pbricks_configure(${name})
   target_link_libraries(${name} PRIVATE pbricks_test_main ${test_LINK})
@@ -32,6 +36,10 @@ function(pbricks_add_test name)
   if(test_KERNELS)
     target_link_libraries(${name} PRIVATE pbricks_usage)
     _pbricks_use_plugin(${name} ${test_SOURCES})
+  endif()
+  if(test_LIBCLC AND NOT PBRICKS_LIBCLC_DIR)
+    pbricks_add_skip(${name} "it needs libclc")
+    return()
   endif()
   if(test_PER_PROVIDER)
     set(test_PROVIDERS cpu cuda opencl level-zero)

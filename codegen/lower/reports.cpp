@@ -15,9 +15,7 @@ void RecordFault(Program& program, ir::Builder& builder, Reg index, Reg site, Re
   const Reg wide_site = builder.ToWord(site);
   // When most elements fault, nearly all find a lower one recorded and skip the contended atomics.
   const Reg is_lowest = builder.Binary(Op::kULe, key, builder.Load(ir::Type::kI64, status, builder.I64(0)));
-  const Reg words = builder.Select(is_lowest, builder.I64(4), builder.I64(0));
-  // A loop keeps this cold code small.
-  builder.For(builder.I64(0), words, builder.I64(1), [&](Reg word) {
+  const auto record = [&](Reg word) {
     const Reg shift =
         builder.With(Op::kMul, builder.With(Op::kAnd, builder.With(Op::kAdd, word, -1), 3), kBits);
     const Reg part = builder.Binary(Op::kLShr, value, builder.With(Op::kAnd, shift, 63));
@@ -25,7 +23,9 @@ void RecordFault(Program& program, ir::Builder& builder, Reg index, Reg site, Re
         Op::kAnd, builder.Select(builder.With(Op::kEq, word, 0), wide_site, part), (1 << kBits) - 1);
     builder.Atomic(ir::Combiner::kUMin, status, builder.With(Op::kMul, word, 8),
                    builder.Binary(Op::kOr, key, payload));
-  });
+  };
+  // A loop keeps this cold code small.
+  builder.When(is_lowest, [&] { builder.For(builder.I64(0), builder.I64(4), builder.I64(1), record); });
 }
 
 void BreakOnFault(ir::Builder& builder, const ir::Instruction& instruction, ir::Label faulted) {

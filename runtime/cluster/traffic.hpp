@@ -6,7 +6,7 @@
 #include "runtime/cluster/agreement.hpp"
 #include "runtime/cluster/merger.hpp"
 #include "runtime/cluster/piece.hpp"
-#include "runtime/execute/pieces.hpp"
+#include "runtime/execute/reaches.hpp"
 
 namespace pbricks::runtime {
 

@@ -5,6 +5,7 @@
 
 #include "runtime/compose/estimates.hpp"
 #include "runtime/execute/pieces.hpp"
+#include "runtime/execute/reaches.hpp"
 #include "runtime/kernel_cache.hpp"
 
 namespace pbricks::runtime {

@@ -7,6 +7,7 @@
 #include "runtime/compose/auto_run.hpp"
 #include "runtime/compose/chunks.hpp"
 #include "runtime/execute/pieces.hpp"
+#include "runtime/execute/reaches.hpp"
 #include "runtime/scheduler.hpp"
 #include "runtime/shapes.hpp"
 #include "runtime/support/report.hpp"

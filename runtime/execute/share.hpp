@@ -5,6 +5,7 @@
 #include "runtime/execute/outcome.hpp"
 #include "runtime/execute/pieces.hpp"
 #include "runtime/execute/progress.hpp"
+#include "runtime/execute/reaches.hpp"
 #include "runtime/selection.hpp"
 #include "runtime/variants.hpp"
 

@@ -10,4 +10,4 @@ target_compile_options(pbricks_comparison PRIVATE -O0)
 target_link_libraries(pbricks_comparison PUBLIC pbricks_random_kernels pbricks_codegen Catch2::Catch2)
 
 pbricks_add_test(codegen_test SOURCES codegen_test.cpp LINK pbricks_comparison pbricks_internal PER_PROVIDER)
-pbricks_add_test(targets_test SOURCES targets_test.cpp LINK pbricks_comparison)
+pbricks_add_test(targets_test SOURCES targets_test.cpp LINK pbricks_comparison LIBCLC)

@@ -131,7 +131,7 @@ TEST_CASE("A map fuses with a floating sum, which repeats") {
   float again = 0;
   pipe.GetResults(in, again);
   CHECK(piped == again);
-  CHECK(piped == Approx(separate).epsilon(1e-4));
+  CHECK(std::abs(piped - separate) < 1e-4F * separate);
 }
 
 TEST_CASE("Fused stages give the results and errors of separate launches") {

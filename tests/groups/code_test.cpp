@@ -1,4 +1,5 @@
 // What the compiler makes of groups and atomics, where the results alone would not show it.
+#include <algorithm>
 #include <pbricks/pbricks.hpp>
 
 #include "codegen/amdgcn_target.hpp"

@@ -11,6 +11,7 @@
 #include "codegen/llvm/cpu_loader.hpp"
 #include "runtime/memory/host_block.hpp"
 #include "runtime/selection.hpp"
+#include "runtime/vendors.hpp"
 
 namespace pbricks::test {
 namespace {

@@ -5,4 +5,11 @@
 #include <catch2/catch.hpp>
 #endif
 
-int main(int argc, char** argv) { return Catch::Session().run(argc, argv); }
+int main(int argc, char** argv) {
+  Catch::Session session;
+  // Version 3 shuffles the tests, and differently on each MPI rank.
+#if __has_include(<catch2/catch_session.hpp>)
+  session.configData().runOrder = Catch::TestRunOrder::Declared;
+#endif
+  return session.run(argc, argv);
+}

@@ -221,14 +221,16 @@ void AddGpusFirst(std::vector<std::unique_ptr<Device>>& devices, std::unique_ptr
   devices.insert(place, std::move(device));
 }
 
-/// PoCL 7.1 recomputes some values after a barrier in place of saving them, and gets them wrong.
-/// Only its environment turns that off. A value that the user has set stays.
+/// PoCL 7.1 recomputes some values after a barrier in place of saving them, and gets them wrong. It
+/// also puts barriers of its own in loops, and then runs a group of one item twice. Only its environment
+/// turns these off. A value that the user has set stays.
 void MendPocl(const OpenClDriver& cl, cl_device_id device) {
   std::array<char, 256> version{};
   if (cl.clGetDeviceInfo.Try(device, cl_device_info{CL_DEVICE_VERSION}, version.size() - 1, version.data(),
                              nullptr) == CL_SUCCESS &&
       std::string_view(version.data()).find("PoCL") != std::string_view::npos) {
     setenv("POCL_PREGION_VALUE_REMAT", "0", 0);
+    setenv("POCL_FORCE_PARALLEL_OUTER_LOOP", "0", 0);
   }
 }
 
