@@ -15,6 +15,7 @@ endif()
 set(PBRICKS_RANDOM_KERNELS "120;16" CACHE STRING "The first seed and the number of random C++ kernels to test")
 add_executable(generate_kernels generate_kernels.cpp)
 pbricks_configure(generate_kernels)
+pbricks_optimize(generate_kernels -O0)
 set(random_kernels "${CMAKE_CURRENT_BINARY_DIR}/random_kernels.cpp")
 add_custom_command(OUTPUT "${random_kernels}" COMMAND generate_kernels "${random_kernels}" ${PBRICKS_RANDOM_KERNELS}
                    DEPENDS generate_kernels VERBATIM)

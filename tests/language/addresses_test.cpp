@@ -30,7 +30,7 @@ struct Padding {
 };
 
 template <class Derived>
-struct Mixin {
+struct Mixin {  // NOLINT(bugprone-crtp-constructor-accessibility): the usual form is what is tested
   int scale = 10;
   int Scaled() const { return scale * static_cast<const Derived&>(*this).values[1]; }
 };
