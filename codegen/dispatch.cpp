@@ -9,7 +9,7 @@ namespace {
 /// What fits above the payload of a Status word, with one bit to tell it from a clear one.
 constexpr std::int64_t kMostElements = std::int64_t{1} << (63 - Status::kPayloadBits);
 
-/// Most divisors are powers of two, and a launch would spend a tenth of its time dividing by them.
+/// Every launch comes through here, and most divisors are powers of two.
 std::int64_t DivideDown(std::int64_t a, std::int64_t b) {
   const auto divisor = static_cast<std::uint64_t>(b);
   return std::has_single_bit(divisor) ? a >> std::countr_zero(divisor) : a / b;

@@ -201,7 +201,7 @@ class ControlEmitter {
                                    ir::ByteWidth(ir::AccessType(lanes_.Kernel(), instruction)) &&
                                lanes_.GetDefinitions().Constant(instruction.operands[0]) == 0;
       if (!is_variable && ir::Info(op).effect != ir::Effect::kPure) return false;
-      const bool slow = (op >= Op::kSDiv && op <= Op::kURem) || op == Op::kFDiv || op == Op::kSqrt ||
+      const bool slow = ir::Divides(instruction) || op == Op::kFDiv || op == Op::kSqrt ||
                         ir::Info(op).a == ir::Immediate::kFunction;
       operations += slow ? kCheapOperations + 1 : 1;
     }

@@ -88,7 +88,7 @@ class Splitter {
     const Reg result = instruction.Result();
     if (!instruction.operands.empty() && (in_group_.IsUniform(result) || ir::IsFloat(kernel_.TypeOf(result))))
       return;
-    const bool divides = instruction.op >= Op::kSDiv && instruction.op <= Op::kURem;
+    const bool divides = ir::Divides(instruction);
     Recipe recipe{instruction};
     if (in_vector.IsVarying(result) && !instruction.operands.empty())
       recipe.cost = divides ? kMostRecomputed : 1;
