@@ -6,8 +6,8 @@
 #include <llvm/Support/raw_ostream.h>
 #include <llvm/Transforms/Utils/Cloning.h>
 
-#include "codegen/amdgcn_link.hpp"
 #include "codegen/dump.hpp"
+#include "codegen/llvm/amdgcn_link.hpp"
 #include "codegen/llvm/machine.hpp"
 #include "codegen/llvm/masks.hpp"
 #include "codegen/llvm/translate.hpp"

@@ -10,7 +10,7 @@
 #include <filesystem>
 #include <fstream>
 
-#include "ir/text.hpp"
+#include "ir/format/text.hpp"
 
 namespace pbricks::codegen {
 namespace {

@@ -10,8 +10,8 @@
 
 #include "frontend/source.hpp"
 #include "frontend/translate.hpp"
-#include "ir/stored.hpp"
-#include "ir/text.hpp"
+#include "ir/format/stored.hpp"
+#include "ir/format/text.hpp"
 
 namespace pbricks::frontend {
 using namespace llvm;

@@ -10,7 +10,7 @@
 #include "frontend/library_calls.hpp"
 #include "frontend/reach.hpp"
 #include "frontend/source.hpp"
-#include "ir/verify.hpp"
+#include "ir/format/verify.hpp"
 
 namespace pbricks::frontend {
 using namespace llvm;

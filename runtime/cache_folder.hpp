@@ -5,7 +5,7 @@
 #include <string>
 #include <string_view>
 
-#include "ir/stored.hpp"
+#include "ir/format/stored.hpp"
 
 namespace pbricks::runtime {
 

@@ -7,8 +7,8 @@
 
 #include "codegen/amdgcn_target.hpp"
 #include "codegen/compile.hpp"
-#include "ir/stored.hpp"
-#include "ir/text.hpp"
+#include "ir/format/stored.hpp"
+#include "ir/format/text.hpp"
 #include "runtime/cache_folder.hpp"
 #include "runtime/generic_request.hpp"
 #include "runtime/providers/cuda/cuda.hpp"

@@ -2,8 +2,8 @@
 
 #include <string>
 
-#include "ir/stored.hpp"
-#include "ir/usage.hpp"
+#include "ir/analysis/usage.hpp"
+#include "ir/format/stored.hpp"
 #include "runtime/support/intern_table.hpp"
 #include "runtime/variants.hpp"
 

@@ -6,8 +6,8 @@
 #include <vector>
 
 #include "codegen/program.hpp"
+#include "ir/analysis/uniformity.hpp"
 #include "ir/definitions.hpp"
-#include "ir/uniformity.hpp"
 
 namespace pbricks::codegen {
 

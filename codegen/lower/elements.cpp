@@ -3,19 +3,19 @@
 #include <utility>
 
 #include "codegen/lower/reports.hpp"
-#include "ir/clamped_loads.hpp"
+#include "ir/analysis/loops.hpp"
+#include "ir/analysis/ranges.hpp"
 #include "ir/definitions.hpp"
-#include "ir/hoisting.hpp"
-#include "ir/lookahead.hpp"
-#include "ir/loops.hpp"
-#include "ir/narrowing.hpp"
-#include "ir/offsets.hpp"
-#include "ir/range_folding.hpp"
-#include "ir/ranges.hpp"
-#include "ir/simplify.hpp"
-#include "ir/specialize.hpp"
-#include "ir/staging.hpp"
-#include "ir/tile.hpp"
+#include "ir/passes/clamped_loads.hpp"
+#include "ir/passes/hoisting.hpp"
+#include "ir/passes/lookahead.hpp"
+#include "ir/passes/narrowing.hpp"
+#include "ir/passes/offsets.hpp"
+#include "ir/passes/range_folding.hpp"
+#include "ir/passes/simplify.hpp"
+#include "ir/passes/specialize.hpp"
+#include "ir/passes/staging.hpp"
+#include "ir/passes/tile.hpp"
 
 namespace pbricks::codegen {
 namespace {

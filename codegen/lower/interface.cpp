@@ -4,10 +4,10 @@
 #include <map>
 #include <utility>
 
+#include "ir/analysis/interval.hpp"
+#include "ir/analysis/usage.hpp"
 #include "ir/definitions.hpp"
-#include "ir/interval.hpp"
-#include "ir/simplify.hpp"
-#include "ir/usage.hpp"
+#include "ir/passes/simplify.hpp"
 
 namespace pbricks::codegen {
 namespace {

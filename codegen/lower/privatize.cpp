@@ -6,9 +6,9 @@
 #include <utility>
 
 #include "codegen/lower/team_memory.hpp"
+#include "ir/analysis/ranges.hpp"
 #include "ir/definitions.hpp"
-#include "ir/ranges.hpp"
-#include "ir/tile.hpp"
+#include "ir/passes/tile.hpp"
 
 namespace pbricks::codegen {
 namespace {

@@ -3,7 +3,7 @@
 #include <functional>
 #include <vector>
 
-#include "codegen/lower/traits.hpp"
+#include "codegen/schedule/traits.hpp"
 
 namespace pbricks::codegen {
 

@@ -4,7 +4,7 @@
 #include <map>
 
 #include "ir/definitions.hpp"
-#include "ir/fuse.hpp"
+#include "ir/passes/fuse.hpp"
 #include "runtime/bind.hpp"
 #include "runtime/kernel_cache.hpp"
 #include "runtime/support/log.hpp"

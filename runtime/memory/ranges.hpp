@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <vector>
 
-#include "ir/footprint.hpp"
+#include "ir/analysis/footprint.hpp"
 
 namespace pbricks::runtime {
 

@@ -1,7 +1,7 @@
 #include <stdexcept>
 
+#include "ir/analysis/interpreter.hpp"
 #include "ir/builder.hpp"
-#include "ir/interpreter.hpp"
 #include "tests/codegen/machine.hpp"
 
 namespace pbricks::test {

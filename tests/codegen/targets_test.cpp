@@ -6,7 +6,7 @@
 #include "codegen/lower/atomics.hpp"
 #include "codegen/spirv/emit.hpp"
 #include "ir/builder.hpp"
-#include "ir/text.hpp"
+#include "ir/format/text.hpp"
 #include "tests/codegen/comparison.hpp"
 #include "tests/codegen/random/require.hpp"
 #include "tests/support/system.hpp"

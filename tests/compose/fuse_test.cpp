@@ -1,12 +1,12 @@
-#include "ir/fuse.hpp"
+#include "ir/passes/fuse.hpp"
 
 #include <random>
 
+#include "ir/analysis/interpreter.hpp"
 #include "ir/builder.hpp"
-#include "ir/interpreter.hpp"
-#include "ir/simplify.hpp"
-#include "ir/text.hpp"
-#include "ir/verify.hpp"
+#include "ir/format/text.hpp"
+#include "ir/format/verify.hpp"
+#include "ir/passes/simplify.hpp"
 #include "tests/support/catch.hpp"
 
 namespace pbricks::ir {

@@ -2,7 +2,7 @@
 #include <fstream>
 #include <string>
 
-#include "ir/text.hpp"
+#include "ir/format/text.hpp"
 #include "tests/frontend/samples.hpp"
 #include "tests/support/catch.hpp"
 

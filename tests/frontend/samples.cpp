@@ -12,7 +12,7 @@
 #include <string>
 #include <vector>
 
-#include "ir/stored.hpp"
+#include "ir/format/stored.hpp"
 
 namespace pbricks::test {
 

@@ -4,9 +4,9 @@
 
 #include "codegen/amdgcn_target.hpp"
 #include "codegen/compile.hpp"
+#include "ir/analysis/uniformity.hpp"
 #include "ir/definitions.hpp"
-#include "ir/stored.hpp"
-#include "ir/uniformity.hpp"
+#include "ir/format/stored.hpp"
 #include "tests/support/catch.hpp"
 
 namespace pbricks::test {

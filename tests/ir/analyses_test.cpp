@@ -1,8 +1,8 @@
+#include "ir/analysis/footprint.hpp"
+#include "ir/analysis/ranges.hpp"
+#include "ir/analysis/uniformity.hpp"
+#include "ir/analysis/usage.hpp"
 #include "ir/definitions.hpp"
-#include "ir/footprint.hpp"
-#include "ir/ranges.hpp"
-#include "ir/uniformity.hpp"
-#include "ir/usage.hpp"
 #include "tests/codegen/random/require.hpp"
 #include "tests/ir/support.hpp"
 

@@ -1,10 +1,10 @@
-#include "ir/interpreter.hpp"
+#include "ir/analysis/interpreter.hpp"
 
 #include <cfenv>
 
 #include "ir/builder.hpp"
 #include "ir/evaluate.hpp"
-#include "ir/literal.hpp"
+#include "ir/format/literal.hpp"
 #include "tests/codegen/random/values.hpp"
 #include "tests/ir/support.hpp"
 

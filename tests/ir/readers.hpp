@@ -6,8 +6,8 @@
 #include <string_view>
 
 #include "ir/error.hpp"
-#include "ir/stored.hpp"
-#include "ir/text.hpp"
+#include "ir/format/stored.hpp"
+#include "ir/format/text.hpp"
 
 namespace pbricks::test {
 

@@ -1,7 +1,7 @@
-#include "ir/stored.hpp"
+#include "ir/format/stored.hpp"
 
 #include "ir/builder.hpp"
-#include "ir/verify.hpp"
+#include "ir/format/verify.hpp"
 #include "tests/codegen/random/oracle.hpp"
 #include "tests/codegen/random/random.hpp"
 #include "tests/ir/readers.hpp"

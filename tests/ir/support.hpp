@@ -3,7 +3,7 @@
 #include <string>
 
 #include "ir/error.hpp"
-#include "ir/text.hpp"
+#include "ir/format/text.hpp"
 #include "tests/support/catch.hpp"
 
 namespace pbricks::test {

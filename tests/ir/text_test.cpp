@@ -1,7 +1,7 @@
-#include "ir/text.hpp"
+#include "ir/format/text.hpp"
 
-#include "ir/literal.hpp"
-#include "ir/verify.hpp"
+#include "ir/format/literal.hpp"
+#include "ir/format/verify.hpp"
 #include "tests/codegen/random/oracle.hpp"
 #include "tests/codegen/random/values.hpp"
 #include "tests/ir/support.hpp"

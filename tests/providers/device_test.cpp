@@ -8,7 +8,7 @@
 #include <thread>
 
 #include "codegen/compile.hpp"
-#include "ir/text.hpp"
+#include "ir/format/text.hpp"
 #include "runtime/providers/spirv_module.hpp"
 #include "tests/providers/devices.hpp"
 

@@ -1,11 +1,11 @@
 // The hip provider on a test double of the runtime, which checks each launch against the metadata.
 #include <set>
 
-#include "codegen/amdgcn_link.hpp"
 #include "codegen/amdgcn_target.hpp"
 #include "codegen/compile.hpp"
-#include "ir/stored.hpp"
-#include "ir/text.hpp"
+#include "codegen/llvm/amdgcn_link.hpp"
+#include "ir/format/stored.hpp"
+#include "ir/format/text.hpp"
 #include "runtime/generic_request.hpp"
 #include "runtime/providers/cuda/cuda.hpp"
 #include "tests/providers/devices.hpp"

@@ -1,5 +1,5 @@
 // What providers decide from a device's properties.
-#include "ir/text.hpp"
+#include "ir/format/text.hpp"
 #include "runtime/providers/cuda/cuda.hpp"
 #include "runtime/providers/spirv_module.hpp"
 #include "tests/support/catch.hpp"

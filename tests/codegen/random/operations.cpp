@@ -2,9 +2,9 @@
 #include <cstring>
 
 #include "ir/evaluate.hpp"
+#include "ir/format/verify.hpp"
 #include "ir/names.hpp"
 #include "ir/signature.hpp"
-#include "ir/verify.hpp"
 #include "tests/codegen/random/values.hpp"
 
 namespace pbricks::test {

@@ -7,11 +7,11 @@
 #include <numeric>
 
 #include "ir/builder.hpp"
-#include "ir/dead_code.hpp"
 #include "ir/error.hpp"
 #include "ir/evaluate.hpp"
-#include "ir/literal.hpp"
-#include "ir/text.hpp"
+#include "ir/format/literal.hpp"
+#include "ir/format/text.hpp"
+#include "ir/passes/dead_code.hpp"
 
 namespace pbricks::test {
 namespace {

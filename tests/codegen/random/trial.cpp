@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "ir/verify.hpp"
+#include "ir/format/verify.hpp"
 #include "tests/codegen/random/accesses.hpp"
 
 namespace pbricks::test {

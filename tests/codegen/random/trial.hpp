@@ -4,7 +4,7 @@
 #include <set>
 #include <vector>
 
-#include "ir/interpreter.hpp"
+#include "ir/analysis/interpreter.hpp"
 
 namespace pbricks::test {
 

@@ -1,0 +1,113 @@
+#include "codegen/groups/group_faults.hpp"
+
+#include <utility>
+
+#include "ir/definitions.hpp"
+
+namespace pbricks::codegen {
+namespace {
+
+using ir::Op;
+using ir::Reg;
+using ir::Type;
+
+constexpr std::int64_t kNoFault = INT32_MAX;
+
+/// Who may not yet know of a fault.
+enum class Unaware : std::uint8_t { kNobody, kGroup, kSubGroupToo };
+
+class Marker {
+ public:
+  explicit Marker(ir::Label labels) : at_end_(labels), at_top_(labels) {}
+
+  void Run(ir::Region& body) {
+    while (std::exchange(changed_, false)) Visit(body, Unaware::kNobody);
+  }
+
+ private:
+  void Visit(ir::Region& region, Unaware now) {
+    for (ir::Instruction& instruction : region) {
+      const Op op = instruction.op;
+      if (op == Op::kCheck) {
+        now = Unaware::kSubGroupToo;
+      } else if (op == Op::kBarrier) {
+        instruction.a = std::exchange(now, Unaware::kNobody) != Unaware::kNobody ? 1 : 0;
+      } else if ((op == Op::kShuffle || op == Op::kBallot) && now == Unaware::kSubGroupToo) {
+        instruction.a = 1;
+        now = Unaware::kGroup;
+      } else if (ir::IsBranch(instruction)) {
+        Raise((op == Op::kBreak ? at_end_ : at_top_)[instruction.a], now);
+      } else if (!instruction.regions.empty()) {
+        now = VisitConstruct(instruction, now);
+      }
+    }
+  }
+
+  /// The items that take one side may fault while the others go on, by any way out.
+  Unaware VisitConstruct(ir::Instruction& construct, Unaware now) {
+    const bool has_barrier =
+        ir::Contains(construct, [](const ir::Instruction& inner) { return inner.op == Op::kBarrier; });
+    const bool stops =
+        ir::Contains(construct, [](const ir::Instruction& inner) { return inner.op == Op::kFault; });
+    if (stops || (!has_barrier && ir::Contains(construct, ir::CanFault))) now = Unaware::kSubGroupToo;
+    for (ir::Region& inner : construct.regions) Visit(inner, std::max(now, at_top_[construct.a]));
+    return at_end_[construct.a];
+  }
+
+  void Raise(Unaware& known, Unaware now) {
+    changed_ = changed_ || now > known;
+    known = std::max(known, now);
+  }
+
+  std::vector<Unaware> at_end_;
+  std::vector<Unaware> at_top_;
+  bool changed_ = true;
+};
+
+}  // namespace
+
+void MarkMeetingsAfterFaults(ir::Region& body, ir::Label labels) { Marker(labels).Run(body); }
+
+FaultFlag::FaultFlag(ir::Kernel& kernel, const GroupLayout& layout)
+    : layout_(layout),
+      flag_(kernel.AddObject({.kind = ir::ObjectKind::kGroup, .size = 4, .alignment = 4})),
+      tests_(kernel.AddObject({.kind = layout.on_cpu ? ir::ObjectKind::kGroup : ir::ObjectKind::kPrivate,
+                               .size = 4,
+                               .alignment = 4})) {}
+
+void FaultFlag::Clear(ir::Builder& builder) const {
+  builder.Store(flag_, builder.I64(0), builder.I32(kNoFault));
+  builder.Store(tests_, builder.I64(0), builder.I32(0));
+}
+
+void FaultFlag::Raise(ir::Builder& builder) const {
+  const Reg start = builder.I64(0);
+  builder.Store(flag_, start, builder.Load(Type::kI32, tests_, start));
+}
+
+void FaultFlag::TestGroup(ir::Builder& builder, ir::Label leave) const {
+  const Reg start = builder.I64(0);
+  const Reg tests = builder.Load(Type::kI32, tests_, start);
+  builder.When(builder.Binary(Op::kEq, builder.Load(Type::kI32, flag_, start), tests),
+               [&] { builder.Break(leave); });
+  builder.Store(tests_, start, builder.With(Op::kAnd, builder.With(Op::kAdd, tests, 1), kNoFault / 2));
+}
+
+void FaultFlag::TestSubGroup(ir::Builder& builder, Reg local_index, ir::Label leave) const {
+  const auto mask = [&](std::int64_t lanes) {
+    return builder.I64(static_cast<std::int64_t>(~ir::Bits{0} >> (64 - lanes)));
+  };
+  Reg members = mask(layout_.lanes);
+  if (layout_.HasShortSubGroup()) {
+    const std::int64_t rest = layout_.Size() % layout_.lanes;
+    members = builder.Select(builder.With(Op::kSLt, local_index, layout_.Size() - rest), members, mask(rest));
+  }
+  builder.When(
+      builder.Binary(Op::kNe, builder.Emit(Op::kBallot, Type::kI64, {builder.Bool(true)}), members), [&] {
+        // A plain load could be merged with an earlier one.
+        const Reg flag = builder.Atomic(ir::Combiner::kMin, flag_, builder.I64(0), builder.I32(kNoFault));
+        builder.When(builder.With(Op::kNe, flag, kNoFault), [&] { builder.Break(leave); });
+      });
+}
+
+}  // namespace pbricks::codegen
