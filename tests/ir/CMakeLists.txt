@@ -4,7 +4,7 @@ target_compile_definitions(ir_test PRIVATE PBRICKS_FIXTURES="${CMAKE_CURRENT_SOU
 
 # libFuzzer programs, built only when asked for by name. They need instrumented copies of the readers.
 if(CMAKE_CXX_COMPILER_ID STREQUAL "Clang")
-  set(readers evaluate literal parse print scanner stored verify)
+  set(readers evaluate format/literal format/parse format/print format/scanner format/stored format/verify)
   list(TRANSFORM readers REPLACE ".+" "${PROJECT_SOURCE_DIR}/ir/\\0.cpp")
   add_library(pbricks_fuzzed_readers STATIC EXCLUDE_FROM_ALL ${readers})
   pbricks_configure(pbricks_fuzzed_readers)
