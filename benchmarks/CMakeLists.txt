@@ -17,9 +17,10 @@ pbricks_optimize(pbricks_probe_first_launch -O2)
 
 # A file in rows/ adds its rows by being there.
 file(GLOB harness CONFIGURE_DEPENDS *.cpp)
+list(APPEND harness everyday/harness.cpp)
 file(GLOB rows CONFIGURE_DEPENDS rows/*.cpp)
 add_executable(pbricks_benchmark ${harness})
-pbricks_add_kernels(pbricks_benchmark ${rows})
+pbricks_add_kernels(pbricks_benchmark ${rows} everyday/cases.cpp)
 pbricks_configure(pbricks_benchmark)
 pbricks_optimize(pbricks_benchmark -O2)
 target_link_libraries(pbricks_benchmark PRIVATE CLI11::CLI11 ${CMAKE_DL_LIBS})

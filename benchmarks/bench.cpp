@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstring>
 #include <stdexcept>
+#include <thread>
 
 #include "benchmarks/modules.hpp"
 
@@ -36,14 +37,23 @@ std::string Join(const std::vector<std::string>& names) {
 
 }  // namespace
 
+void InParallel(std::size_t count, const std::function<void(std::size_t, std::size_t)>& work) {
+  const std::size_t parts = std::max(1U, std::thread::hardware_concurrency());
+  std::vector<std::jthread> threads;
+  for (std::size_t i = 0; i < parts; ++i)
+    threads.emplace_back(work, count * i / parts, count * (i + 1) / parts);
+}
+
 void FillRandomly(std::span<float> values, float low, float high) {
   static std::uint32_t calls = 0;
   const std::uint32_t seed = ++calls * 0x9e3779b9U;
-  for (std::size_t i = 0; i < values.size(); ++i) {
-    std::uint32_t bits = (static_cast<std::uint32_t>(i) + seed) * 0x85ebca6bU;
-    bits = (bits ^ (bits >> 15)) * 0xc2b2ae35U;
-    values[i] = low + (high - low) * 0x1p-24f * static_cast<int>((bits ^ (bits >> 13)) & 0xffffff);
-  }
+  InParallel(values.size(), [&](std::size_t begin, std::size_t end) {
+    for (std::size_t i = begin; i < end; ++i) {
+      std::uint32_t bits = (static_cast<std::uint32_t>(i) + seed) * 0x85ebca6bU;
+      bits = (bits ^ (bits >> 15)) * 0xc2b2ae35U;
+      values[i] = low + (high - low) * 0x1p-24f * static_cast<int>((bits ^ (bits >> 13)) & 0xffffff);
+    }
+  });
 }
 
 pb::Stream<float> Random(const pb::Shape& shape, float low, float high) {
@@ -52,8 +62,8 @@ pb::Stream<float> Random(const pb::Shape& shape, float low, float high) {
   return stream;
 }
 
-Bench::Bench(const Row& row, std::string provider, Mode mode)
-    : row_(row), provider_(std::move(provider)), mode_(mode) {}
+Bench::Bench(const Row& row, std::string provider, Settings settings)
+    : row_(row), provider_(std::move(provider)), settings_(std::move(settings)) {}
 
 int Bench::Size(const Sizes& sizes) const {
   if (mode_ == Mode::kFull) return OnGpu() ? sizes.gpu : sizes.cpu;
@@ -61,7 +71,7 @@ int Bench::Size(const Sizes& sizes) const {
 }
 
 pb::Options Bench::GetOptions() const {
-  return {.provider = provider_, .math = pb::Math::kFused, .allow_fallback = false};
+  return {.provider = provider_, .math = settings_.math, .allow_fallback = false};
 }
 
 void Bench::OursBy(const std::function<Launcher(const pb::Options&)>& prepare) {
@@ -134,7 +144,7 @@ void* Bench::AddOutput(std::size_t bytes, bool on_device, std::function<Bytes()>
 
 void Bench::Verify(const Contender& peer, const Tolerance& tolerance) {
   // Bricks write our own outputs, and the copy only moves as many bytes as we do.
-  if (peer.is_brick || peer.name == "memcpy") return;
+  if (peer.is_brick || peer.name == "memcpy" || outputs_.empty()) return;
   for (Output& output : outputs_) {
     const std::span<std::byte> host = output.host.Edit();
     std::memset(host.data(), 0xff, host.size());
@@ -153,7 +163,7 @@ void Bench::Verify(const Contender& peer, const Tolerance& tolerance) {
 }
 
 void Bench::Time() {
-  for (Contender& contender : contenders_) WarmUp(contender);
+  for (Contender& contender : contenders_) WarmUp(contender, 2 * budget_);
   // Only the promising variants of a peer go on.
   std::vector<Contender> kept;
   for (const Contender& contender : contenders_) {
@@ -163,15 +173,18 @@ void Bench::Time() {
     if (std::ranges::none_of(contenders_, beats_it)) kept.push_back(contender);
   }
   contenders_ = std::move(kept);
-  Race(contenders_, mode_ == Mode::kFull ? budget_ : 0.1);
+  Race(contenders_, budget_);
   // What is checked must come from the code that was timed.
   contenders_[0].run();
 }
 
 Finding Bench::Judge(const Target& target) const {
   const bool timed = mode_ != Mode::kCheck;
-  Finding finding{
-      .against = Join(target.peers), .bound = target.ratio, .work = work_, .work_unit = work_unit_};
+  Finding finding{.against = Join(target.peers),
+                  .set = target.set,
+                  .bound = target.ratio,
+                  .work = work_,
+                  .work_unit = work_unit_};
   if (timed) finding.seconds = contenders_[0].seconds / repeats_;
   const Contender* best = nullptr;
   for (const std::string& name : target.peers) {
@@ -182,7 +195,7 @@ Finding Bench::Judge(const Target& target) const {
       if (!best || contender.seconds < best->seconds) best = &contender;
     }
     const Peer& peer = OpenPeer(name);
-    if (!present)
+    if (!present && (peer.modules.empty() || OnGpu()) && name != kLibraries)
       finding.note += name + " skipped (" + (peer.modules.empty() ? peer.absence : "no CUDA device") + ") ";
   }
   if (best && timed) {
@@ -203,7 +216,8 @@ void Bench::Measure(const Tolerance& tolerance, const std::string& suffix) {
     Record({.value = 1e3 * (first - Seconds(contenders_[0].run)), .unit = "ms"});
   } else {
     if (mode_ == Mode::kCheck) {
-      for (std::size_t i = contenders_.size(); i-- > 0;) contenders_[i].run();
+      for (std::size_t i = contenders_.size(); i-- > 0;)
+        if (contenders_[i].run) contenders_[i].run();
     } else {
       Time();
     }

@@ -19,9 +19,20 @@ namespace benchmark {
 
 enum class Mode {
   kFull,
-  kQuick,        ///< Smaller data and fewer runs.
+  kQuick,        ///< Fewer runs, and smaller data outside the everyday rows.
   kCheck,        ///< Tiny data, compared with the peers and not timed.
   kFirstLaunch,  ///< Tiny data and no peers: how much longer the first launch takes than the second.
+};
+
+struct Settings {
+  Mode mode = Mode::kFull;
+  pb::Math math = pb::Math::kFused;
+  /// For which ours runs, and may be tuned, before it is timed. Timing takes half as long again.
+  double seconds = 1;
+  // These are for the everyday rows.
+  double scale = 1;
+  bool sweep = false;
+  std::string libraries;  ///< The file that peers/libraries.py wrote.
 };
 
 struct Sizes {
@@ -32,18 +43,24 @@ inline constexpr auto kTwice = [](pb::InputStream<float> in, pb::OutputStream<fl
   out.Write(2 * in.Current());
 };
 
+/// Calls `work` on all cores, with ranges that cover [0, count).
+void InParallel(std::size_t count, const std::function<void(std::size_t, std::size_t)>& work);
+
 /// Uniform in [low, high), and the same on every run.
 void FillRandomly(std::span<float> values, float low, float high);
 pb::Stream<float> Random(const pb::Shape& shape, float low = 0, float high = 1);
 
 class Bench {
  public:
-  Bench(const Row& row, std::string provider, Mode mode);
+  Bench(const Row& row, std::string provider, Settings settings);
+
+  const std::string& Name() const { return row_.name; }
+  const Settings& GetSettings() const { return settings_; }
 
   const std::string& Provider() const { return provider_; }
   bool OnGpu() const { return provider_ != "cpu"; }
   int Size(const Sizes& sizes) const;
-  /// Math::kFused on this provider, with no fallback.
+  /// This provider, with no fallback.
   pb::Options GetOptions() const;
 
   /// pbricks's side is `GpuBrick(kernel).GetResults(args...)`.
@@ -63,6 +80,10 @@ class Bench {
   /// A peer that the row itself builds from bricks, and whose results it checks with Require. Ours comes
   /// first.
   void Rival(const std::string& name, const Launcher& launch, const std::string& variant = "");
+  /// A peer that the row has set up, and checks, by itself.
+  void Add(Contender peer) { contenders_.push_back(std::move(peer)); }
+  /// The peers that the row's targets name.
+  std::vector<std::string> PeerNames() const;
   /// Where times are taken, launches for this long, and 50 times if that takes less than five times as long.
   void Settle(const Launcher& launch, double seconds) const;
   void Require(bool results_are_right) const;
@@ -98,8 +119,8 @@ class Bench {
   void Computes(double operations);
   /// One run is this many of what the row reports a time for.
   void Repeats(int times) { repeats_ = times; }
-  /// The seconds that a Measure spends on timing.
-  void SetBudget(double seconds) { budget_ = seconds; }
+  /// The most seconds that a Measure spends on timing.
+  void SetBudget(double seconds) { budget_ = std::min(budget_, seconds); }
 
   /// Checks each peer's results against ours, times all, and records a finding for each target.
   /// It then forgets the contenders, so a row may measure several cases, told apart by `suffix`.
@@ -121,7 +142,6 @@ class Bench {
   };
 
   const Targets& OwnTargets() const { return *(OnGpu() ? row_.gpu : row_.cpu); }
-  std::vector<std::string> PeerNames() const;
   void AddPeers(const char* function, const std::function<void(void*)>& call);
   void* AllocateOnDevice(std::size_t bytes);
   const void* Share(Bytes bytes);
@@ -132,14 +152,15 @@ class Bench {
 
   const Row& row_;
   std::string provider_;
-  Mode mode_;
+  Settings settings_;
+  Mode mode_ = settings_.mode;
   std::vector<Contender> contenders_;  // ours first
   std::vector<Output> outputs_;
   std::vector<std::shared_ptr<void>> device_memory_;
   double work_ = 0;
   std::string work_unit_;
   int repeats_ = 1;
-  double budget_ = 0.6;
+  double budget_ = settings_.seconds / 2;
   std::vector<Finding> findings_;
 };
 

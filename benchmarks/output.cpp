@@ -3,7 +3,7 @@
 namespace benchmark {
 namespace {
 
-constexpr const char* kColumns = "%-22s %-8s %10s %14s  %-26s %10s %10s %9s  %s\n";
+constexpr const char* kColumns = "%-26s %-8s %10s %14s  %-26s %10s %10s %9s  %s\n";
 
 std::string Format(const char* format, double number) {
   char text[32];
@@ -60,6 +60,7 @@ void WriteJson(std::FILE* file, const Finding& finding) {
       {"row", Quoted(finding.row)},
       {"provider", Quoted(finding.provider)},
       {"against", Quoted(finding.against)},
+      {"set", Quoted(finding.set)},
       {"value", finding.value ? Format("%.6g", *finding.value) : "null"},
       {"unit", Quoted(finding.unit)},
       {"target", positive(finding.bound)},

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <map>
 #include <stdexcept>
 
 #include "benchmarks/bench.hpp"
@@ -17,7 +18,8 @@ std::vector<const Row*> SelectRows(const std::vector<std::string>& patterns) {
   for (const std::string& pattern : patterns.empty() ? std::vector<std::string>{"*"} : patterns) {
     const std::size_t before = rows.size();
     for (const Row& row : Rows()) {
-      if (fnmatch(pattern.c_str(), row.name.c_str(), 0) == 0) rows.push_back(&row);
+      if (pattern == "everyday" ? row.is_everyday : fnmatch(pattern.c_str(), row.name.c_str(), 0) == 0)
+        rows.push_back(&row);
     }
     if (rows.size() == before)
       throw std::runtime_error("no row matches '" + pattern + "'; --list names them");
@@ -33,14 +35,10 @@ std::vector<std::string> DefaultProviders() {
   return {"cpu"};
 }
 
-Mode ModeOf(const Request& request) {
-  if (request.first_launch) return Mode::kFirstLaunch;
-  if (request.check) return Mode::kCheck;
-  return request.quick ? Mode::kQuick : Mode::kFull;
-}
-
-std::vector<Finding> RunRow(const Row& row, const std::string& provider, Mode mode) {
-  Bench bench(row, provider, mode);
+std::vector<Finding> RunRow(const Row& row, const std::string& provider, const Settings& settings) {
+  if (settings.sweep && !row.is_everyday) return {};
+  const Mode mode = settings.mode;
+  Bench bench(row, provider, settings);
   const auto& targets = bench.OnGpu() ? row.gpu : row.cpu;
   // A row without peers has only figures, and those need the clock.
   if (!targets || (targets->empty() && (mode == Mode::kCheck || mode == Mode::kFirstLaunch))) return {};
@@ -52,28 +50,36 @@ std::vector<Finding> RunRow(const Row& row, const std::string& provider, Mode mo
   return std::move(bench.Findings());
 }
 
-/// Over the rows that time a kernel against plain CUDA.
-std::optional<Finding> GeometricMean(const std::vector<Finding>& findings) {
-  double logarithms = 0;
-  int count = 0;
+/// The geometric mean and the worst row of each set.
+std::vector<Finding> Summarize(const std::vector<Finding>& findings) {
+  std::map<std::string, std::vector<Finding>> sets;
   for (const Finding& finding : findings) {
-    if (finding.against != "cuda plain" || finding.row.starts_with("host-")) continue;
-    logarithms += std::log(*finding.value);
-    ++count;
+    if (finding.value && !finding.set.empty()) sets[finding.set].push_back(finding);
   }
-  if (count < 2) return std::nullopt;
-  return Finding{.row = "geometric-mean",
-                 .provider = findings[0].provider,
-                 .against = "cuda plain",
-                 .note = "of " + std::to_string(count) + " rows",
-                 .value = std::exp(logarithms / count),
-                 .bound = 1.4};
+  std::vector<Finding> summary;
+  for (const auto& [set, members] : sets) {
+    if (members.size() < 2) continue;
+    double logarithms = 0;
+    for (const Finding& member : members) logarithms += std::log(*member.value);
+    const Finding& worst = *std::ranges::min_element(members, {}, &Finding::value);
+    summary.push_back({.row = "geometric-mean",
+                       .provider = worst.provider,
+                       .against = set,
+                       .note = "of " + std::to_string(members.size()) + " rows",
+                       .value = std::exp(logarithms / members.size())});
+    summary.push_back({.row = "worst-row",
+                       .provider = worst.provider,
+                       .against = set,
+                       .note = worst.row,
+                       .value = worst.value});
+  }
+  return summary;
 }
 
 bool PrintFirstLaunch(const std::vector<const Row*>& rows, const std::string& provider) {
   std::vector<double> times;
   for (const Row* row : rows) {
-    for (const Finding& finding : RunRow(*row, provider, Mode::kFirstLaunch)) {
+    for (const Finding& finding : RunRow(*row, provider, {.mode = Mode::kFirstLaunch})) {
       if (finding.value) times.push_back(*finding.value);
     }
   }
@@ -92,7 +98,7 @@ bool Run(const Request& request) {
   }
   const std::vector<std::string> providers =
       request.providers.empty() ? DefaultProviders() : request.providers;
-  if (request.first_launch) return PrintFirstLaunch(rows, providers[0]);
+  if (request.settings.mode == Mode::kFirstLaunch) return PrintFirstLaunch(rows, providers[0]);
 
   const std::shared_ptr<std::FILE> json(
       request.json.empty() ? nullptr : std::fopen(request.json.c_str(), "w"),
@@ -111,10 +117,10 @@ bool Run(const Request& request) {
   for (const std::string& provider : providers) {
     std::vector<Finding> findings;
     for (const Row* row : rows) {
-      for (const Finding& finding : RunRow(*row, provider, ModeOf(request)))
+      for (const Finding& finding : RunRow(*row, provider, request.settings))
         show(findings.emplace_back(finding));
     }
-    if (const auto mean = GeometricMean(findings)) show(*mean);
+    for (const Finding& finding : Summarize(findings)) show(finding);
   }
   return succeeded;
 }

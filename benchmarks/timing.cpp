@@ -37,20 +37,15 @@ double Seconds(const std::function<void()>& action) {
   return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
 }
 
-void WarmUp(Contender& contender) {
+void WarmUp(Contender& contender, double seconds) {
+  if (!contender.run) return;
   Pause();
-  // Specialising and tuning compile again after some launches. They get 32 quiet ones, or 0.1 s if those are
-  // slow.
-  const bool compiles = contender.is_brick;
-  int quiet_runs = 0;
-  double quiet_seconds = 0;
-  for (int run = 0; run < 1000 && quiet_runs < (compiles ? 32 : 3); ++run) {
-    if (quiet_seconds > 0.1 && (quiet_runs >= 4 || !compiles || quiet_seconds > 1)) return;
+  double spent = 0;
+  for (int runs = 0; contender.is_brick ? spent < seconds : runs < 3 && spent < 0.1; ++runs) {
     int compilations = 0;
-    const double seconds = Seconds([&] { compilations = contender.run(); });
-    contender.seconds = std::min(contender.seconds, seconds);
-    quiet_runs = compilations ? 0 : quiet_runs + 1;
-    quiet_seconds = compilations ? 0 : quiet_seconds + seconds;
+    const double taken = Seconds([&] { compilations = contender.run(); });
+    contender.seconds = std::min(contender.seconds, taken);
+    if (compilations == 0) spent += taken;
   }
 }
 
@@ -58,8 +53,9 @@ void Race(std::vector<Contender>& contenders, double budget) {
   const double turn = budget / kRounds / contenders.size();
   for (int round = 0; round < kRounds; ++round) {
     for (Contender& contender : contenders) {
-      // One that is slow sits out once it has had the whole budget.
-      if (round * contender.seconds < budget) TakeTurn(contender, turn);
+      // One that is slow sits out once it has had the whole budget. A peer's warm-up counts as a turn.
+      const int turns = contender.is_brick ? round : round + 1;
+      if (contender.run && turns * contender.seconds < budget) TakeTurn(contender, turn);
     }
   }
 }

@@ -64,8 +64,8 @@ void JitTime(Bench& bench) {
   const std::shared_ptr<void> removal(nullptr, [&](void*) { std::filesystem::remove_all(cache); });
   for (const auto& [source, bound] : {std::pair{"cold", 60.0}, std::pair{"from the disk cache", 3.0}}) {
     const std::string median =
-        Execute({"env", "PBRICKS_CACHE_DIR=" + cache, ProgramFolder() + "/pbricks-benchmark",
-                 "--first-launch", "--provider", bench.Provider()});
+        Execute({"env", "PBRICKS_CACHE_MB=256", "PBRICKS_CACHE_DIR=" + cache,
+                 ProgramFolder() + "/pbricks-benchmark", "--first-launch", "--provider", bench.Provider()});
     bench.Record(
         {.against = source, .note = "median", .value = std::stod(median), .unit = "ms", .bound = bound});
   }
