@@ -101,10 +101,14 @@ enum class SiteKind : std::uint8_t {
   kRecursion,    ///< Value: the depth.
   kTrap,         ///< abort, terminate and the like. Site::text says which.
   kPrint,        ///< No fault. Site::text is a printf format.
+  kContainer,    ///< Value: an index outside the container that Site::text names.
+  kMisuse,       ///< Site::text says what the element did, and the remedy.
 };
 
 /// True for the checks that Options::check_bounds turns off.
-constexpr bool IsBoundsCheck(SiteKind kind) { return kind <= SiteKind::kIndexZ || kind == SiteKind::kOffset; }
+constexpr bool IsBoundsCheck(SiteKind kind) {
+  return kind <= SiteKind::kIndexZ || kind == SiteKind::kOffset || kind == SiteKind::kContainer;
+}
 
 struct Location {
   std::string file;
@@ -121,6 +125,34 @@ struct Site {
   Location location;
 
   bool operator==(const Site&) const = default;
+};
+
+/// What a pointer that the kernel finds in the program's memory leads to.
+enum class CaptureKind : std::uint8_t {
+  kValue,    ///< Bytes that are read once, at the launch, through Capture::object.
+  kPointer,  ///< Memory on either side of the pointer, or Capture::size bytes after it if that is not 0.
+  kVector,   ///< The bytes up to the pointer that is stored after it.
+  kSpan,     ///< Elements of Capture::size bytes, as many as the word after the pointer says.
+  kStream,   ///< The pointer is a Stream's handle.
+  kUnknown,  ///< Anything: the kernel's accesses cannot be traced to one pointer.
+};
+
+/// The program's own memory, which the runtime finds at each launch and binds to a hidden parameter.
+struct Capture {
+  CaptureKind kind = CaptureKind::kValue;
+  /// A gather or scatter that follows the closure. Its offsets count from the pointer if `object` is set,
+  /// and are otherwise host addresses.
+  int parameter = -1;
+  /// The kHost object that starts where the pointer points, if all elements follow the same pointer.
+  int object = -1;
+  /// Otherwise the earlier capture that holds the pointers, at `offset` plus multiples of `stride`.
+  int holder = -1;
+  std::int64_t offset = 0;
+  std::int64_t stride = 0;
+  std::int64_t size = 0;
+  Location location;  ///< Of some access.
+
+  bool operator==(const Capture&) const = default;
 };
 
 /// Where a kernel may run.
@@ -142,6 +174,7 @@ struct Kernel {
   std::vector<Parameter> parameters;
   std::vector<Object> objects;
   std::vector<Site> sites;
+  std::vector<Capture> captures;
   std::vector<Type> registers;
   Label labels = 0;
   Region body;  ///< Runs to its end; it alone needs no terminator.

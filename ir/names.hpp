@@ -47,7 +47,10 @@ inline constexpr auto kNames<ObjectKind> =
 template <>
 inline constexpr auto kNames<SiteKind> =
     WordList("flatindex", "indexx", "indexy", "indexz", "rank", "intoverflow", "lane", "offset", "division",
-             "throw", "assert", "recursion", "trap", "print");
+             "throw", "assert", "recursion", "trap", "print", "container", "misuse");
+template <>
+inline constexpr auto kNames<CaptureKind> =
+    WordList("value", "pointer", "vector", "span", "stream", "unknown");
 template <>
 inline constexpr auto kNames<Reach> = WordList("anywhere", "native", "sequential");
 

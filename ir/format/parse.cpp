@@ -66,7 +66,8 @@ class Parser {
     return in_.Take();
   }
 
-  int OptionalParameter() { return in_.StartsWith('$') ? static_cast<int>(Lookup(in_.Take())) : -1; }
+  int Optional(char sigil) { return in_.StartsWith(sigil) ? static_cast<int>(Lookup(in_.Take())) : -1; }
+  int OptionalParameter() { return Optional('$'); }
 
   Location Place() {
     Location location;
@@ -105,6 +106,8 @@ class Parser {
       site.parameter = OptionalParameter();
       if (in_.StartsWith('"')) site.text = in_.TakeString();
       site.location = Place();
+    } else if (in_.Accept("capture")) {
+      CaptureDetails(NewRow('&', kernel_.captures));
     } else {
       return false;
     }
@@ -118,6 +121,16 @@ class Parser {
     if (in_.Accept("align")) object.alignment = in_.TakeInteger();
     while (in_.Accept("via")) object.path.push_back(in_.TakeInteger());
     if (in_.StartsWith('"')) object.data = in_.TakeString();
+  }
+
+  void CaptureDetails(Capture& capture) {
+    capture.parameter = OptionalParameter();
+    capture.object = Optional('@');
+    capture.holder = Optional('&');
+    if (in_.Accept("offset")) capture.offset = in_.TakeInteger();
+    if (in_.Accept("stride")) capture.stride = in_.TakeInteger();
+    if (in_.Accept("size")) capture.size = in_.TakeInteger();
+    capture.location = Place();
   }
 
   Term TakeTerm() {

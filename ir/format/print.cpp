@@ -72,6 +72,7 @@ class Printer {
     Table("parameter $", kernel_.parameters);
     Table("object @", kernel_.objects);
     Table("site !", kernel_.sites);
+    Table("capture &", kernel_.captures);
   }
 
   template <class Row>
@@ -96,6 +97,16 @@ class Printer {
     if (object.alignment != 1) Numbered("align ", object.alignment);
     for (const std::int64_t step : object.path) Numbered("via ", step);
     if (!object.data.empty()) Word(Quote(object.data));
+  }
+
+  void Details(const Capture& capture) {
+    if (capture.parameter != -1) Numbered("$", capture.parameter);
+    if (capture.object != -1) Numbered("@", capture.object);
+    if (capture.holder != -1) Numbered("&", capture.holder);
+    if (capture.offset != 0) Numbered("offset ", capture.offset);
+    if (capture.stride != 0) Numbered("stride ", capture.stride);
+    if (capture.size != 0) Numbered("size ", capture.size);
+    Place(capture.location);
   }
 
   void Details(const Site& site) {

@@ -1,4 +1,4 @@
-// Version 1 of the stored form. docs/ir.md gives the layout.
+// The stored form. docs/ir.md gives the layout.
 #include "ir/format/stored.hpp"
 
 #define XXH_INLINE_ALL
@@ -39,7 +39,7 @@ std::uint64_t FixedAt(std::string_view bytes, std::size_t offset, int size) {
 
 /// The fields before the body, in stored order, for a Writer or a Reader.
 template <class Archive, class KernelType>
-void Declarations(Archive& archive, KernelType& kernel) {
+void Declarations(Archive& archive, KernelType& kernel, std::uint64_t version) {
   const auto place = [&](auto& location) {
     archive.Text(location.file);
     archive.Signed(location.line);
@@ -68,14 +68,23 @@ void Declarations(Archive& archive, KernelType& kernel) {
     archive.Text(site.text);
     place(site.location);
   });
+  if (version < 2) return;
+  archive.List(kernel.captures, [&](auto& capture) {
+    archive.Enumerator(capture.kind);
+    for (auto* index : {&capture.parameter, &capture.object, &capture.holder}) archive.Signed(*index);
+    for (auto* bytes : {&capture.offset, &capture.stride, &capture.size}) archive.Signed(*bytes);
+    place(capture.location);
+  });
 }
+
+std::uint32_t VersionFor(const Kernel& kernel) { return kernel.captures.empty() ? 1 : 2; }
 
 class Writer {
  public:
   explicit Writer(const Kernel& kernel) : kernel_(kernel), numbers_(kernel.registers.size()) {}
 
   std::string Run() {
-    Declarations(*this, kernel_);
+    Declarations(*this, kernel_, VersionFor(kernel_));
     WriteRegion(kernel_.body, 0);
     return std::move(bytes_);
   }
@@ -152,8 +161,8 @@ class Reader {
  public:
   explicit Reader(std::string_view content) : rest_(content) {}
 
-  Kernel Run() {
-    Declarations(*this, kernel_);
+  Kernel Run(std::uint64_t version) {
+    Declarations(*this, kernel_, version);
     ReadRegion(kernel_.body);
     if (!rest_.empty()) Damaged("bytes follow its body");
     return std::move(kernel_);
@@ -290,7 +299,7 @@ std::string Store(const Kernel& kernel) {
   const std::string content = Writer(kernel).Run();
   if (!std::in_range<std::uint32_t>(content.size())) throw InvalidKernel("the kernel is too large to store");
   std::string bytes(kMagic);
-  AppendFixed(bytes, kStoredVersion, 4);
+  AppendFixed(bytes, VersionFor(kernel), 4);
   AppendFixed(bytes, content.size(), 4);
   for (const std::uint64_t word : Hash(content)) AppendFixed(bytes, word, 8);
   return bytes + content;
@@ -308,7 +317,7 @@ Kernel Restore(std::string_view bytes) {
   const std::string_view content = bytes.substr(kHeaderBytes);
   if (content.size() != FixedAt(bytes, kSizeAt, 4)) Damaged("its size is wrong");
   if (Hash(content) != digest) Damaged("its checksum is wrong");
-  Kernel kernel = Reader(content).Run();
+  Kernel kernel = Reader(content).Run(version);
   Verify(kernel);
   return kernel;
 }

@@ -10,7 +10,8 @@
 
 namespace pbricks::ir {
 
-inline constexpr std::uint32_t kStoredVersion = 1;
+/// The newest format. A kernel is stored in the oldest that can hold it.
+inline constexpr std::uint32_t kStoredVersion = 2;
 
 using Digest = std::array<std::uint64_t, 2>;
 

@@ -46,6 +46,36 @@ const char* ObjectFlaw(const Kernel& kernel, const Object& object, std::vector<b
   return nullptr;
 }
 
+/// What is wrong with the capture of that number, or null.
+const char* CaptureFlaw(const Kernel& kernel, std::size_t number) {
+  const Capture& capture = kernel.captures[number];
+  if (!IsValid(capture.kind)) return "unknown kind";
+  if (!IsSize(capture.size) || !IsSize(capture.stride) || capture.offset < -kMaxSize ||
+      capture.offset > kMaxSize)
+    return "its size, stride or offset is out of range";
+  if (capture.kind == CaptureKind::kValue) {
+    if (capture.parameter != -1 || capture.object == -1) return "a value has an object and no parameter";
+  } else if (!Below(capture.parameter, kernel.parameters.size()) ||
+             (kernel.parameters[capture.parameter].kind != ParameterKind::kGather &&
+              kernel.parameters[capture.parameter].kind != ParameterKind::kScatter) ||
+             kernel.parameters[capture.parameter].element_size == 0) {
+    return "its parameter is no gather or scatter";
+  }
+  if (capture.kind == CaptureKind::kUnknown)
+    return capture.object == -1 && capture.holder == -1 ? nullptr : "it can have no object or holder";
+  if (capture.object == -1) {
+    const bool is_held = Below(capture.holder, number) && kernel.captures[capture.holder].parameter != -1;
+    return is_held && capture.kind != CaptureKind::kStream ? nullptr
+                                                           : "it needs an object or an earlier holder";
+  }
+  if (capture.holder != -1 || !Below(capture.object, kernel.objects.size()) ||
+      kernel.objects[capture.object].kind != ObjectKind::kHost) {
+    return "its object is no host object";
+  }
+  const bool is_followed = capture.kind != CaptureKind::kValue && capture.kind != CaptureKind::kPointer;
+  return is_followed && kernel.objects[capture.object].path.empty() ? "its object has no path" : nullptr;
+}
+
 void VerifyDeclarations(const Kernel& kernel) {
   const auto require = [](bool holds, const char* what, std::size_t number, const char* flaw) {
     if (!holds) throw InvalidKernel(what + (" " + std::to_string(number)) + ": " + flaw);
@@ -67,6 +97,10 @@ void VerifyDeclarations(const Kernel& kernel) {
   for (std::size_t i = 0; i < kernel.sites.size(); ++i) {
     require(IsValid(kernel.sites[i].kind), "site", i, "unknown kind");
     require(IsParameterOrNone(kernel, kernel.sites[i].parameter), "site", i, "no such parameter");
+  }
+  for (std::size_t i = 0; i < kernel.captures.size(); ++i) {
+    const char* flaw = CaptureFlaw(kernel, i);
+    require(flaw == nullptr, "capture", i, flaw);
   }
   for (std::size_t i = 0; i < kernel.registers.size(); ++i) {
     require(IsValid(kernel.registers[i]), "register", i, "unknown type");
