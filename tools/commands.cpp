@@ -9,7 +9,7 @@
 #include <map>
 #include <stdexcept>
 
-#include "runtime/inspect.hpp"
+#include "runtime/api/inspect.hpp"
 
 namespace pbricks::tools {
 namespace {

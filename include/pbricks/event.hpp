@@ -15,7 +15,7 @@ class Event {
   /// it used and which nobody waited for.
   Report Wait() const {
     Report report;
-    if (launch_.Get() != nullptr) detail::WaitForEvent(launch_.Get(), detail::kAbiVersion, report);
+    if (launch_.Get() != nullptr) detail::WaitForEvent(launch_.Get(), detail::ReportSink(report).Get());
     return report;
   }
 

@@ -13,7 +13,7 @@
 #include "runtime/cluster/agreement.hpp"
 #include "runtime/cluster/npy.hpp"
 #include "runtime/cluster/piece.hpp"
-#include "runtime/shapes.hpp"
+#include "runtime/support/shapes.hpp"
 
 namespace pbricks::detail {
 namespace {

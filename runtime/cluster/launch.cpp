@@ -1,13 +1,17 @@
-// The library's side of ClusterBrick.
+#include "runtime/cluster/launch.hpp"
+
 #include <deque>
 #include <map>
 
-#include "runtime/bind.hpp"
+#include "pbricks/errors.hpp"
 #include "runtime/cluster/step.hpp"
-#include "runtime/handles.hpp"
-#include "runtime/scheduler.hpp"
-#include "runtime/shapes.hpp"
-#include "runtime/support/report.hpp"
+#include "runtime/graph/bind.hpp"
+#include "runtime/graph/launch.hpp"
+#include "runtime/graph/run_stage.hpp"
+#include "runtime/job/overlaps.hpp"
+#include "runtime/schedule/scheduler.hpp"
+#include "runtime/support/counters.hpp"
+#include "runtime/support/shapes.hpp"
 
 namespace pbricks::runtime {
 namespace {
@@ -32,13 +36,13 @@ void AwaitEarlierLaunches(const Job& job) {
 /// The kernels of a brick run one after another, each across all ranks.
 class ClusterLaunch {
  public:
-  ClusterLaunch(detail::Transport& transport, Report& report)
-      : transport_(transport), agreement_(transport), report_(report) {}
+  ClusterLaunch(detail::Transport& transport, Counters& counters)
+      : transport_(transport), agreement_(transport), counters_(counters) {}
 
-  void Run(const detail::BrickInfo& brick, const Argument* arguments) {
+  void Run(const std::function<Brick()>& describe, const Argument* arguments) {
     std::string reaches;
     agreement_.Try([&] {
-      Prepare(brick, arguments);
+      Prepare(describe(), arguments);
       for (const Step& step : steps_) step.PutReaches(reaches);
     });
     for (std::string_view bytes : agreement_.Meet(operation_, reaches)) {
@@ -47,20 +51,21 @@ class ClusterLaunch {
     for (const Step& step : steps_) step.Check();
     std::vector<Outcome> outcomes;
     for (Step& step : steps_) {
-      Report part;
+      Counters part;
       outcomes.emplace_back(step.Run(agreement_, part)).Check(step.GetJob());
-      AddReport(report_, part);
+      AddCounters(counters_, part);
       ReturnWrites(step, false);
     }
     for (Step& step : steps_) ReturnWrites(step, true);
     for (std::size_t index = 0; index < steps_.size(); ++index)
-      outcomes[index].Conclude(steps_[index].GetJob(), report_);
+      outcomes[index].Conclude(steps_[index].GetJob(), counters_);
   }
 
  private:
-  void Prepare(const detail::BrickInfo& brick, const Argument* arguments) {
-    stages_ = BindStages(brick, arguments);
+  void Prepare(const Brick& brick, const Argument* arguments) {
+    stages_ = Bind(brick, arguments);
     for (Stage& stage : stages_) {
+      Settle(stage);
       AwaitEarlierLaunches(stage.job);
       operation_ += steps_.emplace_back(stage, FindTraffic(stage, arguments), transport_).DescribeMethod();
     }
@@ -69,11 +74,11 @@ class ClusterLaunch {
     }
     // Readers go first, so that a pipe's own stream is allocated once, with its halos.
     for (auto step = steps_.rbegin(); step != steps_.rend(); ++step) {
-      for (Traffic& one : step->GetTraffic()) one.Allocate(report_);
+      for (Traffic& one : step->GetTraffic()) one.Allocate(counters_);
     }
     for (const auto& [copy, original] : copies_)
-      copy->window.CopyFrom(original->window, copy->Own(), report_);
-    for (Step& step : steps_) step.Prepare(report_);
+      copy->window.CopyFrom(original->window, copy->Own(), counters_);
+    for (Step& step : steps_) step.Prepare(counters_);
   }
 
   Piece& AddPiece(const Operand& operand) {
@@ -147,7 +152,7 @@ class ClusterLaunch {
   void ReturnWrites(Step& step, bool replicated) {
     for (Traffic& one : step.GetTraffic()) {
       if (one.is_replicated != replicated || !one.HasReturns()) continue;
-      agreement_.Try([&] { one.PrepareReturn(report_); });
+      agreement_.Try([&] { one.PrepareReturn(counters_); });
       agreement_.Meet("returns what it wrote");
       one.Return();
     }
@@ -155,7 +160,7 @@ class ClusterLaunch {
 
   detail::Transport& transport_;
   Agreement agreement_;
-  Report& report_;
+  Counters& counters_;
   std::string operation_;
   Stages stages_;
   std::deque<Step> steps_;
@@ -164,42 +169,25 @@ class ClusterLaunch {
   std::vector<std::pair<Piece*, const Piece*>> copies_;
 };
 
-class Finished : public Work {
- public:
-  void Run(Report& /*report*/) override {}
-  bool IsBrief() const override { return true; }
-};
-
 }  // namespace
+
+Counters RunAcrossRanks(detail::Transport& transport, const std::function<Brick()>& describe,
+                        const Argument* arguments) {
+  Counters counters;
+  ClusterLaunch(transport, counters).Run(describe, arguments);
+  return counters;
+}
+
+Counters RunOnPieces(detail::Transport& transport, const Brick& brick, const Argument* arguments) {
+  Stages stages = Bind(brick, arguments);
+  Stage& stage = stages.front();
+  for (int parameter = 0; parameter < brick.kernel.parameter_count; ++parameter) {
+    const Piece* piece = FindPiece(stage.job, parameter, arguments[parameter], transport);
+    if (piece != nullptr) piece->window.Attach(stage.job.operands[parameter], piece->Own().begin);
+  }
+  FindOverlaps(stage.job);
+  stage.selection = &SelectionOfRank(brick.selection->Name(), transport.NodeRank());
+  return Run(Plan(std::move(stages)));
+}
+
 }  // namespace pbricks::runtime
-
-namespace pbricks::detail {
-
-void RunAcrossRanks(Transport& transport, const BrickInfo& brick, const Argument* arguments, Report& report) {
-  runtime::AtBoundary([&] { runtime::ClusterLaunch(transport, report).Run(brick, arguments); });
-}
-
-void RunOnPieces(Transport& transport, const BrickInfo& brick, const Argument* arguments, Report& report) {
-  runtime::AtBoundary([&] {
-    runtime::Job job = runtime::Bind(brick, arguments);
-    runtime::AwaitEarlierLaunches(job);
-    for (int parameter = 0; parameter < job.native->parameter_count; ++parameter) {
-      const Piece* piece = runtime::FindPiece(job, parameter, arguments[parameter], transport);
-      if (piece != nullptr) piece->window.Attach(job.operands[parameter], piece->Own().begin);
-    }
-    FindOverlaps(job);
-    runtime::Route route = ChooseRoute(
-        job, runtime::SelectionOfRank(runtime::SelectionOf(brick).Name(), transport.NodeRank()), report);
-    Execute(job, route, report);
-  });
-}
-
-Counted* MakeDoneEvent(const Report& report) {
-  return runtime::AtBoundary([&] {
-    const std::shared_ptr<runtime::Operation> operation = runtime::Operation::Enter({});
-    operation->SubmitHere(std::make_unique<runtime::Finished>(), report);
-    return new Counted(operation);
-  });
-}
-
-}  // namespace pbricks::detail

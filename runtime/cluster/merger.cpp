@@ -3,7 +3,7 @@
 #include <limits>
 
 #include "pbricks/detail/descriptor.hpp"
-#include "runtime/kernel_cache.hpp"
+#include "runtime/jit/kernel_cache.hpp"
 
 namespace pbricks::runtime {
 namespace {

@@ -5,8 +5,8 @@
 #include <charconv>
 
 #include "pbricks/cluster/file_error.hpp"
-#include "runtime/shapes.hpp"
 #include "runtime/support/bytes.hpp"
+#include "runtime/support/shapes.hpp"
 
 namespace pbricks::runtime {
 namespace {

@@ -3,8 +3,8 @@
 #include <utility>
 
 #include "runtime/cluster/agreement.hpp"
-#include "runtime/handles.hpp"
-#include "runtime/shapes.hpp"
+#include "runtime/order/handles.hpp"
+#include "runtime/support/shapes.hpp"
 
 namespace pbricks::detail {
 
@@ -51,11 +51,11 @@ runtime::Window Piece::NewWindow() const {
           type.alignment};
 }
 
-void Piece::Hold(ByteRange range, Report& report) {
+void Piece::Hold(ByteRange range, runtime::Counters& counters) {
   range = runtime::Hull(range, Own());
   if (runtime::Covers(window.Range(), range)) return;
   runtime::Window wider(runtime::Hull(range, window.Range()), type.alignment);
-  if (!window.Range().Empty()) wider.CopyFrom(window, Own(), report);
+  if (!window.Range().Empty()) wider.CopyFrom(window, Own(), counters);
   window = std::move(wider);
 }
 
@@ -113,7 +113,7 @@ Transport& TransportOf(const Piece* piece) { return Piece::Of(piece).transport; 
 void* AccessPiece(Piece* piece, bool writes) {
   if (piece == nullptr) return nullptr;
   return AtBoundary([&] {
-    Report ignored;
+    runtime::Counters ignored;
     std::byte* own = piece->window.Fetch(piece->Own(), ignored);
     return writes ? piece->window.Claim(piece->Own()) : own;
   });
@@ -129,7 +129,7 @@ void CopyPiece(Piece* to, const Piece* from) {
                         " to one of shape " + runtime::Spell(to->extents) +
                         (to->extents == from->extents ? " on other ranks" : ""));
   }
-  Report ignored;
+  runtime::Counters ignored;
   if (to != from) AtBoundary([&] { to->window.CopyFrom(from->window, to->Own(), ignored); });
 }
 

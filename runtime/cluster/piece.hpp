@@ -22,7 +22,7 @@ class Piece {
   /// A window of zeros for the own rows, with room for the usual halos.
   runtime::Window NewWindow() const;
   /// Makes the window cover the own rows and `range`.
-  void Hold(ir::ByteRange range, Report& report);
+  void Hold(ir::ByteRange range, runtime::Counters& counters);
 
   Transport& transport;
   const ir::Extents extents;

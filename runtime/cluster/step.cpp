@@ -2,9 +2,9 @@
 
 #include "ir/names.hpp"
 #include "pbricks/errors.hpp"
-#include "runtime/bind.hpp"
-#include "runtime/kernel_cache.hpp"
-#include "runtime/scheduler.hpp"
+#include "runtime/graph/run_stage.hpp"
+#include "runtime/jit/kernel_cache.hpp"
+#include "runtime/job/overlaps.hpp"
 #include "runtime/support/bytes.hpp"
 
 namespace pbricks::runtime {
@@ -41,11 +41,11 @@ Step::Step(Stage& stage, std::vector<Traffic> traffic, detail::Transport& transp
       traffic_(std::move(traffic)),
       transport_(transport),
       selection_(SelectionOfRank(stage.selection->Name(), transport.NodeRank())),
-      has_ir_(stage.job.kernel != nullptr && stage.job.kernel->Ir().reach == ir::Reach::kAnywhere),
+      has_ir_(stage.job.IsLowered()),
       axis_(stage.job.domain.rank - 1),
       group_rows_(stage.job.group_item < 0 ? 1
                                            : stage.job.operands[stage.job.group_item].extents.lengths[axis_]),
-      box_(stage.job.box) {
+      box_(stage.box) {
   const Job& job = stage.job;
   const detail::Rows rows =
       detail::RowsOfRank(box_.Length(axis_) / group_rows_, transport.Rank(), transport.Size());
@@ -78,7 +78,7 @@ std::string Step::DescribeMethod() const {
 Reaches Step::FindReaches(const ir::Box& box) const {
   const Job& job = GetJob();
   if (box.Size() == 0) return Reaches(job.operands.size());
-  Reaches reaches = has_ir_ ? ReachFinder(job)(box) : WholeReaches(job, false);
+  Reaches reaches = has_ir_ ? ReachFinder(job)(box) : WholeReaches(job, box, false);
   for (const Traffic& one : traffic_) {
     const Operand& operand = job.operands[one.parameter];
     const std::int64_t size = operand.info->element_size;
@@ -140,14 +140,16 @@ ir::Box Step::FindInterior() const {
   return interior;
 }
 
-void Step::Prepare(Report& report) {
+void Step::Prepare(Counters& counters) {
   Job& job = stage_.job;
   for (const Traffic& one : traffic_) {
     (one.is_replicated ? one.borrowed : one.Memory()).Attach(job.operands[one.parameter]);
   }
   FindOverlaps(job);
-  job.box = box_;
-  stage_.route = ChooseRoute(job, selection_, report);
+  stage_.box = box_;
+  stage_.selection = &selection_;
+  stage_.is_auto = false;
+  RouteStage(stage_, counters);
 }
 
 void Step::PutReaches(std::string& bytes) const {
@@ -170,34 +172,33 @@ void Step::Check() const {
   }
 }
 
-Outcome Step::RunBox(const ir::Box& box, Agreement& agreement, Report& report) {
+Outcome Step::RunBox(const ir::Box& box, Agreement& agreement, Counters& counters) {
   Outcome outcome;
-  stage_.job.box = box;
-  if (box.Size() > 0) agreement.Try([&] { outcome = RunJob(stage_.job, stage_.route, report); });
+  if (box.Size() > 0) agreement.Try([&] { outcome = RunStage(stage_, box, counters); });
   return outcome;
 }
 
-Outcome Step::Run(Agreement& agreement, Report& report) {
+Outcome Step::Run(Agreement& agreement, Counters& counters) {
   const Job& job = GetJob();
   const Route& route = stage_.route;
   Accelerator* device = route.stops.size() == 1 ? route.stops.front().place->device : nullptr;
   for (const Traffic& one : traffic_) {
-    if (device != nullptr && job.options->memory_limit == 0 && !one.reach.held.Empty())
-      agreement.Try([&] { one.Memory().Reserve(*device, report); });
-    one.StartFetch(agreement, report);
+    if (device != nullptr && job.settings.memory_limit == 0 && !one.reach.held.Empty())
+      agreement.Try([&] { one.Memory().Reserve(*device, counters); });
+    one.StartFetch(agreement, counters);
   }
   transport_.Poll();
-  const Outcome middle = RunBox(interior_, agreement, report);
+  const Outcome middle = RunBox(interior_, agreement, counters);
   transport_.Wait();
   for (const Traffic& one : traffic_) one.EndFetch();
   ir::Box before = box_;
   ir::Box after = box_;
   before.end[axis_] = interior_.begin[axis_];
   after.begin[axis_] = interior_.end[axis_];
-  Outcome own = RunBox(before, agreement, report);
+  Outcome own = RunBox(before, agreement, counters);
   own.Merge(job, middle);
-  if (!own.HasFault()) own.Merge(job, RunBox(after, agreement, report));
-  report.provider = route.Name();
+  if (!own.HasFault()) own.Merge(job, RunBox(after, agreement, counters));
+  counters.provider = route.Name();
 
   const std::vector<std::string> outcomes = agreement.Meet("ends a kernel", own.Encode());
   Outcome all;

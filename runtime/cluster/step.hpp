@@ -3,8 +3,8 @@
 #include <string_view>
 
 #include "runtime/cluster/traffic.hpp"
-#include "runtime/compose/stage.hpp"
-#include "runtime/execute/outcome.hpp"
+#include "runtime/graph/stage.hpp"
+#include "runtime/job/outcome.hpp"
 
 namespace pbricks::runtime {
 
@@ -26,7 +26,7 @@ class Step {
   std::string DescribeMethod() const;
 
   /// Once the traffic has its memory: gives it to the job, and compiles.
-  void Prepare(Report& report);
+  void Prepare(Counters& counters);
 
   /// These tell the ranks each other's reaches. Check throws the same ArgumentError on all if they collide.
   void PutReaches(std::string& bytes) const;
@@ -34,13 +34,13 @@ class Step {
   void Check() const;
 
   /// Runs the interior while the halos travel, and then the edges. Gives the outcome of all ranks.
-  Outcome Run(Agreement& agreement, Report& report);
+  Outcome Run(Agreement& agreement, Counters& counters);
 
  private:
   Reaches FindReaches(const ir::Box& box) const;
   void CheckSize(const Traffic& traffic) const;
   ir::Box FindInterior() const;
-  Outcome RunBox(const ir::Box& box, Agreement& agreement, Report& report);
+  Outcome RunBox(const ir::Box& box, Agreement& agreement, Counters& counters);
   [[noreturn]] void Refuse(const Traffic& traffic, const std::string& reason) const;
 
   Stage& stage_;

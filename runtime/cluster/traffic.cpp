@@ -23,21 +23,21 @@ ByteRange Traffic::WrittenByAny() const {
   return written;
 }
 
-void Traffic::Allocate(Report& report) {
+void Traffic::Allocate(Counters& counters) {
   const ByteRange own = piece->Own();
   // A piece keeps room for halos, but not for what would more than double it.
   const bool is_near = Length(Hull(own, reach.held)) <= 2 * Length(own);
   borrows = !reach.held.Empty() && (Returns(reach, piece->transport.Rank()) || (!is_replicated && !is_near));
-  if (!is_replicated) piece->Hold(borrows ? own : reach.held, report);
+  if (!is_replicated) piece->Hold(borrows ? own : reach.held, counters);
   if (!borrows) return;
   borrowed = Window(reach.held, piece->type.alignment);
   if (merger) merger->Prepare(borrowed, reach.held);
 }
 
-void Traffic::StartFetch(Agreement& agreement, Report& report) const {
+void Traffic::StartFetch(Agreement& agreement, Counters& counters) const {
   if (merger) return;
   const ByteRange at_hand = is_replicated ? reach.needed : Intersection(reach.needed, piece->Own());
-  if (borrows) agreement.Try([&] { borrowed.CopyFrom(piece->window, at_hand, report); });
+  if (borrows) agreement.Try([&] { borrowed.CopyFrom(piece->window, at_hand, counters); });
   detail::Transport& transport = piece->transport;
   for (int rank = 0; rank < transport.Size() && !is_replicated; ++rank) {
     if (rank == transport.Rank()) continue;
@@ -45,7 +45,7 @@ void Traffic::StartFetch(Agreement& agreement, Report& report) const {
     transport.Receive(rank, Memory().Claim(in), Length(in));
     const ByteRange out = Intersection(reaches[rank].needed, piece->Own());
     if (out.Empty()) continue;
-    agreement.Try([&] { piece->window.Fetch(out, report); });
+    agreement.Try([&] { piece->window.Fetch(out, counters); });
     transport.Send(rank, piece->window.At(out.begin), Length(out));
   }
 }
@@ -57,14 +57,14 @@ void Traffic::EndFetch() const {
   Memory().Claim(Intersection(reach.needed, {own.end, piece->All().end}));
 }
 
-void Traffic::PrepareReturn(Report& report) {
+void Traffic::PrepareReturn(Counters& counters) {
   const int own = piece->transport.Rank();
-  if (Returns(reach, own)) borrowed.Fetch(reach.written, report);
-  if (is_replicated) piece->window.Fetch(Intersection(WrittenByAny(), piece->Own()), report);
+  if (Returns(reach, own)) borrowed.Fetch(reach.written, counters);
+  if (is_replicated) piece->window.Fetch(Intersection(WrittenByAny(), piece->Own()), counters);
   for (int rank = 0; rank < std::ssize(reaches); ++rank) {
     const ByteRange range = ReturnedBy(rank, own);
     returned.emplace_back(Length(range));
-    if (merger) piece->window.Fetch(range, report);
+    if (merger) piece->window.Fetch(range, counters);
   }
 }
 

@@ -6,7 +6,7 @@
 #include "runtime/cluster/agreement.hpp"
 #include "runtime/cluster/merger.hpp"
 #include "runtime/cluster/piece.hpp"
-#include "runtime/execute/reaches.hpp"
+#include "runtime/job/footprints.hpp"
 
 namespace pbricks::runtime {
 
@@ -15,7 +15,7 @@ namespace pbricks::runtime {
 /// Data that every rank holds whole has owners too, who collect the writes and pass them on to all.
 struct Traffic {
   /// Allocates the memory that the kernel will use.
-  void Allocate(Report& report);
+  void Allocate(Counters& counters);
   const Window& Memory() const { return borrows ? borrowed : piece->window; }
   /// True if some of `needed` comes from another rank.
   bool IsRemote(ByteRange needed) const { return !merger && !is_replicated && !Covers(piece->Own(), needed); }
@@ -23,12 +23,12 @@ struct Traffic {
   /// Once `reaches` is known: whether any rank has anything to return.
   bool HasReturns() const;
 
-  void StartFetch(Agreement& agreement, Report& report) const;
+  void StartFetch(Agreement& agreement, Counters& counters) const;
   /// After the transport's Wait.
   void EndFetch() const;
 
   /// Does all that may fail on one rank alone. After the ranks have met, Return moves the bytes.
-  void PrepareReturn(Report& report);
+  void PrepareReturn(Counters& counters);
   void Return();
 
   int parameter = 0;

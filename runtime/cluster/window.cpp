@@ -10,13 +10,13 @@ Window::Window(ByteRange range, std::int64_t alignment) {
 }
 
 std::byte* Window::At(std::int64_t byte) const {
-  Report ignored;
+  Counters ignored;
   return (storage_ ? storage_->Fetch({}, ignored) : host_) + (byte - range_.begin);
 }
 
-std::byte* Window::Fetch(ByteRange range, Report& report) const {
+std::byte* Window::Fetch(ByteRange range, Counters& counters) const {
   if (range.Empty()) return nullptr;
-  if (storage_) storage_->Fetch(Local(range), report);
+  if (storage_) storage_->Fetch(Local(range), counters);
   return At(range.begin);
 }
 
@@ -26,13 +26,13 @@ std::byte* Window::Claim(ByteRange range) const {
   return At(range.begin);
 }
 
-void Window::CopyFrom(const Window& from, ByteRange range, Report& report) const {
-  if (range.Empty() || TryCopyOnDevice(from, range, report)) return;
-  const std::byte* source = from.Fetch(range, report);
+void Window::CopyFrom(const Window& from, ByteRange range, Counters& counters) const {
+  if (range.Empty() || TryCopyOnDevice(from, range, counters)) return;
+  const std::byte* source = from.Fetch(range, counters);
   CopyBytes(Claim(range), source, Length(range));
 }
 
-bool Window::TryCopyOnDevice(const Window& from, ByteRange range, Report& report) const {
+bool Window::TryCopyOnDevice(const Window& from, ByteRange range, Counters& counters) const {
   if (!storage_ || !from.storage_) return false;
   const Pin source_pin(from.storage_);
   const Pin target_pin(storage_);
@@ -40,11 +40,11 @@ bool Window::TryCopyOnDevice(const Window& from, ByteRange range, Report& report
   if (!source || !source->device.Trouble().empty()) return false;
   try {
     const std::shared_ptr<Replica> target =
-        storage_->Place(source->device, storage_->All(), {}, true, report);
-    const LaneLease lane = source->device.Lease();
-    lane->Commands().Copy(*target->block, Local(range).begin, *source->block, from.Local(range).begin,
-                          Length(range));
-    lane->Wait();
+        storage_->Place(source->device, storage_->All(), {}, true, counters);
+    const QueueLease queue = source->device.Lease();
+    queue->Commands().Copy(*target->block, Local(range).begin, *source->block, from.Local(range).begin,
+                           Length(range));
+    queue->Wait();
     storage_->MarkWritten(target.get(), Local(range));
     return true;
   } catch (const DriverError&) {
@@ -60,10 +60,10 @@ void Window::Fill(const void* value, std::int64_t size, ByteRange range) const {
   const std::shared_ptr<Replica> replica = 4 % size == 0 ? storage_->Find(nullptr, Local(range)) : nullptr;
   try {
     if (replica) {
-      const LaneLease lane = replica->device.Lease();
-      lane->Commands().Fill(*replica->block, Local(range).begin, Length(range),
-                            {pattern, static_cast<std::size_t>(size)});
-      lane->Wait();
+      const QueueLease queue = replica->device.Lease();
+      queue->Commands().Fill(*replica->block, Local(range).begin, Length(range),
+                             {pattern, static_cast<std::size_t>(size)});
+      queue->Wait();
       return storage_->MarkWritten(replica.get(), Local(range));
     }
   } catch (const DriverError&) {
@@ -72,11 +72,11 @@ void Window::Fill(const void* value, std::int64_t size, ByteRange range) const {
   RepeatBytes(Claim(range), Length(range), pattern, size);
 }
 
-void Window::Reserve(Accelerator& device, Report& report) const {
+void Window::Reserve(Accelerator& device, Counters& counters) const {
   if (!storage_) return;
   const Pin pin(storage_);
   try {
-    storage_->Place(device, storage_->All(), {}, true, report);
+    storage_->Place(device, storage_->All(), {}, true, counters);
   } catch (const DriverError&) {
     // The scheduler meets the same trouble, and can cut the data to fit.
   }

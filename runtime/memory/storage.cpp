@@ -44,13 +44,13 @@ std::byte* Storage::Host() {
   return host_.Data();
 }
 
-std::byte* Storage::Fetch(ByteRange needed, Report& report) {
+std::byte* Storage::Fetch(ByteRange needed, Counters& counters) {
   const auto lock = Lock();
-  FetchLocked(needed, report);
+  FetchLocked(needed, counters);
   return Host();
 }
 
-void Storage::FetchLocked(ByteRange needed, Report& report) {
+void Storage::FetchLocked(ByteRange needed, Counters& counters) {
   if (host_valid_.Contains(needed)) return;
   if (InForkedChild()) {
     throw DeviceError("the stream's data is on a device of the parent process; Read it before forking");
@@ -58,7 +58,7 @@ void Storage::FetchLocked(ByteRange needed, Report& report) {
   std::string failure;
   for (const std::shared_ptr<Replica>& replica : replicas_) {
     try {
-      Save(*replica, needed, report);
+      Save(*replica, needed, counters);
     } catch (const DriverError& error) {
       replica->device.NoteFailure();
       failure = replica->device.Name() + ", which failed: " + error.what();
@@ -67,18 +67,18 @@ void Storage::FetchLocked(ByteRange needed, Report& report) {
   if (!host_valid_.Contains(needed)) throw DeviceError("the stream's data is only on " + failure);
 }
 
-void Storage::Save(Replica& replica, ByteRange range, Report& report) {
+void Storage::Save(Replica& replica, ByteRange range, Counters& counters) {
   for (const ByteRange gap : host_valid_.Missing(range)) {
     for (const ByteRange part : replica.valid_.Within(gap)) {
       replica.device.Download(Host() + part.begin, *replica.block, part.begin - replica.held.begin,
-                              Length(part), report);
+                              Length(part), counters);
       host_valid_.Add(part);
     }
   }
 }
 
 std::shared_ptr<Replica> Storage::Place(Accelerator& device, ByteRange held, ByteRange needed, bool may_grow,
-                                        Report& report) {
+                                        Counters& counters) {
   const std::scoped_lock lock(mutex_);
   const auto found =
       std::ranges::find_if(replicas_, [&](const auto& one) { return &one->device == &device; });
@@ -87,19 +87,19 @@ std::shared_ptr<Replica> Storage::Place(Accelerator& device, ByteRange held, Byt
     const ByteRange grown = replica ? Hull(held, replica->held) : held;
     const bool grows =
         may_grow && std::cmp_less_equal(Length(grown), device.Description().largest_allocation);
-    replica = Replace(replica, device, AlignedDown(grows ? grown : held), report);
+    replica = Replace(replica, device, AlignedDown(grows ? grown : held), counters);
   }
   device.Touch(*replica);
   for (const ByteRange gap : replica->valid_.Missing(needed)) {
     const std::int64_t offset = gap.begin - replica->held.begin;
     if (all_zero_) {
       static constexpr std::array<std::byte, 1> kZero{};
-      const LaneLease lane = device.Lease();
-      lane->Commands().Fill(*replica->block, offset, Length(gap), kZero);
-      lane->Wait();
+      const QueueLease queue = device.Lease();
+      queue->Commands().Fill(*replica->block, offset, Length(gap), kZero);
+      queue->Wait();
     } else {
-      FetchLocked(gap, report);
-      device.Upload(*replica->block, offset, Host() + gap.begin, Length(gap), report);
+      FetchLocked(gap, counters);
+      device.Upload(*replica->block, offset, Host() + gap.begin, Length(gap), counters);
     }
     replica->valid_.Add(gap);
   }
@@ -107,19 +107,19 @@ std::shared_ptr<Replica> Storage::Place(Accelerator& device, ByteRange held, Byt
 }
 
 std::shared_ptr<Replica> Storage::Replace(const std::shared_ptr<Replica>& old, Accelerator& device,
-                                          ByteRange held, Report& report) {
+                                          ByteRange held, Counters& counters) {
   auto fresh = std::make_shared<Replica>(device, device.Allocate(Length(held)), held);
   fresh->storage_ = weak_from_this();
   if (old) {
-    Save(*old, {0, held.begin}, report);
-    Save(*old, {held.end, bytes_}, report);
-    const LaneLease lane = device.Lease();
+    Save(*old, {0, held.begin}, counters);
+    Save(*old, {held.end, bytes_}, counters);
+    const QueueLease queue = device.Lease();
     for (const ByteRange part : old->valid_.Within(held)) {
-      lane->Commands().Copy(*fresh->block, part.begin - held.begin, *old->block, part.begin - old->held.begin,
-                            Length(part));
+      queue->Commands().Copy(*fresh->block, part.begin - held.begin, *old->block,
+                             part.begin - old->held.begin, Length(part));
       fresh->valid_.Add(part);
     }
-    lane->Wait();
+    queue->Wait();
   }
   device.Admit(fresh);
   replicas_.push_back(fresh);
@@ -164,7 +164,7 @@ void Storage::Evict(Replica& replica) {
   const std::unique_lock lock(mutex_, std::try_to_lock);
   const auto is_it = [&](const std::shared_ptr<Replica>& one) { return one.get() == &replica; };
   if (!lock || pins_ > 0 || std::ranges::none_of(replicas_, is_it)) return;
-  Report moved;
+  Counters moved;
   Save(replica, All(), moved);
   Log(LogLevel::kDebug,
       "evicted " + std::to_string(Length(replica.held)) + " bytes from " + replica.device.Name());

@@ -5,7 +5,7 @@
 #include <mutex>
 #include <vector>
 
-#include "runtime/memory/accelerator.hpp"
+#include "runtime/devices/accelerator.hpp"
 #include "runtime/memory/host_block.hpp"
 #include "runtime/memory/ranges.hpp"
 
@@ -65,12 +65,12 @@ class Storage : public std::enable_shared_from_this<Storage> {
 
   /// Makes `needed` valid on the host, and gives the address of byte 0. Throws a DeviceError if it
   /// is lost.
-  std::byte* Fetch(ByteRange needed, Report& report);
+  std::byte* Fetch(ByteRange needed, Counters& counters);
 
   /// A replica that holds at least `held`, in which `needed` is valid. It keeps what the device
   /// already has if `may_grow`. The storage must be pinned. Throws DriverError.
   std::shared_ptr<Replica> Place(Accelerator& device, ByteRange held, ByteRange needed, bool may_grow,
-                                 Report& report);
+                                 Counters& counters);
 
   /// A replica of all the bytes in which `needed` is valid, on `device` or, if that is null, on any.
   /// Null if there is none. The storage must be pinned.
@@ -90,10 +90,10 @@ class Storage : public std::enable_shared_from_this<Storage> {
 
   std::unique_lock<std::mutex> Lock();
   std::byte* Host();
-  void FetchLocked(ByteRange needed, Report& report);
-  void Save(Replica& replica, ByteRange range, Report& report);
+  void FetchLocked(ByteRange needed, Counters& counters);
+  void Save(Replica& replica, ByteRange range, Counters& counters);
   std::shared_ptr<Replica> Replace(const std::shared_ptr<Replica>& old, Accelerator& device, ByteRange held,
-                                   Report& report);
+                                   Counters& counters);
   void Evict(Replica& replica);
 
   const std::int64_t bytes_;

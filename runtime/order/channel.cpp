@@ -55,7 +55,7 @@ bool Channel::Open() {
 
 void Channel::OpenLocked() {
   queued_.reserve(kDepth);
-  if (!lane_) lane_ = std::make_unique<Lane>(device_.Driver(), kDepth);
+  if (!queue_) queue_ = std::make_unique<StagedQueue>(device_.Driver(), kDepth);
   open_ = true;
 }
 
@@ -68,7 +68,7 @@ void Channel::Add(const std::shared_ptr<Operation>& operation) {
   operation->channel_ = this;
   try {
     OpenLocked();
-    operation->work_->Enqueue(*lane_);
+    operation->work_->Enqueue(*queue_);
   } catch (const std::exception& error) {
     return Fail(error);
   }
@@ -88,7 +88,7 @@ void Channel::Vacate() {
 void Channel::Drain() {
   draining_ = true;
   try {
-    lane_->Wait();
+    queue_->Wait();
   } catch (const std::exception& error) {
     return Fail(error);
   }
@@ -97,7 +97,7 @@ void Channel::Drain() {
   for (const std::shared_ptr<Operation>& operation : queued_) {
     std::exception_ptr error;
     try {
-      operation->work_->Collect(*lane_, (end - first_queued_) / length_, operation->report_);
+      operation->work_->Collect(*queue_, (end - first_queued_) / length_, operation->counters_);
     } catch (...) {
       error = std::current_exception();
     }
@@ -111,7 +111,7 @@ void Channel::Drain() {
 void Channel::Fail(const std::exception& error) {
   device_.NoteFailure();
   open_ = false;
-  lane_.reset();
+  queue_.reset();
   const auto failure = std::make_exception_ptr(DeviceError(device_.Name() + " failed: " + error.what()));
   for (const std::shared_ptr<Operation>& operation : queued_) operation->Complete(failure);
   queued_.clear();

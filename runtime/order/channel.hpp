@@ -9,7 +9,7 @@
 
 namespace pbricks::runtime {
 
-/// A lane on which operations queue up without anybody waiting. A device has a few, so that
+/// A queue on which operations queue up without anybody waiting. A device has a few, so that
 /// independent chains overlap. As a tenant it gives up the memory that its operations pin.
 class Channel : public Tenant {
  public:
@@ -23,7 +23,7 @@ class Channel : public Tenant {
   /// True while Add would block.
   bool IsDraining() const { return draining_; }
 
-  /// False if the device gives no lane.
+  /// False if the device gives no queue.
   bool Open();
   /// Queues the operation's work, or completes it with a DeviceError.
   void Add(const std::shared_ptr<Operation>& operation);
@@ -42,7 +42,7 @@ class Channel : public Tenant {
   std::atomic<int> length_ = 0;
 
   std::mutex mutex_;
-  std::unique_ptr<Lane> lane_;
+  std::unique_ptr<StagedQueue> queue_;
   std::vector<std::shared_ptr<Operation>> queued_;
   double first_queued_ = 0;
 };

@@ -15,21 +15,21 @@ class Overwrite : public Work {
   bool IsBrief() const override { return true; }
   void Commit() override { to_->MarkWritten(target_.get(), to_->All()); }
 
-  void Run(Report& report) override {
-    LaneLease lane;
+  void Run(Counters& counters) override {
+    QueueLease queue;
     try {
-      if (Accelerator* device = Prepare(report)) lane = device->Lease();
+      if (Accelerator* device = Prepare(counters)) queue = device->Lease();
     } catch (const DriverError&) {
       // Nothing is written yet, so the host can do it.
     }
-    if (!lane) {
+    if (!queue) {
       target_ = nullptr;
-      return RunOnHost(report);
+      return RunOnHost(counters);
     }
     Commit();
     try {
-      Enqueue(*lane);
-      lane->Wait();
+      Enqueue(*queue);
+      queue->Wait();
     } catch (const DriverError& error) {
       target_->device.NoteFailure();
       throw DeviceError(target_->device.Name() + " failed: " + error.what());
@@ -38,8 +38,8 @@ class Overwrite : public Work {
 
  protected:
   /// Like Reserve, but it may allocate.
-  virtual Accelerator* Prepare(Report& /*report*/) { return Reserve(); }
-  virtual void RunOnHost(Report& report) = 0;
+  virtual Accelerator* Prepare(Counters& /*counters*/) { return Reserve(); }
+  virtual void RunOnHost(Counters& counters) = 0;
 
   static Accelerator* WorkingDevice(const std::shared_ptr<Replica>& replica) {
     return replica && replica->device.Trouble().empty() ? &replica->device : nullptr;
@@ -72,23 +72,23 @@ class Fill : public Overwrite {
     return WorkingDevice(target_);
   }
 
-  void Enqueue(Lane& lane) override {
+  void Enqueue(StagedQueue& queue) override {
     Buffer& buffer = *target_->block;
     const std::int64_t bytes = To().All().end;
     const auto size = static_cast<std::int64_t>(pattern_.size());
-    if (size == 1 || size == 2 || size == 4) return lane.Commands().Fill(buffer, 0, bytes, pattern_);
+    if (size == 1 || size == 2 || size == 4) return queue.Commands().Fill(buffer, 0, bytes, pattern_);
     // Devices repeat only short patterns, so a longer one is doubled by copies.
     std::int64_t done = std::min(bytes, std::max<std::int64_t>(4096 / size, 1) * size);
     std::vector<std::byte> seed(done);
     RepeatBytes(seed.data(), done, pattern_.data(), size);
-    lane.Upload(buffer, 0, seed.data(), done);
+    queue.Upload(buffer, 0, seed.data(), done);
     for (; done < bytes; done *= 2)
-      lane.Commands().Copy(buffer, done, buffer, 0, std::min(done, bytes - done));
+      queue.Commands().Copy(buffer, done, buffer, 0, std::min(done, bytes - done));
   }
 
  private:
-  void RunOnHost(Report& report) override {
-    std::byte* host = To().Fetch({}, report);
+  void RunOnHost(Counters& counters) override {
+    std::byte* host = To().Fetch({}, counters);
     Commit();
     RepeatBytes(host, To().All().end, pattern_.data(), static_cast<std::int64_t>(pattern_.size()));
   }
@@ -108,21 +108,21 @@ class Copy : public Overwrite {
     return target_ ? device : nullptr;
   }
 
-  void Enqueue(Lane& lane) override {
-    lane.Commands().Copy(*target_->block, 0, *source_->block, 0, To().All().end);
+  void Enqueue(StagedQueue& queue) override {
+    queue.Commands().Copy(*target_->block, 0, *source_->block, 0, To().All().end);
   }
 
  private:
-  Accelerator* Prepare(Report& report) override {
+  Accelerator* Prepare(Counters& counters) override {
     source_ = from_->Find(nullptr, from_->All());
     Accelerator* device = WorkingDevice(source_);
-    if (device != nullptr) target_ = To().Place(*device, To().All(), {}, true, report);
+    if (device != nullptr) target_ = To().Place(*device, To().All(), {}, true, counters);
     return device;
   }
 
-  void RunOnHost(Report& report) override {
-    const std::byte* source = from_->Fetch(from_->All(), report);
-    std::byte* host = To().Fetch({}, report);
+  void RunOnHost(Counters& counters) override {
+    const std::byte* source = from_->Fetch(from_->All(), counters);
+    std::byte* host = To().Fetch({}, counters);
     Commit();
     CopyBytes(host, source, To().All().end);
   }

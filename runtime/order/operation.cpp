@@ -94,11 +94,11 @@ void Operation::RefuseOwnErrand() const {
       "launch only reads");
 }
 
-void Operation::Submit(std::unique_ptr<Work> work, Report report) {
-  if (InForkedChild()) return SubmitHere(std::move(work), std::move(report));
+void Operation::Submit(std::unique_ptr<Work> work, Counters counters) {
+  if (InForkedChild()) return SubmitHere(std::move(work), std::move(counters));
   FinishWhenThreadEnds();
   work_ = std::move(work);
-  report_ = std::move(report);
+  counters_ = std::move(counters);
   const auto is_done = [](const Dependency& earlier) { return earlier.operation->IsDone(); };
   try {
     if (TryQueue(false)) return;
@@ -111,9 +111,9 @@ void Operation::Submit(std::unique_ptr<Work> work, Report report) {
   Defer();
 }
 
-void Operation::SubmitHere(std::unique_ptr<Work> work, Report report) {
+void Operation::SubmitHere(std::unique_ptr<Work> work, Counters counters) {
   work_ = std::move(work);
-  report_ = std::move(report);
+  counters_ = std::move(counters);
   RunWork();
 }
 
@@ -177,7 +177,7 @@ void Operation::RunWork() {
     TakeTurn();
     if (InForkedChild()) ThrowInherited();
     const Errand errand(this);
-    work_->Run(report_);
+    work_->Run(counters_);
   } catch (const std::bad_alloc&) {
     error = std::make_exception_ptr(ProviderError("the host has run out of memory"));
   } catch (...) {
@@ -235,14 +235,14 @@ void Operation::ThrowUnseen() {
   }
 }
 
-const Report& Operation::Wait() {
+const Counters& Operation::Wait() {
   Finish();
   if (IsDone() && own_failure_) {
     own_failure_->seen = true;
     std::rethrow_exception(own_failure_->error);
   }
   ThrowUnseen();
-  return report_;
+  return counters_;
 }
 
 bool Operation::Poll() {

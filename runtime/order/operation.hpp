@@ -31,9 +31,9 @@ class Operation : public std::enable_shared_from_this<Operation> {
   static std::shared_ptr<Operation> Enter(Uses uses);
 
   /// Does the work when its turn comes, and keeps the report or error for Wait.
-  void Submit(std::unique_ptr<Work> work, Report report);
+  void Submit(std::unique_ptr<Work> work, Counters counters);
   /// The same on this thread, blocking.
-  void SubmitHere(std::unique_ptr<Work> work, Report report);
+  void SubmitHere(std::unique_ptr<Work> work, Counters counters);
 
   /// Enters, and calls `action` on this thread when its turn comes. It throws an inherited error in place of
   /// that.
@@ -46,7 +46,7 @@ class Operation : public std::enable_shared_from_this<Operation> {
   /// Blocks until it is done.
   void Finish();
   /// Finishes it, then throws its own error, or else an inherited one.
-  const Report& Wait();
+  const Counters& Wait();
   /// Never blocks.
   bool Poll();
 
@@ -108,7 +108,7 @@ class Operation : public std::enable_shared_from_this<Operation> {
   std::vector<std::shared_ptr<Operation>> followers_;
 
   // Constant once it is done.
-  Report report_;
+  Counters counters_;
   std::shared_ptr<Failure> own_failure_;
   std::vector<std::shared_ptr<Failure>> failures_;  ///< Oldest first, with its own.
 };

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "runtime/memory/accelerator.hpp"
+#include "runtime/devices/accelerator.hpp"
 
 namespace pbricks::runtime {
 
@@ -14,7 +14,7 @@ class Work {
   virtual ~Work() = default;
 
   /// Does all of it, after everything that it follows is done.
-  virtual void Run(Report& report) = 0;
+  virtual void Run(Counters& counters) = 0;
   /// True if the caller should run it at once where nothing precedes it.
   virtual bool IsBrief() const = 0;
   /// Copies what belongs to the caller, who is about to return.
@@ -26,9 +26,9 @@ class Work {
   /// Notes where the results will be.
   virtual void Commit() {}
   /// Takes one status slot at most. It must not allocate device memory or call a Storage.
-  virtual void Enqueue(Lane& /*lane*/) {}
-  /// After the lane was waited for, which took about `seconds` for this work.
-  virtual void Collect(const Lane& /*lane*/, double /*seconds*/, Report& /*report*/) {}
+  virtual void Enqueue(StagedQueue& /*queue*/) {}
+  /// After the queue was waited for, which took about `seconds` for this work.
+  virtual void Collect(const StagedQueue& /*queue*/, double /*seconds*/, Counters& /*counters*/) {}
 };
 
 }  // namespace pbricks::runtime

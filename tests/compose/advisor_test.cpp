@@ -1,5 +1,5 @@
 // The advisor on a made-up machine, where each way takes a set time.
-#include "runtime/compose/advisor.hpp"
+#include "runtime/auto/advisor.hpp"
 
 #include "tests/support/catch.hpp"
 

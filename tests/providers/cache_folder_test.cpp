@@ -1,6 +1,6 @@
-#include "runtime/cache_folder.hpp"
+#include "runtime/jit/cache_folder.hpp"
 
-#include "runtime/disk_cache.hpp"
+#include "runtime/jit/disk_cache.hpp"
 #include "tests/support/catch.hpp"
 #include "tests/support/system.hpp"
 

@@ -6,7 +6,7 @@
 #include "codegen/llvm/amdgcn_link.hpp"
 #include "ir/format/stored.hpp"
 #include "ir/format/text.hpp"
-#include "runtime/generic_request.hpp"
+#include "runtime/api/generic_request.hpp"
 #include "runtime/providers/cuda/cuda.hpp"
 #include "tests/providers/devices.hpp"
 #include "tests/support/system.hpp"

@@ -9,9 +9,9 @@
 #include <utility>
 
 #include "codegen/llvm/cpu_loader.hpp"
+#include "runtime/devices/selection.hpp"
+#include "runtime/devices/vendors.hpp"
 #include "runtime/memory/host_block.hpp"
-#include "runtime/selection.hpp"
-#include "runtime/vendors.hpp"
 
 namespace pbricks::test {
 namespace {

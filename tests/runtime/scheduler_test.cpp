@@ -4,7 +4,7 @@
 
 #include "codegen/compile.hpp"
 #include "codegen/dispatch.hpp"
-#include "runtime/kernel_cache.hpp"
+#include "runtime/jit/kernel_cache.hpp"
 #include "runtime/memory/ranges.hpp"
 #include "tests/runtime/kernels.hpp"
 #include "tests/runtime/rig.hpp"
@@ -244,7 +244,7 @@ TEST_CASE("A variant that has run for long tries its tunings, and the fastest is
   request.facts.shapes = {{ir::kDomain, extents}, {0, extents}, {1, extents}};
   // The kernel does not recurse, so this only keeps an earlier run's note from being found.
   request.facts.stack_limit = 1 + std::random_device()();
-  Report report;
+  runtime::Counters report;
   runtime::Choice choice;
   runtime::Variant variant(kernel, nullptr, request, true);
   variant.Pick(choice, report);

@@ -45,8 +45,15 @@ Report RunOnRanks(Transport& transport, const BrickInfo& brick, ParameterList<Pa
   Report report;
   (Local ? RunOnPieces : RunAcrossRanks)(
       transport, brick, ArgumentArray<sizeof...(Params)>{{BindOnRank<Params, Local>(args).Get()...}}.Get(),
-      report);
+      ReportSink(report).Get());
   return report;
+}
+
+template <class... Params, class... Args>
+Event LaunchOnRanks(Transport& transport, const BrickInfo& brick, ParameterList<Params...> /*parameters*/,
+                    Args&... args) {
+  return Event(Handle(LaunchAcrossRanks(
+      transport, brick, ArgumentArray<sizeof...(Params)>{{BindOnRank<Params, false>(args).Get()...}}.Get())));
 }
 
 }  // namespace detail
@@ -78,7 +85,12 @@ class ClusterBrick {
   /// Finishes, or throws, before it returns: MPI may allow no other thread to call it.
   template <class... Args>
   Event Launch(Args&&... args) const {
-    return Event(detail::Handle(detail::MakeDoneEvent(GetResults(args...))));
+    if constexpr (detail::CheckArguments<true, typename detail::Undistributed<Args&>::type...>(
+                      Parameters{})) {
+      return detail::LaunchOnRanks(FindTransport(args...), brick_.Info(), Parameters{}, args...);
+    } else {
+      return {};
+    }
   }
   // NOLINTEND(*-missing-std-forward)
 

@@ -34,7 +34,7 @@ class Launcher<Brick, ParameterList<Params...>> {
   Report GetResults(Args&&... args) const {
     Report report;
     if constexpr (CheckArguments<true, Args...>(Parameters{})) {
-      RunBrick(Self().Info(), Array{{Bound<Params>(args).Get()...}}.Get(), report);
+      RunBrick(Self().Info(), Array{{Bound<Params>(args).Get()...}}.Get(), ReportSink(report).Get());
     }
     return report;
   }

@@ -124,7 +124,8 @@ PBRICKS_BUILD_TAG const KernelInfo* InfoOf(ParameterList<Params...> /*parameters
                                     kParameterInfos<Params...>,
                                     &RunRange<Kernel, Params...>,
                                     kMayThrow,
-                                    &DescribeKernel<Kernel, Offloads, Params...>};
+                                    &DescribeKernel<Kernel, Offloads, Params...>,
+                                    &ReadOptions};
   return &kInfo;
 }
 

@@ -1,18 +1,19 @@
-// The launch without its types: plain structs that cross into the library. A released layout never
-// changes; a new one raises kAbiVersion, and the library goes on reading the older ones.
+// What a brick tells the library about itself and a launch. A released layout never changes, and a released
+// enumeration only grows at its end. New facts go at the end of KernelInfo, or behind a new Argument::Kind,
+// and raise kAbiVersion; the library goes on reading the older versions.
 #pragma once
 
 #include <cstdint>
 
 #include "pbricks/detail/handle.hpp"
+#include "pbricks/detail/plain.hpp"
 #include "pbricks/detail/primitives.hpp"
-#include "pbricks/options.hpp"
 #include "pbricks/shape.hpp"
 
 namespace pbricks::detail {
 
-/// Names the layouts of this file, of Context and of Options and Report.
-inline constexpr std::uint32_t kAbiVersion = 1;
+/// Names the layouts of this file and of Context.
+inline constexpr std::uint32_t kAbiVersion = 2;
 
 struct ParameterInfo {
   ParameterKind kind;
@@ -40,6 +41,10 @@ struct KernelInfo {
   bool may_throw;
   /// Gives null for a SeqBrick, and in a build without the plugin.
   const StoredKernel* (*describe)();
+
+  // From version 2.
+  /// Reads BrickInfo::options, whose layout only the program knows.
+  void (*read_options)(const void* options, PlainOptions* to) = nullptr;
 };
 
 enum class BrickKind : std::uint8_t { kSeq, kMulticore, kGpu, kAuto, kPipe, kConcurrent, kCluster };
@@ -51,7 +56,7 @@ struct BrickInfo {
   /// The kernel object, or what `part` takes.
   const void* object = nullptr;
   const KernelInfo* kernel = nullptr;
-  const Options* options = nullptr;
+  const void* options = nullptr;
   /// Of a brick made of bricks.
   int part_count = 0;
   BrickInfo (*part)(const void* object, int index) = nullptr;
@@ -72,11 +77,15 @@ struct Argument {
   const char* device = nullptr;
 };
 
-/// Both take one argument for each parameter.
-PBRICKS_API void RunBrick(const BrickInfo& brick, const Argument* arguments, Report& report);
-PBRICKS_API Counted* LaunchBrick(const BrickInfo& brick, const Argument* arguments);
+inline namespace abi2 {
 
-PBRICKS_API void WaitForEvent(Counted* event, std::uint32_t version, Report& report);
+/// It and LaunchBrick take one argument for each parameter.
+PBRICKS_API void RunBrick(const BrickInfo& brick, const Argument* arguments, PlainReport* report);
+PBRICKS_API void WaitForEvent(Counted* event, PlainReport* report);
+
+}  // namespace abi2
+
+PBRICKS_API Counted* LaunchBrick(const BrickInfo& brick, const Argument* arguments);
 PBRICKS_API bool IsEventDone(Counted* event);
 
 }  // namespace pbricks::detail

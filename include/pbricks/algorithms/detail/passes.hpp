@@ -7,16 +7,24 @@
 #include <utility>
 
 #include "pbricks/bricks.hpp"
+#include "pbricks/detail/reports.hpp"
 #include "pbricks/groups.hpp"
 #include "pbricks/stream.hpp"
 
 namespace pbricks::detail {
 
-[[noreturn]] PBRICKS_API void RefuseArgument(const char* algorithm, const std::string& problem);
+inline namespace abi2 {
+
+[[noreturn]] PBRICKS_API void ThrowArgumentError(const char* function, Text problem);
+
+[[noreturn]] inline void RefuseArgument(const char* function, const std::string& problem) {
+  ThrowArgumentError(function, {problem.data(), problem.size()});
+}
+
+}  // namespace abi2
+
 PBRICKS_API void RequireShape(const char* algorithm, const char* name, const Shape& shape,
                               const Shape& wanted);
-PBRICKS_API void AddReport(Report& total, const Report& part);
-PBRICKS_API bool RanOnHost(const Report& report);
 
 /// The size of a group on a device. Every provider takes it.
 inline constexpr int kGroup = 256;

@@ -9,6 +9,11 @@
 
 #include "pbricks/detail/launch.hpp"
 
+// Transport and the entries for files carry std::string.
+#if defined(_GLIBCXX_USE_CXX11_ABI) && !_GLIBCXX_USE_CXX11_ABI
+#error "pbricks: <pbricks/cluster.hpp> needs the library's std::string; remove -D_GLIBCXX_USE_CXX11_ABI=0"
+#endif
+
 namespace pbricks::detail {
 
 /// A file that one rank has opened. It throws a FileError.
@@ -79,9 +84,6 @@ PBRICKS_API void ScatterPieces(Piece* piece, int root, const void* values, std::
 PBRICKS_API void SavePieces(Piece* piece, const std::string& path);
 PBRICKS_API void LoadPieces(Piece* piece, const std::string& path);
 PBRICKS_API Shape ReadFileShape(Transport& transport, const std::string& path, const ElementType& type);
-/// A DistributedStream is an Argument of Kind::kShape whose `data` is its Piece.
-PBRICKS_API void RunAcrossRanks(Transport& transport, const BrickInfo& brick, const Argument* arguments,
-                                Report& report);
 /// Runs `action`, which sends nothing. Ranks that differ in `operation` get an ArgumentError.
 PBRICKS_API void RunAndAgree(Transport& transport, const std::string& operation,
                              const std::function<void()>& action);
@@ -91,9 +93,18 @@ PBRICKS_API Transport& TransportOf(const Piece* piece);
 PBRICKS_API void* AccessPiece(Piece* piece, bool writes);
 PBRICKS_API void FillPiece(Piece* piece, const void* value);
 PBRICKS_API void CopyPiece(Piece* to, const Piece* from);
+
+inline namespace abi2 {
+
+/// Collective. A DistributedStream is an Argument of Kind::kShape whose `data` is its Piece.
+PBRICKS_API void RunAcrossRanks(Transport& transport, const BrickInfo& brick, const Argument* arguments,
+                                PlainReport* report);
 /// Runs a kernel brick that sees each piece as data of its own, of the Argument's shape.
 PBRICKS_API void RunOnPieces(Transport& transport, const BrickInfo& brick, const Argument* arguments,
-                             Report& report);
-PBRICKS_API Counted* MakeDoneEvent(const Report& report);
+                             PlainReport* report);
+/// The same as RunAcrossRanks, but the report is in an event that is done.
+PBRICKS_API Counted* LaunchAcrossRanks(Transport& transport, const BrickInfo& brick,
+                                       const Argument* arguments);
 
+}  // namespace abi2
 }  // namespace pbricks::detail

@@ -1,0 +1,99 @@
+#include "runtime/devices/staged_queue.hpp"
+
+#include <algorithm>
+#include <array>
+#include <cstring>
+#include <utility>
+
+namespace pbricks::runtime {
+namespace {
+
+constexpr std::int64_t kSmallStaging = 256 << 10;
+constexpr std::int64_t kLargeStaging = 8 << 20;
+/// The device moves one chunk while the host fills the next.
+constexpr std::int64_t kChunk = 2 << 20;
+
+}  // namespace
+
+StagedQueue::StagedQueue(Device& device, int status_slots)
+    : device_(device),
+      statuses_(status_slots),
+      status_buffer_(device.Allocate(status_slots * sizeof(codegen::Status))),
+      queue_(device.CreateQueue()) {
+  ClearStatuses();
+}
+
+StagedQueue::~StagedQueue() {
+  feeder_.Stop();
+  try {
+    if (busy_) queue_->Wait();
+  } catch (const DriverError&) {
+    // The failure that left the queue busy is already on its way to the user.
+  }
+}
+
+void StagedQueue::Upload(Buffer& to, std::int64_t offset, const std::byte* from, std::int64_t bytes) {
+  for (std::int64_t done = 0; done < bytes; done += kChunk) {
+    const std::int64_t count = std::min(kChunk, bytes - done);
+    std::byte* staged = Stage(count, bytes);
+    if (staged == nullptr) {
+      Commands().Upload(to, offset + done, from + done, bytes - done);
+      return Flush();
+    }
+    std::memcpy(staged, from + done, count);
+    Commands().Upload(to, offset + done, staged, count);
+  }
+}
+
+void StagedQueue::Download(std::byte* to, Buffer& from, std::int64_t offset, std::int64_t bytes) {
+  for (std::int64_t done = 0; done < bytes; done += kChunk) {
+    const std::int64_t count = std::min(kChunk, bytes - done);
+    std::byte* staged = Stage(count, bytes);
+    if (staged == nullptr) return Commands().Download(to + done, from, offset + done, bytes - done);
+    Commands().Download(staged, from, offset + done, count);
+    deliveries_.push_back({to + done, staged, count});
+  }
+}
+
+void StagedQueue::Wait() {
+  const int taken = std::exchange(taken_, 0);
+  Download(reinterpret_cast<std::byte*>(statuses_.data()), *status_buffer_, 0,
+           taken * static_cast<std::int64_t>(sizeof(codegen::Status)));
+  Flush();
+  const auto faulted = [](const codegen::Status& status) {
+    return status.words[0] != codegen::Status::kClear;
+  };
+  if (std::any_of(statuses_.begin(), statuses_.begin() + taken, faulted)) ClearStatuses();
+}
+
+std::byte* StagedQueue::Stage(std::int64_t bytes, std::int64_t wanted) {
+  const std::int64_t capacity = wanted > kSmallStaging ? kLargeStaging : kSmallStaging;
+  if (capacity > capacity_) {
+    if (staged_ > 0) Flush();
+    try {
+      staging_ = device_.AllocatePinned(capacity);
+    } catch (const DriverError&) {
+      return nullptr;
+    }
+    capacity_ = capacity;
+  }
+  if (staged_ + bytes > capacity_) Flush();
+  return staging_->Data() + std::exchange(staged_, staged_ + (bytes + 63) / 64 * 64);
+}
+
+void StagedQueue::Flush() {
+  feeder_.Finish();
+  if (busy_) queue_->Wait();
+  busy_ = false;
+  for (const Delivery& delivery : deliveries_) std::memcpy(delivery.to, delivery.from, delivery.bytes);
+  deliveries_.clear();
+  staged_ = 0;
+}
+
+void StagedQueue::ClearStatuses() {
+  static constexpr std::array kOnes{std::byte{0xff}};
+  Commands().Fill(*status_buffer_, 0, statuses_.size() * sizeof(codegen::Status), kOnes);
+  Flush();
+}
+
+}  // namespace pbricks::runtime

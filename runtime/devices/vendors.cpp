@@ -1,0 +1,39 @@
+#include "runtime/devices/vendors.hpp"
+
+#include <algorithm>
+
+#include "runtime/support/process.hpp"
+
+namespace pbricks::runtime {
+
+const std::vector<Accelerator*>& Vendor::Devices() {
+  std::call_once(discovered_, [this] {
+    NoteRuntimeStarted();
+    Discovery found = provider_.discover();
+    absence_ = std::move(found.absence);
+    for (std::unique_ptr<Device>& device : found.devices) {
+      devices_.push_back(new Accelerator(Name() + ':' + std::to_string(devices_.size()), std::move(device)));
+    }
+  });
+  return devices_;
+}
+
+std::deque<Vendor>& Vendors() {
+  static auto* const kVendors = new std::deque<Vendor>(DeviceProviders().begin(), DeviceProviders().end());
+  return *kVendors;
+}
+
+Vendor* FindVendor(std::string_view name) {
+  const auto found = std::ranges::find(Vendors(), name, &Vendor::Name);
+  return found != Vendors().end() ? &*found : nullptr;
+}
+
+void RegisterProvider(const Provider& provider) { Vendors().emplace_back(provider); }
+
+bool SameHardware(const Accelerator* a, const Accelerator* b) {
+  if (a == b || a == nullptr || b == nullptr) return a == b;
+  const DeviceDescription& first = a->Description();
+  return first.is_gpu && !first.identity.empty() && first.identity == b->Description().identity;
+}
+
+}  // namespace pbricks::runtime

@@ -1,0 +1,142 @@
+#include "runtime/host/cores.hpp"
+
+#include <oneapi/tbb/blocked_range.h>
+#include <oneapi/tbb/global_control.h>
+#include <oneapi/tbb/parallel_for.h>
+#include <oneapi/tbb/task_arena.h>
+
+#include <algorithm>
+#include <atomic>
+#include <chrono>
+#include <exception>
+#include <thread>
+#include <utility>
+#include <vector>
+
+namespace pbricks::runtime {
+namespace {
+
+using Work = std::function<void(std::int64_t, std::int64_t)>;
+
+/// Waking TBB's sleeping workers can take half a millisecond in a virtual machine, so they wait this
+/// long for the next launch before they go back to TBB.
+constexpr std::chrono::microseconds kLinger{1000};
+
+/// Polls `done`, leaving the core to any other thread that wants it. False if it took too long.
+template <class Done>
+bool Await(const Done& done) {
+  const auto deadline = std::chrono::steady_clock::now() + kLinger;
+  for (int polls = 1; !done(); ++polls) {
+    if (polls % 1024 != 0) continue;
+    if (std::chrono::steady_clock::now() > deadline) return false;
+    std::this_thread::yield();
+  }
+  return true;
+}
+
+/// TBB's workers, serving one launch at a time. Each starts on its own stretch of the range, which
+/// its cache may still hold from the last launch, and then helps with the others'.
+class Crew {
+ public:
+  Crew() : stretches_(arena_.max_concurrency()) {}
+
+  /// False if another launch has the crew, or the program has limited TBB's threads.
+  bool TryRun(std::int64_t count, bool is_even, const Work& work) {
+    const auto size = std::ssize(stretches_);
+    const auto allowed = tbb::global_control::active_value(tbb::global_control::max_allowed_parallelism);
+    if (tbb::this_task_arena::max_concurrency() != size || allowed < stretches_.size() ||
+        taken_.exchange(true))
+      return false;
+    for (std::int64_t i = 0; i < size; ++i) {
+      stretches_[i].next.store(count * i / size, std::memory_order_relaxed);
+      stretches_[i].end = count * (i + 1) / size;
+    }
+    work_ = &work;
+    shares_ = is_even ? 4 : 16;
+    gate_ += kOpen;
+    ++launches_;
+    Recruit(std::min(size, count) - 1);
+    Serve(0);
+    gate_ -= kOpen;
+    if (!Await([this] { return gate_ == 0; })) {
+      for (int inside = gate_; inside != 0; inside = gate_) gate_.wait(inside);
+    }
+    const std::exception_ptr error = std::exchange(error_, nullptr);
+    failed_ = false;
+    taken_ = false;
+    if (error) std::rethrow_exception(error);
+    return true;
+  }
+
+ private:
+  static constexpr int kOpen = 1 << 30;
+  struct alignas(64) Stretch {
+    std::atomic<std::int64_t> next = 0;
+    std::int64_t end = 0;
+  };
+
+  void Recruit(std::int64_t wanted) {
+    try {
+      while (helpers_ < wanted) {
+        arena_.enqueue([this] { Help(); });
+        ++helpers_;
+      }
+    } catch (const std::exception&) {
+      return;  // The caller does the work of those that are missing.
+    }
+  }
+
+  void Help() {
+    for (std::uint64_t seen = 0; Await([&] { return launches_ != seen; });) {
+      seen = launches_;
+      if (++gate_ > kOpen) Serve(tbb::this_task_arena::current_thread_index());
+      if (--gate_ == 0) gate_.notify_one();
+    }
+    --helpers_;
+  }
+
+  void Serve(std::size_t first) {
+    try {
+      for (std::size_t i = 0; i < stretches_.size(); ++i) {
+        Stretch& stretch = stretches_[(first + i) % stretches_.size()];
+        for (std::int64_t left = 0; !failed_ && (left = stretch.end - stretch.next) > 0;) {
+          const std::int64_t length = std::max<std::int64_t>(left / shares_, 1);
+          const std::int64_t begin = stretch.next.fetch_add(length);
+          if (begin < stretch.end) (*work_)(begin, std::min(begin + length, stretch.end));
+        }
+      }
+    } catch (...) {
+      if (!failed_.exchange(true)) error_ = std::current_exception();
+    }
+  }
+
+  tbb::task_arena arena_;
+  std::vector<Stretch> stretches_;
+  const Work* work_ = nullptr;
+  std::int64_t shares_ = 1;
+  std::exception_ptr error_;
+  std::atomic<bool> failed_ = false;
+  std::atomic<bool> taken_ = false;
+  std::atomic<int> helpers_ = 0;
+  alignas(64) std::atomic<int> gate_ = 0;  ///< kOpen while work may be taken, plus the helpers inside.
+  alignas(64) std::atomic<std::uint64_t> launches_ = 0;
+};
+
+}  // namespace
+
+void OnAllCores(std::int64_t count, bool is_even, const Work& work) {
+  if (count == 1) return work(0, 1);
+  // Never destroyed, because its workers may outlast main.
+  static auto* const crew = new Crew;
+  if (crew->TryRun(count, is_even, work)) return;
+  using Range = tbb::blocked_range<std::int64_t>;
+  // While it waits, this thread must not take up a task of the user's that launches on our streams,
+  // and the cancellation of the user's tasks must not skip ours.
+  tbb::this_task_arena::isolate([&] {
+    tbb::task_group_context context(tbb::task_group_context::isolated);
+    tbb::parallel_for(
+        Range(0, count), [&](const Range& range) { work(range.begin(), range.end()); }, context);
+  });
+}
+
+}  // namespace pbricks::runtime

@@ -1,0 +1,29 @@
+#pragma once
+
+#include <span>
+
+#include "runtime/jit/tuner.hpp"
+#include "runtime/job/outcome.hpp"
+
+namespace pbricks::runtime {
+
+/// Runs JIT code on the host's cores.
+class CpuRunner {
+ public:
+  /// `memory` has byte 0 of each operand's whole shape.
+  CpuRunner(const Job& job, const Code& code, std::span<std::byte* const> memory);
+
+  void Run(const ir::Box& box, Outcome& outcome) const;
+
+ private:
+  void RunDispatch(const codegen::Dispatch& dispatch, Outcome& outcome) const;
+  void RunTeams(const codegen::Dispatch& dispatch, const std::uint64_t* arguments, std::int64_t begin,
+                std::int64_t end) const;
+
+  const Job& job_;
+  const Code& code_;
+  std::span<std::byte* const> memory_;
+  HostBlock tables_;
+};
+
+}  // namespace pbricks::runtime

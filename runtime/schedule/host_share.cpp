@@ -1,0 +1,75 @@
+#include "runtime/host/cpu.hpp"
+#include "runtime/host/native.hpp"
+#include "runtime/schedule/share.hpp"
+#include "runtime/support/trace.hpp"
+
+namespace pbricks::runtime {
+namespace {
+
+class HostShare : public Share {
+ public:
+  HostShare(const Job& job, Portion portion, Tier tier, const Choice& choice, Counters& counters)
+      : job_(job), portion_(std::move(portion)), tier_(tier), choice_(choice), memory_(job.operands.size()) {
+    for (std::size_t index = 0; index < memory_.size(); ++index) {
+      const Operand& operand = job.operands[index];
+      if (!operand.IsData() || operand.bytes == 0) continue;
+      const std::size_t owner = operand.twin >= 0 ? operand.twin : index;
+      const Operand& held = job.operands[owner];
+      memory_[index] =
+          (held.storage ? held.storage->Fetch(portion_.reaches[owner].needed, counters) : held.host) -
+          operand.origin;
+    }
+  }
+
+  void Commit() override {
+    for (std::size_t index = 0; index < memory_.size(); ++index) {
+      const Operand& operand = job_.operands[index];
+      if (operand.storage) operand.storage->MarkWritten(nullptr, portion_.reaches[index].written);
+    }
+  }
+
+  void Run(Progress& progress, Outcome& outcome, Counters& counters) override {
+    double seconds = 0;
+    if (tier_ == Tier::kJit) {
+      RunTasks(CpuRunner(job_, *choice_.code, memory_), "cpu", progress, outcome, seconds, counters);
+      choice_.Record(seconds, portion_.box.Size());
+    } else {
+      const bool in_order = tier_ == Tier::kSeq;
+      RunTasks(NativeRunner(job_, memory_, in_order), in_order ? "seq" : "native", progress, outcome, seconds,
+               counters);
+    }
+    counters.kernel_seconds += seconds;
+  }
+
+ private:
+  template <class Runner>
+  void RunTasks(Runner runner, std::string_view place, Progress& progress, Outcome& outcome, double& seconds,
+                Counters& counters) {
+    const Cut cut(job_, portion_.box, Progress::TaskLimit(job_, portion_.box));
+    for (std::int64_t index = 0; index < cut.Count() && !outcome.HasFault() && !progress.IsStopped();
+         ++index) {
+      const ir::Box box = cut[index];
+      {
+        const Timer timer(seconds, {"task", job_.Name(), place, box.Size()});
+        runner.Run(box, outcome);
+      }
+      ++counters.tasks;
+      progress.Advance(box.Size());
+    }
+  }
+
+  const Job& job_;
+  Portion portion_;
+  Tier tier_;
+  Choice choice_;
+  std::vector<std::byte*> memory_;  ///< Byte 0 of each operand's whole shape.
+};
+
+}  // namespace
+
+std::unique_ptr<Share> MakeHostShare(const Job& job, Portion portion, Tier tier, const Choice& choice,
+                                     Counters& counters) {
+  return std::make_unique<HostShare>(job, std::move(portion), tier, choice, counters);
+}
+
+}  // namespace pbricks::runtime

@@ -1,0 +1,23 @@
+#pragma once
+
+#include "runtime/job/outcome.hpp"
+#include "runtime/order/operation.hpp"
+#include "runtime/schedule/route.hpp"
+
+namespace pbricks::runtime {
+
+/// Divides a box of a job among the stops of a route, runs it and waits. The box is any part of the
+/// domain, in whole groups. The job's turn must have come: see
+/// Operation. Until the first write, it falls back from a device that fails or has no room.
+Outcome RunJob(Job& job, const ir::Box& box, Route& route, Counters& counters);
+
+/// RunJob on the route's box, then Outcome::Conclude.
+void Execute(Job& job, Route& route, Counters& counters);
+
+/// Makes read-only data a copy of what it holds now.
+void TakeCopy(const Job& job, Operand& operand, Counters& counters);
+
+/// The storages that order a job among others.
+Uses UsesOf(const Job& job);
+
+}  // namespace pbricks::runtime

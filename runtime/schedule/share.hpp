@@ -1,0 +1,44 @@
+#pragma once
+
+#include <memory>
+
+#include "runtime/devices/selection.hpp"
+#include "runtime/jit/variants.hpp"
+#include "runtime/job/footprints.hpp"
+#include "runtime/job/outcome.hpp"
+#include "runtime/job/pieces.hpp"
+#include "runtime/job/progress.hpp"
+
+namespace pbricks::runtime {
+
+/// The part of a job that one place runs. Making one brings its data there and changes no value, so
+/// the job can still go elsewhere. When all shares are made, all are committed, and then run.
+class Share {
+ public:
+  Share() = default;
+  Share(const Share&) = delete;
+  Share& operator=(const Share&) = delete;
+  virtual ~Share() = default;
+
+  /// Notes in each storage where its written bytes will be.
+  virtual void Commit() = 0;
+  virtual void Run(Progress& progress, Outcome& outcome, Counters& counters) = 0;
+};
+
+/// A box of a job and the bytes that it uses.
+struct Portion {
+  ir::Box box;
+  Reaches reaches;
+  /// False if the reaches are only the bounds of WholeReaches.
+  bool is_tight = false;
+};
+
+/// On the host. `choice` is for Tier::kJit only.
+std::unique_ptr<Share> MakeHostShare(const Job& job, Portion portion, Tier tier, const Choice& choice,
+                                     Counters& counters);
+
+/// Throws DriverError, which is OutOfMemory if the data cannot be cut to fit.
+std::unique_ptr<Share> MakeDeviceShare(const Job& job, const Portion& portion, Accelerator& device,
+                                       const Choice& choice, Counters& counters);
+
+}  // namespace pbricks::runtime
