@@ -2,12 +2,9 @@
 
 #include <string>
 
-#include "codegen/program.hpp"
+#include "codegen/pipeline.hpp"
 
 namespace pbricks::codegen {
-
-/// Specialises, tiles and lowers a kernel. It is quick and uses no LLVM. Throws Unsupported.
-Program Lower(ir::Kernel kernel, const Target& target, const Request& request);
 
 /// The code for a lowered kernel: a relocatable object for the CPU, PTX text, a linked AMDGCN code
 /// object or a SPIR-V module. It depends only on the program's target, math, aliased, kernel,

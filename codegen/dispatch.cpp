@@ -27,8 +27,7 @@ std::int64_t FlatIndex(const ir::Extents& domain, const ir::Triple& at) {
 /// The elements that a CPU team needs to outweigh its tables, as far as two teams a core remain.
 /// A kernel whose sums have an order has no tables here.
 std::int64_t LeastForTables(const Program& program, std::int64_t elements) {
-  const Schedule& schedule = program.schedule;
-  const double least = 256 * static_cast<double>(schedule.table_bytes) / schedule.cost;
+  const double least = 256 * static_cast<double>(program.workload.table_bytes) / program.workload.cost;
   return std::min(static_cast<std::int64_t>(least),
                   elements / (std::int64_t{2} * program.target.compute_units));
 }
@@ -37,8 +36,8 @@ std::int64_t LeastForTables(const Program& program, std::int64_t elements) {
 /// The number of cores plays no part, so reductions do not depend on it.
 ir::Triple CpuBlock(const Program& program, const ir::Box& box) {
   const Schedule& schedule = program.schedule;
-  auto least = static_cast<std::int64_t>(131072 / schedule.cost);
-  if (schedule.uneven) least = std::min(least, box.Size() / 128);
+  auto least = static_cast<std::int64_t>(131072 / program.workload.cost);
+  if (program.workload.uneven) least = std::min(least, box.Size() / 128);
   least = std::max<std::int64_t>(least, program.workers);
   const std::int64_t most = std::max<std::int64_t>(1 << 16, box.Size() >> 16);
   const std::int64_t wanted =
@@ -59,16 +58,14 @@ ir::Triple CpuBlock(const Program& program, const ir::Box& box) {
 }
 
 /// The elements that are never parted: a group, or one alone.
-ir::Triple Unit(const Program& program) {
-  return program.schedule.groups ? program.schedule.team : ir::Triple{1, 1, 1};
-}
+ir::Triple Unit(const Program& program) { return program.workload.group.lengths; }
 
 /// `box` counts groups. An item's loops may be of any length, so few groups make a team each.
 ir::Triple GroupsOfCpuTeam(const Program& program, const ir::Box& box) {
-  const ir::Triple& group = program.schedule.team;
+  const ir::Triple& group = program.workload.group.lengths;
   const std::int64_t items = group[0] * group[1] * group[2];
-  const double cost = program.schedule.cost * static_cast<double>(items);
-  const std::int64_t least = program.schedule.uneven ? 1 : static_cast<std::int64_t>(131072 / cost) + 1;
+  const double cost = program.workload.cost * static_cast<double>(items);
+  const std::int64_t least = program.workload.uneven ? 1 : static_cast<std::int64_t>(131072 / cost) + 1;
   std::int64_t wanted =
       std::max({box.Size() / 512, least, LeastForTables(program, box.Size() * items) / items});
   ir::Triple steps{};
@@ -81,23 +78,23 @@ ir::Triple GroupsOfCpuTeam(const Program& program, const ir::Box& box) {
 
 ir::Triple Steps(const Program& program, const ir::Extents& domain, const ir::Box& box) {
   const bool is_cpu = program.target.isa == Isa::kCpu;
-  if (program.schedule.groups) return is_cpu ? GroupsOfCpuTeam(program, box) : ir::Triple{0, 0, 0};
+  if (program.workload.groups) return is_cpu ? GroupsOfCpuTeam(program, box) : ir::Triple{0, 0, 0};
   return is_cpu ? CpuBlock(program, box) : TeamShifts(program, domain);
 }
 
 void LayTeams(const Program& program, const ir::Extents& domain, ir::Box box, Dispatch& dispatch) {
-  for (int axis = 0; axis < 3 && program.schedule.groups; ++axis) {
-    box.begin[axis] /= program.schedule.team[axis];
-    box.end[axis] /= program.schedule.team[axis];
+  for (int axis = 0; axis < 3 && program.workload.groups; ++axis) {
+    box.begin[axis] /= program.workload.group.lengths[axis];
+    box.end[axis] /= program.workload.group.lengths[axis];
   }
   const bool is_cpu = program.target.isa == Isa::kCpu;
   const ir::Triple steps = Steps(program, domain, box);
   // Each team of a reduction leaves a record, which the host must fetch and join.
   std::int64_t teams_per_unit = program.partial_bytes > 256 ? 2 : std::clamp(2048 / program.workers, 1, 32);
-  if (program.schedule.table_bytes > 0)
-    teams_per_unit = std::clamp<std::int64_t>((96 << 10) / program.schedule.table_bytes, 1, teams_per_unit);
+  if (program.workload.table_bytes > 0)
+    teams_per_unit = std::clamp<std::int64_t>((96 << 10) / program.workload.table_bytes, 1, teams_per_unit);
   std::int64_t allowed =
-      !is_cpu && program.schedule.striding ? program.target.compute_units * teams_per_unit : INT64_MAX;
+      !is_cpu && program.workload.striding ? program.target.compute_units * teams_per_unit : INT64_MAX;
   for (int axis = 0; axis < 3; ++axis) {
     const std::int64_t tile = program.schedule.tile[axis];
     const std::int64_t needed =
@@ -143,7 +140,7 @@ void Cover(const Program& program, const ir::Extents& domain, const ir::Box& box
 ir::Triple TeamShifts(const Program& program, const ir::Extents& domain) {
   const Schedule& schedule = program.schedule;
   std::int64_t left = CeilLog2(program.workers);
-  if (schedule.flat) return {left, 0, 0};
+  if (program.workload.flat) return {left, 0, 0};
   ir::Triple shifts{};
   const auto grow = [&](int axis, std::int64_t most) {
     const std::int64_t useful =
@@ -162,7 +159,7 @@ ir::Triple TeamShifts(const Program& program, const ir::Extents& domain) {
 
 Dispatches PlanDispatches(const Program& program, const ir::Extents& domain, const ir::Box& box) {
   Dispatches dispatches;
-  if (program.schedule.flat) {
+  if (program.workload.flat) {
     const std::int64_t first = FlatIndex(domain, box.begin);
     Cover(program, {{domain.Size(), 1, 1}}, {{first, 0, 0}, {first + box.Size(), 1, 1}}, dispatches);
   } else {

@@ -1,242 +1,365 @@
-#include <algorithm>
-#include <bit>
+// From an element's code to a worker's. kPasses names every pass, and the functions below it say in which
+// order they run:
+//
+//   1. Put in what is known of the launch, and write the element's place in terms of positions.
+//   2. Choose a schedule.
+//   3. Make a version of the code for each place where it will run, and optimise each by itself.
+//   4. Wrap the versions in the walk, which finds each worker's positions.
+//   5. Turn streams, shapes and host values into arguments.
+#include "codegen/pipeline.hpp"
 
-#include "codegen/compile.hpp"
+#include <algorithm>
+#include <utility>
+
 #include "codegen/dump.hpp"
-#include "codegen/groups/groups.hpp"
+#include "codegen/groups/collectives.hpp"
+#include "codegen/groups/group_walk.hpp"
+#include "codegen/groups/memory_limits.hpp"
+#include "codegen/groups/separate_lanes.hpp"
 #include "codegen/lower/atomics.hpp"
 #include "codegen/lower/interface.hpp"
 #include "codegen/lower/private_words.hpp"
 #include "codegen/lower/privatize.hpp"
 #include "codegen/lower/walk.hpp"
+#include "codegen/schedule/cpu_schedules.hpp"
+#include "codegen/schedule/group_schedules.hpp"
 #include "codegen/schedule/propose.hpp"
 #include "codegen/scratch.hpp"
 #include "ir/analysis/ranges.hpp"
-#include "ir/analysis/usage.hpp"
-#include "ir/analysis/wrapping.hpp"
 #include "ir/definitions.hpp"
 #include "ir/format/verify.hpp"
+#include "ir/passes/clamped_loads.hpp"
 #include "ir/passes/contraction.hpp"
+#include "ir/passes/hoisting.hpp"
+#include "ir/passes/lookahead.hpp"
+#include "ir/passes/narrowing.hpp"
+#include "ir/passes/offsets.hpp"
+#include "ir/passes/overflow.hpp"
 #include "ir/passes/range_folding.hpp"
+#include "ir/passes/simplify.hpp"
 #include "ir/passes/specialize.hpp"
+#include "ir/passes/staging.hpp"
+#include "ir/passes/tile.hpp"
+#include "ir/passes/unroll.hpp"
 
 namespace pbricks::codegen {
 namespace {
 
 using ir::Op;
 
-/// A driver sets this much aside for every thread that the device can hold.
-constexpr std::int64_t kMostPrivateBytesOnGpu = 64 << 10;
-constexpr std::int64_t kMostPrivateBytesOnCpu = 4 << 20;
-constexpr std::int64_t kLargestProbed = 2000;
-constexpr std::int64_t kLargestCopied = 1000;
+constexpr ir::Triple kOneElement{1, 1, 1};
+/// The loads of four trips from one row make one wide load.
+constexpr int kTripsTogether = 4;
+constexpr std::int64_t kLargestUnrolled = 500;
+constexpr std::int64_t kSecondLevelCache = 1 << 20;
 
-/// A kernel whose place in the domain is its position alone, and the bounds on that.
-struct Walked {
-  ir::Kernel kernel;
-  ir::Box box;
+/// What the passes work on.
+struct Unit {
+  Program program;
+  Request request;
+  ir::Box domain;  ///< As it is walked.
+
+  // Of the version that is being made.
+  Halo halo;
+  ir::Triple tile = kOneElement;
+  ir::Triple extent = kOneElement;  ///< What the code runs so far: one element, or the tile.
+
+  std::vector<int> group_arrays;
+  ir::Region filling;
+
+  ir::Kernel& Kernel() { return program.kernel; }
+  const ir::Facts& Facts() const { return request.facts; }
+  /// Bounds `position` in the version.
+  ir::Box Starts() const { return TileStarts(domain, halo, extent); }
+  bool OnCpu() const { return program.target.isa == Isa::kCpu; }
+  bool HasLanes() const { return OnCpu() && program.workers > 1; }
+  /// A GPU's tiles start at multiples of their size, so that their accesses can be wide.
+  bool WidensAccesses() const { return !OnCpu() && request.aligned; }
 };
 
-Walked PrepareWalk(ir::Kernel kernel, const ir::Facts& facts, bool flat) {
-  ir::Box box = ir::DomainBounds(facts);
-  if (flat) {
-    ExpandNeighbors(kernel, facts, box, {});
-    box.end = {facts.shapes.contains(ir::kDomain) ? box.Size() : box.end[0], 1, 1};
+struct Pass {
+  std::string_view name;
+  void (*run)(Unit&);
+};
+
+// clang-format off
+constexpr auto kPasses = std::to_array<Pass>({
+  {"forget-overflow",     [](Unit& u) { ir::ForgetOverflowPromises(u.Kernel()); }},
+  {"remove-checks",       [](Unit& u) { ir::RemoveBoundsChecks(u.Kernel()); }},
+  {"fuse-multiply-adds",  [](Unit& u) { ir::FuseMultiplyAdds(u.Kernel()); }},
+  {"specialize",          [](Unit& u) { ir::Specialize(u.Kernel(), u.Facts()); }},
+  {"fold-by-ranges",      [](Unit& u) { ir::FoldByRanges(u.Kernel(), u.Facts(), u.Starts()); }},
+  {"expand-neighbors",    [](Unit& u) { ExpandNeighbors(u.Kernel(), u.Facts(), u.domain, u.halo); }},
+  {"use-positions",       [](Unit& u) { UsePositions(u.Kernel(), u.program.workload.flat); }},
+
+  {"fix-sub-groups",      [](Unit& u) { FixSubGroups(u.Kernel(), LayOutGroup(u.program)); }},
+  {"size-group-arrays",   [](Unit& u) { u.group_arrays = SizeGroupArrays(u.Kernel(), u.Facts(), u.program.target); }},
+  {"expand-collectives",  [](Unit& u) { ExpandCollectives(u.Kernel(), LayOutGroup(u.program)); }},
+  {"use-group-positions", [](Unit& u) { UseGroupPositions(u.Kernel(), LayOutGroup(u.program)); }},
+  {"separate-lanes",      [](Unit& u) { SeparateLanes(u.Kernel(), u.program.workers, u.Facts()); }},
+
+  {"tile",                [](Unit& u) { ir::Tile(u.Kernel(), u.extent = u.tile); }},
+  {"simplify",            [](Unit& u) { ir::Simplify(u.Kernel()); }},
+  {"unroll",              [](Unit& u) { ir::UnrollLoops(u.Kernel(), kTripsTogether, kLargestUnrolled); }},
+  {"hoist",               [](Unit& u) { ir::HoistInvariants(u.Kernel()); }},
+  {"look-ahead",          [](Unit& u) { ir::AddLookahead(u.Kernel(), kTripsTogether); }},
+  {"split-clamped-loads", [](Unit& u) { ir::SplitClampedLoads(u.Kernel(), u.Facts(), u.Starts()); }},
+  {"normalize-offsets",   [](Unit& u) { ir::NormalizeOffsets(u.Kernel(), u.Facts(), u.Starts(),
+                                            u.WidensAccesses() ? u.extent : kOneElement, u.WidensAccesses() ? 16 : 1); }},
+  {"narrow",              [](Unit& u) { ir::NarrowByRanges(u.Kernel(), u.Facts(), u.Starts()); }},
+  {"narrow-to-halves",    [](Unit& u) { ir::NarrowToHalves(u.Kernel(), u.Facts(), u.Starts()); }},
+  {"stage-columns",       [](Unit& u) { u.filling = ir::StageColumns(u.Kernel(), u.Facts(), u.Starts(),
+                                                                     kSecondLevelCache / u.program.workers); }},
+
+  {"expand-atomics",      [](Unit& u) { ExpandAtomics(u.program); }},
+  {"split-private-words", [](Unit& u) { SplitPrivateWords(u.Kernel()); }},
+  {"bind-arguments",      [](Unit& u) { BindArguments(u.program); }},
+});
+// clang-format on
+
+/// An entry of kPasses. A name that is not there does not compile.
+struct Named {
+  consteval Named(const char* name) : pass(*std::ranges::find(kPasses, name, &Pass::name)) {}
+  Pass pass;
+};
+
+class Pipeline {
+ public:
+  Pipeline(ir::Kernel kernel, const Target& target, const Request& request, const PassWatcher& watcher)
+      : u_{{.target = target, .math = request.math, .aliased = request.aliased, .kernel = std::move(kernel)},
+           request,
+           ir::DomainBounds(request.facts)},
+        runner_(watcher) {}
+
+  Program Lower() && {
+    Program& program = u_.program;
+    DumpKernel(u_.Kernel(), "source");
+    u_.request.check_bounds ? Run({"forget-overflow"}) : Run({"remove-checks"});
+    if (program.math != MathMode::kExact && HasFma(program.target)) Run({"fuse-multiply-adds"});
+    CheckPrivateMemory(u_.Kernel(), u_.Facts(), program.target);
+    HasGroups(u_.Kernel()) ? LowerGroups() : LowerElements();
+    Run({"expand-atomics"});
+    if (u_.HasLanes()) Run({"split-private-words"});
+    Run({"specialize", "bind-arguments"});
+    CheckTeamMemory(program);
+    if (u_.OnCpu()) program.scratch_bytes = PlaceScratch(program).bytes;
+    runner_.Finish(u_.Kernel());
+    DumpKernel(u_.Kernel(), "lowered");
+    ir::Verify(u_.Kernel());
+    return std::move(program);
   }
-  UsePositions(kernel, flat);
-  ir::Specialize(kernel, facts);
-  return {std::move(kernel), box};
-}
 
-void CheckPrivateMemory(const ir::Kernel& kernel, const ir::Facts& facts, const Target& target) {
-  const std::int64_t limit = target.isa == Isa::kCpu ? kMostPrivateBytesOnCpu : kMostPrivateBytesOnGpu;
-  std::int64_t bytes = 0;
-  for (const ir::Object& object : kernel.objects) {
-    constexpr std::int64_t kFarTooMany = std::int64_t{1} << 40;
-    const std::int64_t copies =
-        object.kind == ir::ObjectKind::kStack ? std::max<std::int64_t>(facts.stack_limit, 1) : 1;
-    if (ir::IsPrivate(object))
-      bytes += object.size > kFarTooMany / copies ? kFarTooMany : object.size * copies;
+  ir::Kernel RunOnly(const std::vector<Pass>& passes) && {
+    HasGroups(u_.Kernel()) ? ScheduleGroups() : Adopt({Schedule{}});
+    u_.halo = u_.program.schedule.halo;
+    u_.tile = u_.program.schedule.tile;
+    for (const Pass& pass : passes) Run(u_, pass);
+    u_.Kernel().body.insert(u_.Kernel().body.begin(), u_.filling.begin(), u_.filling.end());
+    ir::Verify(u_.Kernel());
+    return std::move(u_.Kernel());
   }
-  if (bytes <= limit) return;
-  throw Unsupported("an element needs " + std::to_string(bytes) +
-                    " bytes of private memory, and this device allows " + std::to_string(limit) +
-                    "; use smaller local arrays or a lower recursion depth");
-}
 
-bool IsFlat(const ir::Kernel& kernel, const ir::Facts& facts, const Target& target) {
-  if (!ir::Uses(kernel.body, Op::kPosition) && !ir::Uses(kernel.body, Op::kNeighbor)) return true;
-  // Rows shorter than a vector would leave most lanes idle.
-  const ir::Extents* domain = ir::FindShape(kernel, facts, ir::kDomain);
-  if (target.isa != Isa::kCpu) return false;
-  return domain != nullptr ? domain->rank > 1 && domain->lengths[0] <= target.vector_bytes / 8
-                           : facts.short_rows;
-}
+ private:
+  void LowerElements() {
+    Program& program = u_.program;
+    // The order of a floating sum must not change when the kernel comes to be specialised.
+    std::optional<Unit> unspecialized;
+    if (ordered_) unspecialized = Unspecialized();
+    Unit& planned = unspecialized ? *unspecialized : u_;
 
-std::int64_t CountBranches(const ir::Region& region) {
-  std::int64_t count = 0;
-  ir::Walk(region, [&](const ir::Instruction& instruction) {
-    count += instruction.op == Op::kIf || instruction.op == Op::kCheck ? 1 : 0;
-  });
-  return count;
-}
+    Run({"specialize", "fold-by-ranges"});
+    DumpKernel(u_.Kernel(), "specialized");
+    const ir::Usage usage = ir::FindUsage(planned.Kernel());
+    program.workload =
+        planned.program.workload = {.flat = IsFlat(planned.Kernel(), planned.Facts(), program.target),
+                                    .uneven = usage.has_long_loops,
+                                    .cost = usage.cost};
+    PrepareWalk(u_);
+    if (unspecialized) PrepareWalk(*unspecialized);
+    const PrivateAtomics atomics(u_.Kernel(), program.target, u_.Facts());
+    ScheduleElements(planned, usage, atomics);
 
-/// Sums cost next to nothing on linear values, so what counts is the rest.
-std::int64_t CountNonlinear(const ir::Region& region) {
-  std::int64_t count = 0;
-  ir::Walk(region, [&](const ir::Instruction& instruction) {
-    count += instruction.op == Op::kConst || instruction.op == Op::kAdd ? 0 : 1;
-  });
-  return count;
-}
+    Elements elements = StartWalk(atomics);
+    const Versions versions = MakeVersions();
+    EmitWalk([&](ir::Builder& builder) {
+      elements.GetReductions().Start(builder);
+      atomics.Around(program, builder, [&] {
+        u_.OnCpu() ? EmitCpuWalk(program, elements, builder, versions)
+                   : EmitGpuWalk(program, elements, builder, versions, u_.Facts());
+      });
+      elements.GetReductions().Finish(builder);
+    });
+  }
 
-/// A CPU needs linear indices, so it leaves out every clamp on x. A GPU clamps cheaply at the edge
-/// of a tile, and leaves out only branches.
-Halo ChooseHalo(const Walked& walked, const ir::Facts& facts, const Target& target) {
-  const bool is_cpu = target.isa == Isa::kCpu;
-  const Halo halo = is_cpu ? FindNeighborHalo(walked.kernel, facts, walked.box) : Halo{};
-  if (!facts.shapes.contains(ir::kDomain) || ir::CountInstructions(walked.kernel.body) > kLargestProbed)
-    return halo;
-  return ProbeHalo(walked.kernel, facts, walked.box, halo, is_cpu ? 1 : 3,
-                   is_cpu ? CountNonlinear : CountBranches);
-}
+  void LowerGroups() {
+    ScheduleGroups();
+    const GroupLayout layout = LayOutGroup(u_.program);
+    Run({"fix-sub-groups", "specialize", "fold-by-ranges", "size-group-arrays", "expand-collectives"});
+    Run({"expand-neighbors", "use-positions", "use-group-positions", "specialize", "fold-by-ranges"});
+    if (layout.on_cpu && layout.KeepsRows()) Run({"separate-lanes"});
 
-bool NeedsOnlyMasks(const Target& target, const Traits& traits, const Halo& halo) {
-  if (traits.instructions > kLargestCopied) return true;
-  if (halo != Halo{}) return false;
-  // Beside a loop, mask registers cost nothing, unless the data is interleaved.
-  const bool masks_are_free = target.vector_bytes == 64 && traits.gathers == 0;
-  return traits.divergent_loops || (masks_are_free && traits.has_loops);
-}
+    const PrivateAtomics atomics(u_.Kernel(), u_.program.target, u_.Facts());
+    Elements elements = StartWalk(atomics);
+    ir::Region version = MakeVersion({}, kOneElement);
+    EmitWalk([&](ir::Builder& builder) {
+      EmitGroupWalk(u_.program, elements, builder, std::move(version), layout, u_.group_arrays, atomics);
+    });
+  }
 
-/// Sets the program's workers and schedule. Of the layout, a GPU uses only the halo.
-CpuLayout ChooseSchedule(Program& program, const Walked& walked, const ir::Facts& facts, int tuning,
-                         bool ordered, const PrivateAtomics& atomics) {
-  const Target& target = program.target;
-  const bool shape_known = facts.shapes.contains(ir::kDomain);
-  const Halo halo = ChooseHalo(walked, facts, target);
-  Traits traits = FindTraits(walked.kernel, facts, walked.box, halo);
-  if (!ordered) atomics.Adjust(traits, walked.kernel);
-  // A second run would read what the first has written.
-  if (program.aliased) traits.tileable_with_retry = false;
-  std::vector<Plan> plans = target.isa == Isa::kCpu ? CpuPlans(target, traits, walked.box.end, shape_known)
-                                                    : GpuPlans(target, traits, walked.box.end,
-                                                               shape_known || program.schedule.flat);
-  if (ordered || !shape_known) plans.resize(1);
-  program.tunings = static_cast<int>(plans.size());
-  const Plan& plan = plans[std::clamp(tuning, 0, program.tunings - 1)];
-  program.workers = plan.workers;
-  program.schedule.tile = plan.tile;
-  program.schedule.team = plan.team;
-  program.schedule.block = plan.block;
-  program.hints.prefetches =
-      shape_known && traits.reads_other_rows && !traits.has_loops &&
-      walked.box.Size() > target.cache_bytes / 2 / std::max<std::int64_t>(traits.widest_size, 1);
-  return {.halo = halo, .masks_only = NeedsOnlyMasks(target, traits, halo)};
-}
-
-/// The output whose cache lines the CPU's vectors should follow, if the kernel is bound by memory.
-std::optional<int> ChooseAnchor(const Program& program, const ir::Usage& usage, const ir::Box& box) {
-  const ir::Kernel& kernel = program.kernel;
-  if (usage.has_loops || box.Length(0) < 1024 || program.schedule.block[0] != 0) return std::nullopt;
-  for (int parameter = 0; parameter < static_cast<int>(kernel.parameters.size()); ++parameter) {
-    const auto size = static_cast<std::uint64_t>(kernel.parameters[parameter].element_size);
-    if (kernel.parameters[parameter].kind == ir::ParameterKind::kOutput &&
-        usage.parameters[parameter].stores && std::has_single_bit(size) && size <= 8) {
-      return parameter;
+  void PrepareWalk(Unit& unit) {
+    if (unit.program.workload.flat) {
+      Run(unit, {"expand-neighbors"});
+      const bool shape_known = unit.Facts().shapes.contains(ir::kDomain);
+      unit.domain.end = {shape_known ? unit.domain.Size() : unit.domain.end[0], 1, 1};
     }
+    Run(unit, {"use-positions", "specialize"});
   }
-  return std::nullopt;
-}
 
-/// Outputs too large to stay in the cache need not be read into it first.
-void ChooseStreamed(Program& program, const Request& request, const ir::Usage& usage) {
-  const ir::Extents* domain = ir::FindShape(program.kernel, request.facts, ir::kDomain);
-  if (domain == nullptr || request.aliased) return;
-  for (int parameter = 0; parameter < static_cast<int>(usage.parameters.size()); ++parameter) {
-    const ir::ParameterUsage& use = usage.parameters[parameter];
-    const std::int64_t size = program.kernel.parameters[parameter].element_size;
-    if (use.always_written && !use.loads && domain->Size() * size >= program.target.cache_bytes) {
-      program.hints.streamed.push_back(BufferObject(program, Argument::Kind::kStream, parameter));
+  /// The passes for a tile that lies inside `halo`.
+  void OptimizeVersion() {
+    const ir::Region& code = u_.Kernel().body;
+    Run({"expand-neighbors", "fold-by-ranges"});
+    if (u_.tile != kOneElement) Run({"tile", "simplify", "fold-by-ranges"});
+    if (u_.WidensAccesses() && ir::Uses(code, Op::kLoop) && u_.tile == u_.program.schedule.tile)
+      Run({"unroll", "simplify", "fold-by-ranges"});
+    if (ir::Uses(code, Op::kLoop) && ir::Contains(code, ir::CanFault)) {
+      Run({"hoist"});
+      // A CPU runs ahead by itself, and would mispredict the end of one more loop.
+      if (!u_.OnCpu()) Run({"look-ahead"});
     }
+    if (u_.HasLanes()) Run({"split-clamped-loads"});
+    Run({"normalize-offsets", "narrow"});
+    if (u_.HasLanes()) Run({"narrow-to-halves"});
+    if (u_.OnCpu() && u_.tile != kOneElement) Run({"stage-columns"});
   }
-}
 
-void LowerElements(Program& program, ir::Kernel kernel, const Request& request) {
-  const Target& target = program.target;
-  const ir::Facts& facts = request.facts;
-  // The order of a floating sum must not change when the kernel comes to be specialised.
-  const bool ordered = HasOrderedReduction(kernel);
-  const ir::Facts general{
-      .size_bits = facts.size_bits, .short_rows = facts.short_rows, .stack_limit = facts.stack_limit};
-  const ir::Facts& planning_facts = ordered ? general : facts;
-  std::optional<ir::Kernel> unspecialized;
-  if (ordered) unspecialized = kernel;
+  ir::Region MakeVersion(const Halo& halo, const ir::Triple& tile) {
+    runner_.Note("a version for " + Print({.workers = u_.program.workers, .tile = tile, .halo = halo}));
+    u_.halo = halo;
+    u_.tile = tile;
+    u_.extent = kOneElement;
+    ir::Regs renamed;
+    ir::Region version = ir::Clone(u_.Kernel(), u_.Kernel().body, renamed);
+    OnRegion(u_.Kernel(), version, [&] { OptimizeVersion(); });
+    return version;
+  }
 
-  ir::Specialize(kernel, facts);
-  ir::FoldByRanges(kernel, facts, ir::DomainBounds(facts));
-  DumpKernel(kernel, "specialized");
+  Versions MakeVersions() {
+    const Schedule& schedule = u_.program.schedule;
+    Versions versions{.general = MakeVersion({}, kOneElement)};
+    if (schedule.tile != kOneElement || (u_.OnCpu() && schedule.halo != Halo{} && !schedule.masked))
+      versions.interior = MakeVersion(schedule.halo, schedule.tile);
+    versions.filling = std::move(u_.filling);
+    return versions;
+  }
 
-  const ir::Kernel& planned = unspecialized ? *unspecialized : kernel;
-  const ir::Usage usage = ir::FindUsage(planned);
-  const bool flat = IsFlat(planned, planning_facts, target);
-  program.schedule.flat = flat;
-  program.schedule.cost = usage.cost;
-  program.schedule.uneven = usage.has_long_loops;
-  Walked walked = PrepareWalk(std::move(kernel), facts, flat);
-  const PrivateAtomics atomics(walked.kernel, target, facts);
-  CpuLayout layout = unspecialized
-                         ? ChooseSchedule(program, PrepareWalk(std::move(*unspecialized), general, flat),
-                                          general, 0, true, atomics)
-                         : ChooseSchedule(program, walked, facts, request.tuning, false, atomics);
+  Unit Unspecialized() const {
+    Unit general = u_;
+    general.request.facts.shapes.clear();
+    general.request.facts.values.clear();
+    general.domain = ir::DomainBounds(general.Facts());
+    return general;
+  }
 
-  program.kernel = std::move(walked.kernel);
-  Elements elements(program, request, walked.box);
-  program.schedule.striding = ordered || !program.partials.empty();
-  if (!ordered) atomics.Adjust(program.schedule);
-  ir::Region body;
-  ir::Builder builder(program.kernel, body);
-  elements.GetReductions().Start(builder);
-  atomics.Around(program, builder, [&] {
-    if (target.isa == Isa::kCpu) {
-      if (!ordered) layout.anchor = ChooseAnchor(program, usage, walked.box);
-      if (!usage.has_loops && program.schedule.block[0] == 0) ChooseStreamed(program, request, usage);
-      EmitCpuWalk(program, elements, builder, layout);
-    } else {
-      EmitGpuWalk(program, elements, builder, layout.halo, facts);
-    }
-  });
-  elements.GetReductions().Finish(builder);
-  program.kernel.body = std::move(body);
-}
+  void ScheduleElements(Unit& planned, const ir::Usage& usage, const PrivateAtomics& atomics) {
+    Program& program = u_.program;
+    const ir::Kernel& kernel = planned.Kernel();
+    const std::optional<Schedule>& forced = u_.request.schedule;
+    Outline outline{kernel,
+                    program.target,
+                    u_.request,
+                    usage,
+                    planned.domain,
+                    program.workload.flat,
+                    planned.Facts().shapes.contains(ir::kDomain)};
+    outline.halo = forced ? forced->halo : ChooseHalo(kernel, planned.Facts(), outline.box, program.target);
+    outline.traits = FindTraits(kernel, planned.Facts(), outline.box, outline.halo);
+    if (!ordered_) atomics.Adjust(outline.traits, kernel);
+    // A second run would read what the first has written.
+    if (program.aliased) outline.traits.tileable_with_retry = false;
+    if (forced) CheckSchedule(*forced, outline);
+    std::vector<Schedule> proposals = ProposeSchedules(outline);
+    if (!outline.shape_known) proposals.resize(1);
+    Adopt(std::move(proposals));
+    program.hints.prefetches = program.schedule.prefetching;
+    if (!program.schedule.streamed) return;
+    for (const int output : StreamableOutputs(usage, u_.request))
+      program.hints.streamed.push_back(BufferObject(program, Argument::Kind::kStream, output));
+  }
+
+  void ScheduleGroups() {
+    Program& program = u_.program;
+    program.workload = FindGroupWorkload(u_.Kernel(), program.target, u_.Facts());
+    std::fill(u_.domain.end.begin() + program.workload.group.rank, u_.domain.end.end(), 1);
+    Adopt(ProposeGroupSchedules(u_.Kernel(), program.target, program.workload.group));
+    RequireOf(program.schedule, std::ranges::count(program.proposals, program.schedule) > 0,
+              "a kernel with groups takes only the schedules that are proposed for it");
+  }
+
+  void Adopt(std::vector<Schedule> proposals) {
+    Program& program = u_.program;
+    program.proposals = std::move(proposals);
+    program.schedule = u_.request.schedule.value_or(program.proposals.front());
+    program.workers = program.schedule.workers;
+    for (const Schedule& proposal : program.proposals) runner_.Note("proposed: " + Print(proposal));
+    runner_.Note("schedule: " + Print(program.schedule));
+  }
+
+  Elements StartWalk(const PrivateAtomics& atomics) {
+    Elements elements(u_.program);
+    u_.program.workload.striding = ordered_ || !u_.program.partials.empty();
+    if (!ordered_) atomics.Adjust(u_.program.workload);
+    return elements;
+  }
+
+  /// Replaces the element's code with what `emit` writes.
+  void EmitWalk(const std::function<void(ir::Builder&)>& emit) {
+    runner_.Run("walk", u_.Kernel(), [&] {
+      ir::Region body;
+      ir::Builder builder(u_.Kernel(), body);
+      emit(builder);
+      u_.Kernel().body = std::move(body);
+    });
+  }
+
+  void Run(Unit& unit, const Pass& pass) {
+    runner_.Run(pass.name, unit.Kernel(), [&] { pass.run(unit); });
+  }
+  void Run(Unit& unit, std::initializer_list<Named> passes) {
+    for (const Named& named : passes) Run(unit, named.pass);
+  }
+  void Run(std::initializer_list<Named> passes) { Run(u_, passes); }
+
+  Unit u_;
+  const bool ordered_ = ir::HasOrderedReduction(u_.Kernel());
+  Runner runner_;
+};
 
 }  // namespace
 
-Program Lower(ir::Kernel kernel, const Target& target, const Request& request) {
-  DumpKernel(kernel, "source");
-  Program program{.target = target, .math = request.math, .aliased = request.aliased};
-  const ir::Facts& facts = request.facts;
-  if (request.check_bounds) {
-    ir::ForgetOverflowPromises(kernel);
-  } else {
-    ir::RemoveBoundsChecks(kernel);
+Program Lower(ir::Kernel kernel, const Target& target, const Request& request, const PassWatcher& watcher) {
+  return Pipeline(std::move(kernel), target, request, watcher).Lower();
+}
+
+std::vector<std::string_view> PassNames() {
+  std::vector<std::string_view> names;
+  for (const Pass& pass : kPasses) names.push_back(pass.name);
+  return names;
+}
+
+ir::Kernel RunPasses(ir::Kernel kernel, const Target& target, const Request& request,
+                     std::span<const std::string> names) {
+  std::vector<Pass> passes;
+  for (const std::string& name : names) {
+    const auto* const pass = std::ranges::find(kPasses, name, &Pass::name);
+    if (pass == kPasses.end()) {
+      std::string known;
+      for (const Pass& other : kPasses) (known += " ") += other.name;
+      throw Unsupported("'" + name + "' is not a pass; they are" + known);
+    }
+    passes.push_back(*pass);
   }
-  if (request.math != MathMode::kExact && HasFma(target)) ir::FuseMultiplyAdds(kernel);
-  CheckPrivateMemory(kernel, facts, target);
-  if (HasGroups(kernel)) {
-    LowerGroups(program, std::move(kernel), request);
-  } else {
-    LowerElements(program, std::move(kernel), request);
-  }
-  ExpandAtomics(program);
-  if (target.isa == Isa::kCpu && program.workers > 1) SplitPrivateWords(program.kernel);
-  ir::Specialize(program.kernel, facts);
-  BindArguments(program);
-  CheckTeamMemory(program);
-  if (target.isa == Isa::kCpu) program.scratch_bytes = PlaceScratch(program).bytes;
-  DumpKernel(program.kernel, "lowered");
-  ir::Verify(program.kernel);
-  return program;
+  return Pipeline(std::move(kernel), target, request, {}).RunOnly(passes);
 }
 
 }  // namespace pbricks::codegen

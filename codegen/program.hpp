@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "codegen/schedule.hpp"
 #include "codegen/target.hpp"
 #include "ir/facts.hpp"
 
@@ -21,8 +22,8 @@ struct Request {
   bool aliased = false;
   /// Byte 0 of every stream lies, or would lie, at a multiple of 16.
   bool aligned = false;
-  /// Which of Program::tunings to use. 0 is the model's choice.
-  int tuning = 0;
+  /// Without one, Lower takes the first of Program::proposals.
+  std::optional<Schedule> schedule;
 
   bool operator==(const Request&) const = default;
 };
@@ -78,15 +79,13 @@ struct Partial {
   int count = 1;
 };
 
-/// How workers are laid over the domain. Only code generation reads it.
-struct Schedule {
-  bool flat = false;             ///< The kernel ignores positions, so the domain is walked as one row.
-  bool striding = false;         ///< GPU: the number of teams is bounded and each loops.
-  bool groups = false;           ///< A team runs whole groups of `team` elements.
+/// What the planning of dispatches needs to know of a kernel, besides its schedule.
+struct Workload {
+  bool flat = false;      ///< The kernel ignores positions, so the domain is walked as one row.
+  bool striding = false;  ///< GPU: the number of teams is bounded and each loops.
+  bool groups = false;    ///< A team runs whole groups, of the shape `group`.
+  ir::Extents group;
   bool uneven = false;           ///< An element may loop for long, so `cost` says little.
-  ir::Triple tile{1, 1, 1};      ///< The elements that one worker runs in lockstep.
-  ir::Triple team{0, 0, 0};      ///< A group's shape, or else a GPU team's; 0 if the dispatch decides.
-  ir::Triple block{0, 0, 0};     ///< CPU: the elements that a team should take; 0 if the dispatch decides.
   std::int64_t table_bytes = 0;  ///< Of the copies that each team makes of tables that it updates.
   double cost = 1;               ///< Of one element, as in ir::Usage.
 };
@@ -116,9 +115,10 @@ struct Program {
   std::int64_t partial_bytes = 0;
   /// CPU: the memory that each call needs, aligned to 64.
   std::int64_t scratch_bytes = 0;
-  /// How many values of Request::tuning give different code, all with the same results.
-  int tunings = 1;
+  Workload workload;
   Schedule schedule;
+  /// The schedules worth timing, the likeliest first. All give the same results.
+  std::vector<Schedule> proposals;
 };
 
 /// The name of the one function in compiled code.

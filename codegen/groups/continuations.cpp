@@ -25,9 +25,9 @@ class ContinuationFinder {
       : kernel_(kernel), exit_(kernel.NewLabel()), body_(kernel.body) {
     int count = 1;
     ir::Walk(body_, [&](Instruction& barrier) {
-      if (barrier.op == Op::kBarrier) barrier.a = count++;
+      if (barrier.op == Op::kBarrier) barrier = {.op = Op::kNextPhase, .a = count++};
     });
-    if (body_.empty() || !ir::IsTerminator(body_.back())) body_.push_back({.op = Op::kBarrier, .a = count});
+    if (body_.empty() || !ir::IsTerminator(body_.back())) body_.push_back({.op = Op::kNextPhase, .a = count});
     end_ = count;
   }
 
@@ -49,7 +49,7 @@ class ContinuationFinder {
   void Visit(const Region& region) {
     for (std::size_t i = 0; i < region.size(); ++i) {
       const Code rest = Code(region).subspan(i + 1);
-      if (region[i].op == Op::kBarrier && region[i].a != end_) Add(Resume(rest));
+      if (region[i].op == Op::kNextPhase && region[i].a != end_) Add(Resume(rest));
       open_.push_back({&region[i], rest});
       for (const Region& inner : region[i].regions) Visit(inner);
       open_.pop_back();
@@ -70,7 +70,7 @@ class ContinuationFinder {
     for (const Instruction& instruction : code) {
       if (instruction.regions.empty()) {
         out.push_back(instruction);
-        if (instruction.op != Op::kBarrier) continue;
+        if (instruction.op != Op::kNextPhase) continue;
         out.push_back({.op = Op::kBreak, .a = exit_});
         break;
       }

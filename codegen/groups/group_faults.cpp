@@ -1,5 +1,6 @@
 #include "codegen/groups/group_faults.hpp"
 
+#include <set>
 #include <utility>
 
 #include "ir/definitions.hpp"
@@ -22,18 +23,32 @@ class Marker {
 
   void Run(ir::Region& body) {
     while (std::exchange(changed_, false)) Visit(body, Unaware::kNobody);
+    AddPolls(body);
   }
 
  private:
+  void AddPolls(ir::Region& region) const {
+    ir::Region polling;
+    for (ir::Instruction& instruction : region) {
+      for (ir::Region& inner : instruction.regions) AddPolls(inner);
+      const bool marked = marked_.contains(&instruction);
+      const bool is_barrier = instruction.op == Op::kBarrier;
+      if (marked && !is_barrier) polling.push_back({.op = Op::kPollSubGroup});
+      polling.push_back(std::move(instruction));
+      if (marked && is_barrier) polling.push_back({.op = Op::kPollGroup});
+    }
+    region = std::move(polling);
+  }
+
   void Visit(ir::Region& region, Unaware now) {
     for (ir::Instruction& instruction : region) {
       const Op op = instruction.op;
       if (op == Op::kCheck) {
         now = Unaware::kSubGroupToo;
       } else if (op == Op::kBarrier) {
-        instruction.a = std::exchange(now, Unaware::kNobody) != Unaware::kNobody ? 1 : 0;
+        if (std::exchange(now, Unaware::kNobody) != Unaware::kNobody) marked_.insert(&instruction);
       } else if ((op == Op::kShuffle || op == Op::kBallot) && now == Unaware::kSubGroupToo) {
-        instruction.a = 1;
+        marked_.insert(&instruction);
         now = Unaware::kGroup;
       } else if (ir::IsBranch(instruction)) {
         Raise((op == Op::kBreak ? at_end_ : at_top_)[instruction.a], now);
@@ -61,12 +76,13 @@ class Marker {
 
   std::vector<Unaware> at_end_;
   std::vector<Unaware> at_top_;
+  std::set<const ir::Instruction*> marked_;
   bool changed_ = true;
 };
 
 }  // namespace
 
-void MarkMeetingsAfterFaults(ir::Region& body, ir::Label labels) { Marker(labels).Run(body); }
+void AddFaultPolls(ir::Region& body, ir::Label labels) { Marker(labels).Run(body); }
 
 FaultFlag::FaultFlag(ir::Kernel& kernel, const GroupLayout& layout)
     : layout_(layout),

@@ -4,8 +4,9 @@
 
 namespace pbricks::codegen {
 
-/// Sets `a` to 1 in each barrier, shuffle and ballot that is the first since an item may have faulted.
-void MarkMeetingsAfterFaults(ir::Region& body, ir::Label labels);
+/// Finds each barrier, shuffle and ballot that is the first since an item may have faulted. It puts a
+/// `pollgroup` after such a barrier, and a `pollsubgroup` before the others.
+void AddFaultPolls(ir::Region& body, ir::Label labels);
 
 /// Tells a group that one of its items has faulted.
 ///

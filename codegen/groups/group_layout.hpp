@@ -23,8 +23,7 @@ struct GroupLayout {
   ir::Reg LocalIndex(ir::Builder& builder) const;
 };
 
-/// Also sets the program's workers, schedule and tunings. Throws Unsupported if the group is too large.
-GroupLayout ChooseGroupLayout(Program& program, const ir::Kernel& kernel, const Request& request);
+GroupLayout LayOutGroup(const Program& program);
 
 /// Which registers are the same for all the items of a group.
 ir::Uniformity FindGroupUniformity(ir::Kernel kernel);

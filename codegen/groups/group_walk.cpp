@@ -25,25 +25,25 @@ using ir::Type;
 /// a GPU thread that has faulted still finds the barrier where the others wait.
 class GroupWalk {
  public:
-  GroupWalk(Program& program, Elements& elements, ir::Builder& builder, const GroupLayout& layout,
-            const std::vector<int>& arrays)
+  GroupWalk(Program& program, Elements& elements, ir::Builder& builder, ir::Region version,
+            const GroupLayout& layout, const std::vector<int>& arrays)
       : program_(program),
         kernel_(program.kernel),
         elements_(elements),
         b_(builder),
         layout_(layout),
         arrays_(arrays),
-        whole_(elements.Version()) {
+        whole_(std::move(version)) {
     // A team's next group reuses the memory of this one.
     const bool shares = !arrays.empty() || ir::Uses(whole_, Op::kBarrier);
-    if (shares && !layout.on_cpu && program.schedule.striding &&
+    if (shares && !layout.on_cpu && program.workload.striding &&
         (whole_.empty() || !ir::IsTerminator(whole_.back())))
       whole_.push_back({.op = Op::kBarrier});
     const bool has_barriers = ir::Uses(whole_, Op::kBarrier);
     if (ir::Contains(whole_, ir::CanFault) &&
         (has_barriers || ir::Uses(whole_, Op::kShuffle) || ir::Uses(whole_, Op::kBallot))) {
       flag_.emplace(kernel_, layout);
-      MarkMeetingsAfterFaults(whole_, kernel_.labels);
+      AddFaultPolls(whole_, kernel_.labels);
     }
     if (layout.on_cpu || (flag_ && has_barriers && !EndsFaultedThreads()))
       OnRegion(kernel_, whole_, [&] { phases_ = SplitAtBarriers(kernel_, layout); });
@@ -64,12 +64,6 @@ class GroupWalk {
   }
 
  private:
-  /// Where an item's code leads.
-  struct Exits {
-    Label faulted;
-    Label abandoned;
-  };
-
   bool EndsFaultedThreads() const { return flag_ && program_.target.isa == Isa::kPtx; }
 
   void Descend(int axis) {
@@ -84,7 +78,7 @@ class GroupWalk {
       const Reg first = b_.Add(word(Dispatch::kBegin), b_.Mul(team, word(Dispatch::kStep)));
       b_.For(first, b_.Binary(Op::kSMin, b_.Add(first, word(Dispatch::kStep)), word(Dispatch::kEnd)),
              b_.I64(1), visit);
-    } else if (program_.schedule.striding) {
+    } else if (program_.workload.striding) {
       b_.For(b_.Add(word(Dispatch::kBegin), team), word(Dispatch::kEnd), word(Dispatch::kTeams), visit);
     } else {
       visit(b_.Add(word(Dispatch::kBegin), team));
@@ -222,59 +216,31 @@ class GroupWalk {
   }
 
   void Place(const ir::Region& code, Reg turn) {
-    const auto run = [&](Label done, Label faulted) {
-      ir::Regs renamed(kernel_.registers.size(), ir::kNoReg);
-      if (phases_.turn != ir::kNoReg) renamed[phases_.turn] = turn;
-      ir::Region copy = ir::Clone(kernel_, code, renamed);
-      const Exits exits{faulted, EndsFaultedThreads() ? end_ : done};
-      OnRegion(kernel_, copy, [&] {
-        ir::Expand(kernel_, [&](ir::Builder& builder, const ir::Instruction& instruction, Reg& replacement) {
-          return Lower(builder, instruction, replacement, exits);
-        });
-      });
-      if (copy.empty() || !ir::IsTerminator(copy.back())) copy.push_back({.op = Op::kBreak, .a = done});
-      b_.Append(std::move(copy));
-    };
-    b_.Block({}, [&](Label done) {
-      if (!ir::Contains(code, ir::CanFault)) return run(done, done);
-      const ir::Regs fault = b_.Block({Type::kI32, Type::kI64}, [&](Label faulted) {
-        program_.hints.rare.push_back(faulted);
-        run(done, faulted);
-      });
-      RecordFault(program_, b_, FlatIndex(b_), fault[0], fault[1]);
-      b_.Break(EndsFaultedThreads() ? end_ : done);
-    });
+    Seat seat{.index = [this](ir::Builder& builder) { return FlatIndex(builder); },
+              .lower = std::bind_front(&GroupWalk::Lower, this)};
+    if (phases_.turn != ir::kNoReg) {
+      seat.renamed.assign(phases_.turn + 1, ir::kNoReg);
+      seat.renamed[phases_.turn] = turn;
+    }
+    if (flag_) seat.on_fault = [this](ir::Builder& builder) { flag_->Raise(builder); };
+    if (EndsFaultedThreads()) seat.abandon = end_;
+    elements_.Place(b_, code, seat);
   }
 
   bool Lower(ir::Builder& builder, const ir::Instruction& instruction, Reg& replacement,
-             const Exits& exits) const {
-    const auto fault = [&] {
-      if (flag_) flag_->Raise(builder);
-      builder.Break(exits.faulted, {builder.I32(instruction.a), instruction.operands.back()});
-    };
+             Label abandon) const {
     switch (instruction.op) {
       case Op::kLocalPosition: replacement = code_local_[instruction.a]; break;
       case Op::kGroupPosition: replacement = group_[instruction.a]; break;
-      case Op::kCheck: builder.When(builder.Not(instruction.operands[0]), fault); break;
-      case Op::kFault: fault(); break;
-      case Op::kPrint: RecordPrint(program_, builder, instruction, FlatIndex(builder)); break;
-      case Op::kReduce: elements_.GetReductions().Accumulate(builder, instruction, FlatIndex(builder)); break;
-      case Op::kBarrier: LowerBarrier(builder, instruction); break;
-      case Op::kShuffle:
-      case Op::kBallot:
-        if (flag_ && instruction.a != 0) flag_->TestSubGroup(builder, local_index_, exits.abandoned);
-        replacement =
-            builder.Emit(instruction.op, builder.TypeOf(instruction.Result()), instruction.operands);
+      case Op::kNextPhase: NoteChoice(builder, instruction.a); break;
+      case Op::kPollSubGroup: flag_->TestSubGroup(builder, local_index_, abandon); break;
+      case Op::kPollGroup:
+        // RunPhase tests between phases.
+        if (phases_.list.empty()) flag_->TestGroup(builder, end_);
         break;
       default: return false;
     }
     return true;
-  }
-
-  void LowerBarrier(ir::Builder& builder, const ir::Instruction& barrier) const {
-    if (!phases_.list.empty()) return NoteChoice(builder, barrier.a);
-    builder.Do(Op::kBarrier);
-    if (flag_ && barrier.a != 0) flag_->TestGroup(builder, end_);
   }
 
   Program& program_;
@@ -296,9 +262,9 @@ class GroupWalk {
 
 }  // namespace
 
-void EmitGroupWalk(Program& program, Elements& elements, ir::Builder& builder, const GroupLayout& layout,
-                   const std::vector<int>& arrays, const PrivateAtomics& atomics) {
-  GroupWalk(program, elements, builder, layout, arrays).Emit(atomics);
+void EmitGroupWalk(Program& program, Elements& elements, ir::Builder& builder, ir::Region version,
+                   const GroupLayout& layout, const std::vector<int>& arrays, const PrivateAtomics& atomics) {
+  GroupWalk(program, elements, builder, std::move(version), layout, arrays).Emit(atomics);
 }
 
 }  // namespace pbricks::codegen

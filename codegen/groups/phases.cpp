@@ -33,8 +33,8 @@ std::set<Reg> FindInputs(const Region& code) {
 
 std::set<int> FindSuccessors(const Region& code) {
   std::set<int> successors;
-  ir::Walk(code, [&](const Instruction& barrier) {
-    if (barrier.op == Op::kBarrier) successors.insert(static_cast<int>(barrier.a));
+  ir::Walk(code, [&](const Instruction& exit) {
+    if (exit.op == Op::kNextPhase) successors.insert(static_cast<int>(exit.a));
   });
   return successors;
 }

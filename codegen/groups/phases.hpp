@@ -11,7 +11,7 @@ namespace pbricks::codegen {
 struct Phase {
   /// Runs once before the items. It loads what they share.
   ir::Region prologue;
-  /// Runs for each item, which leaves through a `barrier` whose `a` is the next phase.
+  /// Runs for each item, which leaves through a `nextphase`.
   ir::Region items;
   /// The phases that may come next. The number of phases stands for the kernel's end.
   std::set<int> successors;

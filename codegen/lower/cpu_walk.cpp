@@ -15,15 +15,15 @@ constexpr std::int64_t kCacheLine = 64;
 
 class CpuWalk {
  public:
-  CpuWalk(Program& program, Elements& elements, ir::Builder& builder, const CpuLayout& layout)
+  CpuWalk(Program& program, Elements& elements, ir::Builder& builder, const Versions& versions)
       : program_(program),
         elements_(elements),
         b_(builder),
-        halo_(layout.halo),
-        masks_only_(layout.masks_only),
-        general_(elements.Version()) {}
+        halo_(program.schedule.halo),
+        versions_(versions) {}
 
-  void Emit(std::optional<int> anchor) {
+  void Emit() {
+    const int anchor = program_.schedule.anchor;
     FindBlock();
     b_.For(begin_[2], end_[2], b_.I64(1), [&](Reg z) {
       if (program_.schedule.tile[1] > 1) {
@@ -31,7 +31,8 @@ class CpuWalk {
         return;
       }
       b_.For(begin_[1], end_[1], b_.I64(1), [&](Reg y) {
-        ForEachVector(anchor ? AlignedStart(*anchor, y, z) : begin_[0], [&](Reg x) { EmitVector(x, y, z); });
+        ForEachVector(anchor >= 0 ? AlignedStart(anchor, y, z) : begin_[0],
+                      [&](Reg x) { EmitVector(x, y, z); });
       });
     });
   }
@@ -39,7 +40,7 @@ class CpuWalk {
  private:
   void FindBlock() {
     for (int axis = 0; axis < 3; ++axis) {
-      if (axis > 0 && program_.schedule.flat) {
+      if (axis > 0 && program_.workload.flat) {
         begin_[axis] = b_.I64(0);
         end_[axis] = b_.I64(1);
         continue;
@@ -87,16 +88,16 @@ class CpuWalk {
 
   void EmitMasked(Reg x, Reg y, Reg z) {
     b_.When(b_.And(b_.Not(Below(x, begin_[0])), Below(x, end_[0])),
-            [&] { elements_.Place(b_, general_, {b_.Add(x, lane_), y, z}); });
+            [&] { elements_.Place(b_, versions_.general, {b_.Add(x, lane_), y, z}); });
   }
 
   void EmitVector(Reg x, Reg y, Reg z) {
     if (program_.workers == 1 && halo_ == Halo{}) {
-      elements_.Place(b_, general_, {x, y, z});
-    } else if (masks_only_) {
+      elements_.Place(b_, versions_.general, {x, y, z});
+    } else if (program_.schedule.masked) {
       EmitMasked(x, y, z);
     } else {
-      const ir::Region interior = halo_ == Halo{} ? general_ : elements_.Version(halo_);
+      const ir::Region& interior = halo_ == Halo{} ? versions_.general : versions_.interior;
       b_.Either(
           IsWhole(x), [&] { elements_.Place(b_, interior, {b_.Add(x, lane_), y, z}); },
           [&] { EmitMasked(x, y, z); });
@@ -109,12 +110,10 @@ class CpuWalk {
     const Reg tiles =
         b_.Select(IsWhole(x), b_.With(Op::kSDiv, b_.Sub(end_[1], begin_[1]), tile[1]), b_.I64(0));
     const Reg rest = b_.Add(begin_[1], b_.With(Op::kMul, tiles, tile[1]));
-    ir::Region version = elements_.Version(halo_, tile);
-    const ir::Region filling = elements_.StageColumns(version, halo_, tile);
     b_.When(b_.With(Op::kNe, tiles, 0),
-            [&] { elements_.Place(b_, filling, {b_.Add(x, lane_), begin_[1], z}); });
+            [&] { elements_.Place(b_, versions_.filling, {b_.Add(x, lane_), begin_[1], z}); });
     b_.For(begin_[1], rest, b_.I64(tile[1]),
-           [&](Reg y) { elements_.Place(b_, version, {b_.Add(x, lane_), y, z}); });
+           [&](Reg y) { elements_.Place(b_, versions_.interior, {b_.Add(x, lane_), y, z}); });
     b_.For(rest, end_[1], b_.I64(1), [&](Reg y) { EmitMasked(x, y, z); });
   }
 
@@ -122,8 +121,7 @@ class CpuWalk {
   Elements& elements_;
   ir::Builder& b_;
   Halo halo_;
-  bool masks_only_;
-  ir::Region general_;
+  const Versions& versions_;
   Position begin_{};
   Position end_{};
   Reg low_ = ir::kNoReg;  ///< The block's part of the interior, on x.
@@ -134,8 +132,8 @@ class CpuWalk {
 
 }  // namespace
 
-void EmitCpuWalk(Program& program, Elements& elements, ir::Builder& builder, const CpuLayout& layout) {
-  CpuWalk(program, elements, builder, layout).Emit(layout.anchor);
+void EmitCpuWalk(Program& program, Elements& elements, ir::Builder& builder, const Versions& versions) {
+  CpuWalk(program, elements, builder, versions).Emit();
 }
 
 }  // namespace pbricks::codegen

@@ -1,49 +1,41 @@
 #pragma once
 
-#include <array>
 #include <functional>
+#include <optional>
 
 #include "codegen/lower/reductions.hpp"
 #include "codegen/program.hpp"
-#include "ir/builder.hpp"
+#include "codegen/schedule/positions.hpp"
 
 namespace pbricks::codegen {
-
-using Position = std::array<ir::Reg, 3>;
-
-/// How far the interior keeps from the low and the high edge of each axis.
-struct Halo {
-  ir::Triple low{0, 0, 0};
-  ir::Triple high{0, 0, 0};
-
-  bool operator==(const Halo&) const = default;
-};
 
 /// Runs passes, which work on a kernel's body, on another region of that kernel.
 void OnRegion(ir::Kernel& kernel, ir::Region& region, const std::function<void()>& passes);
 
-/// Writes `index` in terms of positions. In a flat walk, x is the index and the positions follow.
-void UsePositions(ir::Kernel& kernel, bool flat);
+/// What a walk knows of the place where it puts a version.
+struct Seat {
+  /// Emits the element's flat index.
+  std::function<ir::Reg(ir::Builder&)> index;
+  /// As an ir::Expander, for the instructions that only the walk can lower. A break to the label gives
+  /// the element up.
+  std::function<bool(ir::Builder&, const ir::Instruction&, ir::Reg& replacement, ir::Label)> lower;
+  /// Emits what an element does as soon as it faults, if anything.
+  std::function<void(ir::Builder&)> on_fault;
+  /// Where an element that is given up goes, if not simply past its code.
+  std::optional<ir::Label> abandon;
+  /// The values of the registers that the version uses but does not define, as ir::Clone takes them.
+  ir::Regs renamed;
+};
 
-/// Writes `neighbor` as a sum, which is clamped unless `halo` keeps it inside.
-void ExpandNeighbors(ir::Kernel& kernel, const ir::Facts& facts, const ir::Box& box, const Halo& halo);
-
-/// The positions where a tile that lies inside `halo` can start.
-ir::Box TileStarts(ir::Box box, const Halo& halo, const ir::Triple& tile = {1, 1, 1});
-
-/// Makes versions of an element's code, and places them in the code that walks the domain.
+/// Places versions of an element's code in the code that walks the domain.
 class Elements {
  public:
-  /// Takes the kernel's body, which UsePositions has prepared. `box` bounds the positions.
-  Elements(Program& program, const Request& request, const ir::Box& box);
+  /// Lays out the reductions of the program's kernel, whose body must still be the element's.
+  explicit Elements(Program& program) : program_(program), reductions_(program) {}
 
-  /// The code for a tile that lies within the domain, inside `halo`.
-  ir::Region Version(const Halo& halo = {}, const ir::Triple& tile = {1, 1, 1});
-
-  /// Applies ir::StageColumns to a version made with the same halo and tile.
-  ir::Region StageColumns(ir::Region& version, const Halo& halo, const ir::Triple& tile);
-
-  /// Emits a copy that runs at `position`, with its checks, reductions and prints lowered.
+  /// Emits a copy of `version` with its checks, reductions and prints lowered.
+  void Place(ir::Builder& builder, const ir::Region& version, Seat seat);
+  /// The same for a version that takes its place from `position`.
   void Place(ir::Builder& builder, const ir::Region& version, const Position& position);
 
   /// The domain's length on an axis of the walk.
@@ -54,10 +46,7 @@ class Elements {
 
  private:
   Program& program_;
-  const Request& request_;
-  ir::Box box_;
   Reductions reductions_;
-  ir::Region body_;
 };
 
 }  // namespace pbricks::codegen

@@ -11,17 +11,18 @@ using ir::Type;
 
 class GpuWalk {
  public:
-  GpuWalk(Program& program, Elements& elements, ir::Builder& builder, const Halo& halo,
+  GpuWalk(Program& program, Elements& elements, ir::Builder& builder, const Versions& versions,
           const ir::Facts& facts)
       : program_(program),
         elements_(elements),
         b_(builder),
-        halo_(halo),
+        versions_(versions),
+        halo_(program.schedule.halo),
         tile_(program.schedule.tile),
         type_(facts.size_bits <= 31 ? Type::kI32 : Type::kI64) {
     const auto domain = facts.shapes.find(ir::kDomain);
     if (domain != facts.shapes.end()) domain_ = &domain->second;
-    axes_ = program.schedule.flat ? 1 : domain_ != nullptr ? domain_->rank : 3;
+    axes_ = program.workload.flat ? 1 : domain_ != nullptr ? domain_->rank : 3;
   }
 
   void Emit() {
@@ -37,7 +38,7 @@ class GpuWalk {
       const Reg first_tile = b_.With(Op::kUDiv, begin_[axis], tile_[axis]);
       start_[axis] =
           b_.With(Op::kMul, b_.Add(first_tile, b_.Add(b_.Binary(Op::kShl, team, shift), local)), tile_[axis]);
-      if (program_.schedule.striding)
+      if (program_.workload.striding)
         step_[axis] =
             b_.With(Op::kMul, b_.Binary(Op::kShl, Word(Dispatch::kTeams, axis), shift), tile_[axis]);
     }
@@ -50,7 +51,7 @@ class GpuWalk {
   }
 
   Reg TeamShift(int axis) {
-    if (domain_ == nullptr && !program_.schedule.flat) return Word(Dispatch::kStep, axis);
+    if (domain_ == nullptr && !program_.workload.flat) return Word(Dispatch::kStep, axis);
     return b_.Const(type_, TeamShifts(program_, domain_ != nullptr ? *domain_ : ir::Extents{})[axis]);
   }
 
@@ -58,7 +59,7 @@ class GpuWalk {
   void Descend(int axis) {
     if (axis < 0) {
       EmitTile();
-    } else if (!program_.schedule.striding) {
+    } else if (!program_.workload.striding) {
       at_[axis] = start_[axis];
       b_.When(b_.Binary(Op::kULt, at_[axis], end_[axis]), [&] { Descend(axis - 1); });
     } else {
@@ -79,7 +80,7 @@ class GpuWalk {
 
   void EmitTile() {
     if (tile_ == ir::Triple{1, 1, 1}) {
-      elements_.Place(b_, elements_.Version(), Widen(at_));
+      elements_.Place(b_, versions_.general, Widen(at_));
       return;
     }
     Reg whole = b_.Bool(true);
@@ -93,7 +94,7 @@ class GpuWalk {
       whole = b_.And(whole, b_.Not(b_.With(Op::kULt, at_[axis], halo_.low[axis])));
       whole = b_.And(whole, b_.Binary(Op::kULe, b_.With(Op::kAdd, past, halo_.high[axis]), length));
     }
-    ir::Region version = elements_.Version(halo_, tile_);
+    ir::Region version = versions_.interior;
     b_.Block({}, [&](ir::Label done) {
       b_.When(whole, [&] {
         b_.Block({}, [&](ir::Label retry) {
@@ -132,13 +133,14 @@ class GpuWalk {
                inside = b_.And(inside, b_.And(b_.Binary(Op::kULe, begin_[axis], at[axis]),
                                               b_.Binary(Op::kULt, at[axis], end_[axis])));
              }
-             b_.When(inside, [&] { elements_.Place(b_, elements_.Version(), Widen(at)); });
+             b_.When(inside, [&] { elements_.Place(b_, versions_.general, Widen(at)); });
            });
   }
 
   Program& program_;
   Elements& elements_;
   ir::Builder& b_;
+  const Versions& versions_;
   Halo halo_;
   ir::Triple tile_;
   Type type_;
@@ -153,9 +155,9 @@ class GpuWalk {
 
 }  // namespace
 
-void EmitGpuWalk(Program& program, Elements& elements, ir::Builder& builder, const Halo& halo,
+void EmitGpuWalk(Program& program, Elements& elements, ir::Builder& builder, const Versions& versions,
                  const ir::Facts& facts) {
-  GpuWalk(program, elements, builder, halo, facts).Emit();
+  GpuWalk(program, elements, builder, versions, facts).Emit();
 }
 
 }  // namespace pbricks::codegen

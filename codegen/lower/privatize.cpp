@@ -5,8 +5,10 @@
 #include <set>
 #include <utility>
 
+#include "codegen/lower/elements.hpp"
 #include "codegen/lower/team_memory.hpp"
 #include "ir/analysis/ranges.hpp"
+#include "ir/analysis/usage.hpp"
 #include "ir/definitions.hpp"
 #include "ir/passes/tile.hpp"
 
@@ -26,41 +28,17 @@ constexpr std::int64_t kMostTableBytesOnGpu = 32 << 10;
 constexpr std::int64_t kSpareGroupBytes = 9 << 10;
 constexpr std::int64_t kTypicalTrips = 32;
 
-/// What a kernel does with one stream.
-struct Updates {
-  const ir::Instruction* first = nullptr;
-  bool alike = true;  ///< All are atomics of one kind, with unused results.
-  bool fixed = true;  ///< All offsets are constants.
-  std::set<std::int64_t> offsets;
-};
-
-std::vector<bool> FindUsed(const ir::Kernel& kernel) {
-  std::vector<bool> used(kernel.registers.size());
-  ir::Walk(kernel.body, [&](const ir::Instruction& user) {
-    for (const Reg operand : user.operands) used[operand] = true;
-  });
-  return used;
-}
-
-std::map<int, Updates> FindUpdates(const ir::Kernel& kernel) {
-  const std::vector<bool> used = FindUsed(kernel);
+/// The offsets at which the kernel accesses an object, if all are constants.
+std::optional<std::set<std::int64_t>> FindFixedOffsets(const ir::Kernel& kernel, int object) {
   const ir::Definitions definitions(kernel);
-  std::map<int, Updates> streams;
-  ir::Walk(kernel.body, [&](const ir::Instruction& access) {
-    if (!ir::IsAccess(access) || kernel.objects[access.a].kind != ir::ObjectKind::kStream) return;
-    Updates& updates = streams[static_cast<int>(access.a)];
-    if (updates.first == nullptr) updates.first = &access;
-    const Type type = ir::AccessType(kernel, access);
-    updates.alike = updates.alike && access.op == Op::kAtomic && !used[access.Result()] &&
-                    access.b == updates.first->b &&
-                    static_cast<ir::Combiner>(access.b) != ir::Combiner::kExchange &&
-                    type == ir::AccessType(kernel, *updates.first) &&
-                    ir::ByteWidth(type) == kernel.parameters[kernel.objects[access.a].parameter].element_size;
+  std::set<std::int64_t> offsets;
+  const bool varies = ir::Contains(kernel.body, [&](const ir::Instruction& access) {
+    if (!ir::IsAccess(access) || access.a != object) return false;
     const auto offset = definitions.Constant(access.operands[0]);
-    updates.fixed = updates.fixed && offset;
-    if (offset) updates.offsets.insert(*offset);
+    if (offset) offsets.insert(*offset);
+    return !offset;
   });
-  return streams;
+  return varies ? std::nullopt : std::optional(offsets);
 }
 
 std::int64_t FreeTeamBytes(const ir::Kernel& kernel, const Target& target) {
@@ -79,18 +57,9 @@ bool IsWorthCopying(std::int64_t slots, const ir::Kernel& kernel, const Target& 
   const bool is_cpu = target.isa == Isa::kCpu;
   std::int64_t teams = is_cpu ? 16 : std::int64_t{2} * target.compute_units;
   // Teams cannot be made fewer and longer if that would change the order of a sum.
-  if (HasOrderedReduction(kernel)) teams *= is_cpu ? 16 : 4;
+  if (ir::HasOrderedReduction(kernel)) teams *= is_cpu ? 16 : 4;
   const std::int64_t trips = ir::Uses(kernel.body, Op::kLoop) ? kTypicalTrips : 1;
   return domain != nullptr && domain->Size() >= 4 * teams * slots / trips;
-}
-
-/// True if an element does the same, and so faults the same, when it runs a second time.
-bool IsRepeatable(const ir::Kernel& kernel) {
-  const std::vector<bool> used = FindUsed(kernel);
-  return !ir::Contains(kernel.body, [&](const ir::Instruction& access) {
-    if (!ir::IsAccess(access) || access.results.empty() || !used[access.Result()]) return false;
-    return !ir::IsPrivate(kernel.objects[access.a]) && !ir::IsReadOnly(kernel, kernel.objects[access.a]);
-  });
 }
 
 }  // namespace
@@ -160,14 +129,18 @@ class PrivateAtomics::Copies {
 
 PrivateAtomics::PrivateAtomics(const ir::Kernel& kernel, const Target& target, const ir::Facts& facts) {
   std::int64_t free_bytes = FreeTeamBytes(kernel, target);
-  for (const auto& [object, updates] : FindUpdates(kernel)) {
-    if (!updates.alike) continue;
-    Stream stream{object, static_cast<ir::Combiner>(updates.first->b),
-                  ir::AccessType(kernel, *updates.first)};
-    const ir::Extents* shape = ir::FindShape(kernel, facts, kernel.objects[object].parameter);
+  const auto updates = ir::FindSoleUpdates(kernel);
+  for (int object = 0; object < std::ssize(kernel.objects); ++object) {
+    if (kernel.objects[object].kind != ir::ObjectKind::kStream) continue;
+    const int parameter = kernel.objects[object].parameter;
+    const std::optional<ir::Update>& update = updates[parameter];
+    if (!update || ir::ByteWidth(update->type) != kernel.parameters[parameter].element_size) continue;
+    Stream stream{object, update->combiner, update->type};
+    const ir::Extents* shape = ir::FindShape(kernel, facts, parameter);
     const std::int64_t slots = shape != nullptr ? shape->Size() : 0;
-    if (updates.fixed && updates.offsets.size() <= kMostFixedSlots) {
-      stream.offsets.assign(updates.offsets.begin(), updates.offsets.end());
+    const auto offsets = FindFixedOffsets(kernel, object);
+    if (offsets && offsets->size() <= kMostFixedSlots) {
+      stream.offsets.assign(offsets->begin(), offsets->end());
     } else if (slots > 0 && slots <= free_bytes / ir::ByteWidth(stream.type) &&
                IsWorthCopying(slots, kernel, target, facts)) {
       stream.table_bytes = slots * ir::ByteWidth(stream.type);
@@ -189,12 +162,12 @@ void PrivateAtomics::Adjust(Traits& traits, const ir::Kernel& kernel) const {
   traits.updates_tables =
       std::ranges::any_of(streams_, [](const Stream& stream) { return stream.table_bytes > 0; });
   traits.tileable_with_retry =
-      IsRepeatable(kernel) && ir::CanTile(kernel, true) && ReducesOncePerElement(kernel);
+      ir::IsRepeatable(kernel) && ir::CanTile(kernel, true) && ir::ReducesOncePerElement(kernel);
 }
 
-void PrivateAtomics::Adjust(Schedule& schedule) const {
-  schedule.striding = schedule.striding || Any();
-  for (const Stream& stream : streams_) schedule.table_bytes += stream.table_bytes;
+void PrivateAtomics::Adjust(Workload& workload) const {
+  workload.striding = workload.striding || Any();
+  for (const Stream& stream : streams_) workload.table_bytes += stream.table_bytes;
 }
 
 void PrivateAtomics::Around(Program& program, ir::Builder& builder, const std::function<void()>& walk) const {

@@ -3,6 +3,7 @@
 #include <functional>
 #include <vector>
 
+#include "codegen/program.hpp"
 #include "codegen/schedule/traits.hpp"
 
 namespace pbricks::codegen {
@@ -20,7 +21,7 @@ class PrivateAtomics {
   /// Corrects the traits, which were found as if the atomics stayed.
   void Adjust(Traits& traits, const ir::Kernel& kernel) const;
   /// Makes teams long enough to pay for their copies.
-  void Adjust(Schedule& schedule) const;
+  void Adjust(Workload& workload) const;
 
   /// Emits `walk`, the code that runs a team's elements, between the start and the end of the copies.
   /// Every worker must reach it.

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <map>
-#include <set>
 
 #include "codegen/lower/interface.hpp"
 #include "codegen/lower/team_memory.hpp"
@@ -154,22 +153,6 @@ void Reductions::FinishValue(ir::Builder& builder, const Partial& partial, int o
     }
     builder.Store(BufferObject(program_, Argument::Kind::kPartials), offset,
                   builder.Load(partial.type, object, start));
-  });
-}
-
-bool HasOrderedReduction(const ir::Kernel& kernel) {
-  return ir::Contains(kernel.body, [&](const ir::Instruction& instruction) {
-    if (ir::IsAccess(instruction)) return kernel.objects[instruction.a].kind == ir::ObjectKind::kAccumulator;
-    return instruction.op == Op::kReduce && ir::IsFloat(kernel.TypeOf(instruction.operands[0])) &&
-           static_cast<ir::Combiner>(instruction.b) <= ir::Combiner::kMul;
-  });
-}
-
-bool ReducesOncePerElement(const ir::Kernel& kernel) {
-  std::set<std::int64_t> parameters;
-  return !ir::Contains(kernel.body, [&](const ir::Instruction& instruction) {
-    if (instruction.op == Op::kLoop) return ir::Uses(instruction.regions[0], Op::kReduce);
-    return instruction.op == Op::kReduce && !parameters.insert(instruction.a).second;
   });
 }
 

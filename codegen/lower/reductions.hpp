@@ -29,10 +29,4 @@ class Reductions {
   std::vector<int> objects_;  ///< By partial.
 };
 
-/// True if the result depends on the order in which values are joined.
-bool HasOrderedReduction(const ir::Kernel& kernel);
-
-/// True if a tile in lockstep would reduce in the same order as its elements one by one.
-bool ReducesOncePerElement(const ir::Kernel& kernel);
-
 }  // namespace pbricks::codegen

@@ -28,17 +28,6 @@ void RecordFault(Program& program, ir::Builder& builder, Reg index, Reg site, Re
   builder.When(is_lowest, [&] { builder.For(builder.I64(0), builder.I64(4), builder.I64(1), record); });
 }
 
-void BreakOnFault(ir::Builder& builder, const ir::Instruction& instruction, ir::Label faulted) {
-  const auto leave = [&] {
-    builder.Break(faulted, {builder.I32(instruction.a), instruction.operands.back()});
-  };
-  if (instruction.op == Op::kFault) {
-    leave();
-  } else {
-    builder.When(builder.Not(instruction.operands[0]), leave);
-  }
-}
-
 void RecordPrint(Program& program, ir::Builder& builder, const ir::Instruction& print, Reg index) {
   const int buffer = BufferObject(program, Argument::Kind::kPrints);
   const auto count = static_cast<std::int64_t>(print.operands.size());

@@ -9,9 +9,6 @@ namespace pbricks::codegen {
 /// Writes a fault of the element at flat `index` to the Status. `site` is an i32, `value` an i64.
 void RecordFault(Program& program, ir::Builder& builder, ir::Reg index, ir::Reg site, ir::Reg value);
 
-/// Emits a `check` or `fault` as a break to `faulted`, whose results are the site and the value.
-void BreakOnFault(ir::Builder& builder, const ir::Instruction& instruction, ir::Label faulted);
-
 /// Emits a `print` as a record in the kPrints buffer.
 void RecordPrint(Program& program, ir::Builder& builder, const ir::Instruction& print, ir::Reg index);
 

@@ -1,25 +1,22 @@
 // The code that takes a team's workers over their part of the domain.
 #pragma once
 
-#include <optional>
-
 #include "codegen/lower/elements.hpp"
 
 namespace pbricks::codegen {
 
-struct CpuLayout {
-  Halo halo;
-  /// The vectors are laid so that those of this stream parameter start cache lines.
-  std::optional<int> anchor;
-  /// A version without masks would cost more to compile than it saves.
-  bool masks_only = false;
+/// An element's code, optimised for each place where a walk puts it.
+struct Versions {
+  ir::Region general;   ///< For one element anywhere.
+  ir::Region interior;  ///< For a tile inside the halo. It is not made where it would be the same.
+  ir::Region filling;   ///< CPU: fills the copies that a column of tiles reads; see ir::StageColumns.
 };
 
 /// Lanes lie along x. Whole vectors inside the halo run without masks or clamps, and the rest with.
-void EmitCpuWalk(Program& program, Elements& elements, ir::Builder& builder, const CpuLayout& layout);
+void EmitCpuWalk(Program& program, Elements& elements, ir::Builder& builder, const Versions& versions);
 
 /// Each thread takes a tile. One that crosses the halo or the end of the task runs element by element.
-void EmitGpuWalk(Program& program, Elements& elements, ir::Builder& builder, const Halo& halo,
+void EmitGpuWalk(Program& program, Elements& elements, ir::Builder& builder, const Versions& versions,
                  const ir::Facts& facts);
 
 }  // namespace pbricks::codegen

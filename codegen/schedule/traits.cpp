@@ -5,6 +5,7 @@
 #include <set>
 
 #include "ir/analysis/ranges.hpp"
+#include "ir/analysis/usage.hpp"
 #include "ir/definitions.hpp"
 #include "ir/passes/offsets.hpp"
 #include "ir/passes/range_folding.hpp"
@@ -38,7 +39,7 @@ class TraitFinder {
     for (const std::int64_t object : private_objects_) traits_.private_bytes += kernel_.objects[object].size;
     for (const auto& [object, loads] : row_loads_) traits_.reads_other_rows |= loads > 2;
     traits_.mostly_double = doubles_ > 0;
-    traits_.tileable = ir::CanTile(kernel_) && ReducesOncePerElement(kernel_);
+    traits_.tileable = ir::CanTile(kernel_) && ir::ReducesOncePerElement(kernel_);
     return traits_;
   }
 

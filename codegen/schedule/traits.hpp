@@ -1,6 +1,6 @@
 #pragma once
 
-#include "codegen/lower/elements.hpp"
+#include "codegen/schedule/positions.hpp"
 
 namespace pbricks::codegen {
 

@@ -10,10 +10,6 @@ namespace pbricks::ir {
 std::unordered_map<Reg, std::int64_t> FindCounterMultiples(const Kernel& kernel,
                                                            const Definitions& definitions);
 
-/// Puts `factor` trips into one, in each innermost loop of at most `largest` instructions that
-/// counts to a constant. Every trip keeps its exit test; FoldByRanges removes those it can.
-void UnrollLoops(Kernel& kernel, int factor, std::int64_t largest);
-
 /// A loop with one exit and one `continue`, whose counter goes from a constant to a constant.
 struct CountedLoop {
   Reg counter;

@@ -151,4 +151,55 @@ class UsageFinder {
 
 Usage FindUsage(const Kernel& kernel) { return UsageFinder(kernel).Run(); }
 
+std::vector<bool> FindUsedRegisters(const Kernel& kernel) {
+  std::vector<bool> used(kernel.registers.size());
+  Walk(kernel.body, [&](const Instruction& user) {
+    for (const Reg operand : user.operands) used[operand] = true;
+  });
+  return used;
+}
+
+bool HasOrderedReduction(const Kernel& kernel) {
+  const auto rounds = [&](const Instruction& reduce) {
+    return reduce.op == Op::kReduce && IsFloat(kernel.TypeOf(reduce.operands[0])) &&
+           static_cast<Combiner>(reduce.b) <= Combiner::kMul;
+  };
+  return Contains(kernel.body, rounds) ||
+         std::ranges::count(kernel.parameters, ParameterKind::kCustomReduce, &Parameter::kind) > 0;
+}
+
+bool ReducesOncePerElement(const Kernel& kernel) {
+  std::set<std::int64_t> parameters;
+  return !Contains(kernel.body, [&](const Instruction& instruction) {
+    if (instruction.op == Op::kLoop) return Uses(instruction.regions[0], Op::kReduce);
+    return instruction.op == Op::kReduce && !parameters.insert(instruction.a).second;
+  });
+}
+
+bool IsRepeatable(const Kernel& kernel) {
+  const std::vector<bool> used = FindUsedRegisters(kernel);
+  return !Contains(kernel.body, [&](const Instruction& access) {
+    if (!IsAccess(access) || access.results.empty() || !used[access.Result()]) return false;
+    return !IsPrivate(kernel.objects[access.a]) && !IsReadOnly(kernel, kernel.objects[access.a]);
+  });
+}
+
+std::vector<std::optional<Update>> FindSoleUpdates(const Kernel& kernel) {
+  const std::vector<bool> used = FindUsedRegisters(kernel);
+  std::vector<std::optional<Update>> updates(kernel.parameters.size());
+  std::vector<bool> seen(kernel.parameters.size());
+  Walk(kernel.body, [&](const Instruction& access) {
+    if (!IsAccess(access) || kernel.objects[access.a].kind != ObjectKind::kStream) return;
+    const int parameter = kernel.objects[access.a].parameter;
+    const Update update{static_cast<Combiner>(access.b), AccessType(kernel, access)};
+    const bool blind = access.op == Op::kAtomic && !used[access.Result()] &&
+                       update.combiner != Combiner::kExchange &&
+                       kernel.parameters[parameter].element_size % ByteWidth(update.type) == 0;
+    const bool alike = !seen[parameter] || updates[parameter] == update;
+    updates[parameter] = blind && alike ? std::optional(update) : std::nullopt;
+    seen[parameter] = true;
+  });
+  return updates;
+}
+
 }  // namespace pbricks::ir

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <vector>
 
 #include "ir/facts.hpp"
@@ -33,6 +34,30 @@ struct Usage {
 };
 
 Usage FindUsage(const Kernel& kernel);
+
+/// By register: whether any instruction takes it as an operand.
+std::vector<bool> FindUsedRegisters(const Kernel& kernel);
+
+/// True if a reduction's result depends on the order in which values are joined.
+bool HasOrderedReduction(const Kernel& kernel);
+
+/// True if a tile in lockstep would reduce in the same order as its elements one by one.
+bool ReducesOncePerElement(const Kernel& kernel);
+
+/// True if an element does the same, and so faults the same, when it runs a second time.
+bool IsRepeatable(const Kernel& kernel);
+
+/// An atomic operator on one type.
+struct Update {
+  Combiner combiner = Combiner::kAdd;
+  Type type = Type::kI32;
+
+  bool operator==(const Update&) const = default;
+};
+
+/// By parameter: the commutative atomic that is all that the kernel does to the stream, if it never
+/// looks at the result. Copies of such a stream can start as Identity and be joined in any order.
+std::vector<std::optional<Update>> FindSoleUpdates(const Kernel& kernel);
 
 /// Whether a value at a constant offset is known to miss the object.
 inline bool IsOutside(const Object& object, std::int64_t offset, Type type) {

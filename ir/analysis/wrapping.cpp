@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <optional>
-#include <set>
 
 #include "ir/signature.hpp"
 
@@ -48,21 +47,6 @@ std::optional<Parts> Separate(const Affine& index, Interval range, const Bounds&
 }
 
 }  // namespace
-
-void ForgetOverflowPromises(Kernel& kernel) {
-  std::set<Reg> counters;
-  std::set<Reg> continued;
-  Walk(kernel.body, [&](const Instruction& instruction) {
-    counters.insert(instruction.parameters.begin(), instruction.parameters.end());
-    if (instruction.op == Op::kContinue)
-      continued.insert(instruction.operands.begin(), instruction.operands.end());
-  });
-  Walk(kernel.body, [&](Instruction& instruction) {
-    if (!instruction.no_signed_wrap || kernel.TypeOf(instruction.Result()) == Type::kI64) return;
-    instruction.no_signed_wrap = instruction.op == Op::kAdd && counters.contains(instruction.operands[0]) &&
-                                 continued.contains(instruction.Result());
-  });
-}
 
 std::unordered_map<const Instruction*, SplitOffset> SplitWrappingOffsets(const Kernel& kernel,
                                                                          const Facts& facts, const Box& box,

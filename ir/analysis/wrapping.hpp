@@ -8,10 +8,6 @@
 
 namespace pbricks::ir {
 
-/// Drops the source's promises that narrow arithmetic does not overflow. FoldByRanges restores those
-/// that it can prove. Only a loop's step keeps its promise: a sum of two ints cannot wrap into range.
-void ForgetOverflowPromises(Kernel& kernel);
-
 /// An offset as the sum of `plain` and of ints that are computed with wrap-around, each times a factor.
 struct SplitOffset {
   struct Wrapped {

@@ -1,7 +1,6 @@
 #include "runtime/jit/tuner.hpp"
 
 #include <algorithm>
-#include <charconv>
 #include <cstdlib>
 
 #include "codegen/compile.hpp"
@@ -62,8 +61,8 @@ std::unique_ptr<Code> Build(const ir::Kernel& kernel, Accelerator* device, const
   }
   Log(LogLevel::kInfo, Prefix(kernel.location) + (compiled ? "compiled" : "loaded") + " for " + place +
                            " with " + std::to_string(request.facts.shapes.size()) + " shapes and " +
-                           std::to_string(request.facts.values.size()) + " values fixed, tuning " +
-                           std::to_string(request.tuning));
+                           std::to_string(request.facts.values.size()) + " values fixed, as '" +
+                           Print(code->program.schedule) + "'");
   return code;
 }
 
@@ -85,7 +84,7 @@ void Variant::Pick(Choice& choice, Counters& counters) {
       throw;
     }
     debt_ = 3 * Patience() * compile_seconds_;
-    if (best_code_->program.tunings <= 1) tuning_ = false;
+    if (best_code_->program.proposals.size() <= 1) tuning_ = false;
   }
   const Code* trial = tuning_ && debt_ <= 0 ? StartTrial(counters) : nullptr;
   choice.variant = this;
@@ -98,7 +97,7 @@ const Code& Variant::Compiled(int tuning, Counters& counters) {
   std::unique_ptr<Code>& code = codes_[tuning];
   if (code) return *code;
   const double begin = Now();
-  request_.tuning = tuning;
+  if (tuning > 0) request_.schedule = codes_.at(0)->program.proposals[tuning];
   try {
     code = Build(kernel_.Ir(), device_, request_, counters);
   } catch (const DriverError& error) {
@@ -118,7 +117,7 @@ const Code& Variant::Compiled(int tuning, Counters& counters) {
 void Variant::Recall() {
   const std::optional<std::string> note = ReadNote(NoteKey());
   if (!note) return;
-  std::from_chars(note->data(), note->data() + note->size(), best_);
+  request_.schedule = codegen::ParseSchedule(*note);
   tuning_ = false;
 }
 
@@ -153,10 +152,11 @@ void Variant::Record(int tuning, bool is_trial, double seconds, std::int64_t ele
 void Variant::EndTrial() {
   trial_runs_ = 0;
   debt_ = trial_ > 0 ? Patience() * compile_seconds_ : 0;
-  if (++trial_ < codes_.begin()->second->program.tunings) return;
+  if (++trial_ < std::ssize(codes_.at(0)->program.proposals)) return;
   tuning_ = false;
-  WriteNote(NoteKey(), std::to_string(best_));
-  Log(LogLevel::kInfo, Prefix(kernel_.Ir().location) + "settled on tuning " + std::to_string(best_));
+  WriteNote(NoteKey(), Print(best_code_->program.schedule));
+  Log(LogLevel::kInfo,
+      Prefix(kernel_.Ir().location) + "settled on '" + Print(best_code_->program.schedule) + "'");
 }
 
 std::string Variant::NoteKey() const {

@@ -33,7 +33,7 @@ codegen::Program LowerTrial(const Trial& trial, const Variation& variation, bool
       .check_bounds = variation.check_bounds || faults,
       .aliased = trial.alias >= 0,
       .aligned = variation.aligned,
-      .tuning = variation.tuning};
+      .schedule = variation.schedule};
   request.facts.size_bits = variation.knowledge == Knowledge::kNothing ? 63 : 27;
   std::erase_if(request.facts.shapes, [&](const auto& entry) {
     const auto kind =
@@ -51,17 +51,21 @@ codegen::Program LowerTrial(const Trial& trial, const Variation& variation, bool
   return program;
 }
 
-void RequireAgreement(const Trial& trial, Variation variation, Machine& machine) {
+void RequireAgreement(const Trial& trial, const Variation& variation, Machine& machine) {
   INFO(Describe(variation));
-  int first = 0;  // Minimising stays with the tuning that failed.
   RequireFlawless(trial, [&](const Trial& candidate, const Result& expected) -> std::string {
-    for (variation.tuning = first;; ++variation.tuning) {
-      const codegen::Program program = LowerTrial(candidate, variation, expected.outcome.fault.has_value());
+    const bool faults = expected.outcome.fault.has_value();
+    const codegen::Program first = LowerTrial(candidate, variation, faults);
+    for (const codegen::Schedule& schedule : first.proposals) {
+      Variation forced = variation;
+      forced.schedule = codegen::ParseSchedule(Print(schedule));
+      const codegen::Program program =
+          schedule == first.schedule ? first : LowerTrial(candidate, forced, faults);
       const std::string flaw =
           Difference(candidate, expected, RunCompiled(candidate, program, variation, machine));
-      if (!flaw.empty()) return "at tuning " + std::to_string(first = variation.tuning) + ", " + flaw;
-      if (variation.tuning + 1 >= program.tunings) return "";
+      if (!flaw.empty()) return "with the schedule '" + Print(schedule) + "', " + flaw;
     }
+    return "";
   });
 }
 

@@ -18,7 +18,8 @@ struct Variation {
   bool aligned = true;
   /// Plans for a device so small that any domain fills its units and overflows its cache.
   bool as_if_large = false;
-  int tuning = 0;
+  /// Without one, the first that is proposed.
+  std::optional<codegen::Schedule> schedule;
   /// Unless 0, it seeds the cutting of the domain into boxes.
   std::uint64_t cuts = 0;
 };
@@ -30,7 +31,7 @@ codegen::Program LowerTrial(const Trial& trial, const Variation& variation, bool
 Result RunCompiled(const Trial& trial, const codegen::Program& program, const Variation& variation,
                    Machine& machine);
 
-/// Fails the test, showing a minimised kernel, unless every tuning agrees with the interpreter.
-void RequireAgreement(const Trial& trial, Variation variation, Machine& machine);
+/// Fails the test, showing a minimised kernel, unless every proposed schedule agrees with the interpreter.
+void RequireAgreement(const Trial& trial, const Variation& variation, Machine& machine);
 
 }  // namespace pbricks::test

@@ -44,10 +44,11 @@ void RequireCompiles(const Target& target, const std::vector<std::uint64_t>& see
                      const std::string& command = "") {
   const bool is_checked = !command.empty() && CanRun(command);
   for (const std::uint64_t seed : seeds) {
-    Variation variation = RandomVariation(seed, target);
-    variation.tuning = static_cast<int>(seed % 4);
-    INFO(Describe(variation) << ", tuning " << variation.tuning);
+    INFO(Describe(RandomVariation(seed, target)));
     RequireFlawless(GenerateTrial(seed, 50'000), [&](const Trial& trial, const Result&) -> std::string {
+      Variation variation = RandomVariation(seed, target);
+      const std::vector<codegen::Schedule> proposals = LowerTrial(trial, variation, false).proposals;
+      variation.schedule = proposals[seed % proposals.size()];
       const std::string code = codegen::Emit(LowerTrial(trial, variation, false));
       if (code.find(codegen::kEntryName) == std::string::npos) return "the code has no entry";
       return is_checked ? Complaint(command, code) : "";

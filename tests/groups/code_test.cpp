@@ -40,11 +40,11 @@ TEST_CASE("A histogram on a GPU loads 16 bytes at a time and counts in group mem
     bins.AtomicAdd(in.Current(), 1);
   };
   const codegen::Program program = Lowered(histogram, kPtx, {kLength, 256});
-  CHECK(program.schedule.striding);
+  CHECK(program.workload.striding);
   const std::string ptx = Emit(program);
   CHECK(Has(ptx, "ld.global.nc.v4"));
   CHECK(Has(ptx, ".shared.add"));
-  CHECK(Lowered(histogram, kPtx, {kLength, 1 << 20}).schedule.table_bytes == 0);
+  CHECK(Lowered(histogram, kPtx, {kLength, 1 << 20}).workload.table_bytes == 0);
 }
 
 TEST_CASE("Proved checks leave no code, and an item's neighbouring accesses merge") {

@@ -249,15 +249,16 @@ TEST_CASE("A variant that has run for long tries its tunings, and the fastest is
   runtime::Variant variant(kernel, nullptr, request, true);
   variant.Pick(choice, report);
   CHECK_FALSE(choice.is_trial);
-  const int last = choice.code->program.tunings - 1;
+  const int last = static_cast<int>(choice.code->program.proposals.size()) - 1;
+  const codegen::Schedule fastest = choice.code->program.proposals.back();
   REQUIRE(last > 0);
   for (int launch = 0; launch < 10 * (last + 1); ++launch) {
     choice.Record(choice.tuning == last ? 900 : 1000, extents.Size());
     variant.Pick(choice, report);
   }
-  CHECK((choice.tuning == last && !choice.is_trial));
+  CHECK((choice.code->program.schedule == fastest && !choice.is_trial));
   runtime::Variant(kernel, nullptr, request, true).Pick(choice, report);
-  CHECK((choice.tuning == last && !choice.is_trial));
+  CHECK((choice.code->program.schedule == fastest && !choice.is_trial));
 }
 
 TEST_CASE("One provider's devices give a floating sum the same bits, whatever their speeds") {

@@ -5,7 +5,10 @@
 #include <catch2/catch.hpp>
 #endif
 
+#include <cstdlib>
+
 int main(int argc, char** argv) {
+  setenv("PBRICKS_VERIFY", "1", 0);
   Catch::Session session;
   // Version 3 shuffles the tests, and differently on each MPI rank.
 #if __has_include(<catch2/catch_session.hpp>)

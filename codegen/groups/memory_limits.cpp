@@ -1,20 +1,17 @@
-#include "codegen/groups/groups.hpp"
+#include "codegen/groups/memory_limits.hpp"
 
 #include <algorithm>
-#include <utility>
 
-#include "codegen/groups/collectives.hpp"
-#include "codegen/groups/group_walk.hpp"
-#include "codegen/groups/separate_lanes.hpp"
 #include "codegen/scratch.hpp"
 #include "ir/analysis/ranges.hpp"
 #include "ir/definitions.hpp"
-#include "ir/passes/range_folding.hpp"
-#include "ir/passes/specialize.hpp"
 
 namespace pbricks::codegen {
 namespace {
 
+/// A driver sets this much aside for every thread that the device can hold.
+constexpr std::int64_t kMostPrivateBytesOnGpu = 64 << 10;
+constexpr std::int64_t kMostPrivateBytesOnCpu = 4 << 20;
 /// The emitter reaches a lane's private memory by 32-bit offsets, and each core needs its own.
 constexpr std::int64_t kMostPrivateBytesOfTeam = 256 << 20;
 
@@ -24,7 +21,8 @@ constexpr std::int64_t kMostPrivateBytesOfTeam = 256 << 20;
                     "; use smaller group arrays");
 }
 
-/// Makes the objects of GroupArray parameters plain group memory, and gives those that are used.
+}  // namespace
+
 std::vector<int> SizeGroupArrays(ir::Kernel& kernel, const ir::Facts& facts, const Target& target) {
   std::vector<int> arrays;
   for (int index = 0; index < std::ssize(kernel.objects); ++index) {
@@ -46,40 +44,20 @@ std::vector<int> SizeGroupArrays(ir::Kernel& kernel, const ir::Facts& facts, con
   return arrays;
 }
 
-}  // namespace
-
-bool HasGroups(const ir::Kernel& kernel) {
-  return std::ranges::count(kernel.parameters, ir::ParameterKind::kGroupItem, &ir::Parameter::kind) > 0;
-}
-
-void LowerGroups(Program& program, ir::Kernel kernel, const Request& request) {
-  const ir::Facts& facts = request.facts;
-  const GroupLayout layout = ChooseGroupLayout(program, kernel, request);
-  ir::Box box = ir::DomainBounds(facts);
-  std::fill(box.end.begin() + layout.shape.rank, box.end.end(), 1);
-  const bool ordered = HasOrderedReduction(kernel);
-  FixSubGroups(kernel, layout);
-  ir::Specialize(kernel, facts);
-  ir::FoldByRanges(kernel, facts, box);
-  const std::vector<int> arrays = SizeGroupArrays(kernel, facts, program.target);
-
-  ExpandCollectives(kernel, layout);
-  ExpandNeighbors(kernel, facts, box, {});
-  UsePositions(kernel, false);
-  UseGroupPositions(kernel, layout);
-  ir::Specialize(kernel, facts);
-  ir::FoldByRanges(kernel, facts, box);
-  if (layout.on_cpu && layout.KeepsRows()) SeparateLanes(kernel, layout.lanes, facts);
-
-  const PrivateAtomics atomics(kernel, program.target, facts);
-  program.kernel = std::move(kernel);
-  Elements elements(program, request, box);
-  program.schedule.striding = ordered || !program.partials.empty();
-  if (!ordered) atomics.Adjust(program.schedule);
-  ir::Region body;
-  ir::Builder builder(program.kernel, body);
-  EmitGroupWalk(program, elements, builder, layout, arrays, atomics);
-  program.kernel.body = std::move(body);
+void CheckPrivateMemory(const ir::Kernel& kernel, const ir::Facts& facts, const Target& target) {
+  const std::int64_t limit = target.isa == Isa::kCpu ? kMostPrivateBytesOnCpu : kMostPrivateBytesOnGpu;
+  std::int64_t bytes = 0;
+  for (const ir::Object& object : kernel.objects) {
+    constexpr std::int64_t kFarTooMany = std::int64_t{1} << 40;
+    const std::int64_t copies =
+        object.kind == ir::ObjectKind::kStack ? std::max<std::int64_t>(facts.stack_limit, 1) : 1;
+    if (ir::IsPrivate(object))
+      bytes += object.size > kFarTooMany / copies ? kFarTooMany : object.size * copies;
+  }
+  if (bytes <= limit) return;
+  throw Unsupported("an element needs " + std::to_string(bytes) +
+                    " bytes of private memory, and this device allows " + std::to_string(limit) +
+                    "; use smaller local arrays or a lower recursion depth");
 }
 
 void CheckTeamMemory(const Program& program) {
@@ -91,7 +69,7 @@ void CheckTeamMemory(const Program& program) {
   }
   const bool is_cpu = program.target.isa == Isa::kCpu;
   if (!is_cpu && shared > program.target.group_memory) RefuseGroupMemory(shared, program.target);
-  if (is_cpu && program.schedule.groups && own > kMostPrivateBytesOfTeam) {
+  if (is_cpu && program.workload.groups && own > kMostPrivateBytesOfTeam) {
     throw Unsupported("the items of a group need " + std::to_string(own) +
                       " bytes of private memory, and this device allows " +
                       std::to_string(kMostPrivateBytesOfTeam) + "; use smaller local arrays or groups");
