@@ -117,6 +117,10 @@ Value* CreateLostCallee(Builder& builder, CallBase& call) {
   return Call(builder, "lost", Behaviour::kStops, call.getType(), {call.getCalledOperand()});
 }
 
+void CreateNote(Builder& builder, StringRef tag, ArrayRef<Value*> values) {
+  builder.CreateAssumption(builder.getTrue(), OperandBundleDef(tag.str(), values));
+}
+
 Value* CreateText(Builder& builder, StringRef text) { return builder.CreateGlobalString(text); }
 
 void CreateFault(Instruction& from, const Check& check, const DebugLoc& location) {

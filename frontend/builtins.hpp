@@ -60,6 +60,8 @@ llvm::Value* CreateBase(Builder& builder, llvm::Value* parameter);
 llvm::Value* CreateSlot(Builder& builder, llvm::Value* base, llvm::Value* flat, llvm::Value* size);
 void CreateObstacle(Builder& builder, Unit& unit, Obstacle obstacle);
 llvm::Value* CreateLostCallee(Builder& builder, llvm::CallBase& call);
+/// Attaches a remark to some values. It changes no behaviour, and must be gone before emission.
+void CreateNote(Builder& builder, llvm::StringRef tag, llvm::ArrayRef<llvm::Value*> values);
 llvm::Value* CreateText(Builder& builder, llvm::StringRef text);
 /// Ends the block with a fault in place of `from` and all after it.
 void CreateFault(llvm::Instruction& from, const Check& check, const llvm::DebugLoc& location);

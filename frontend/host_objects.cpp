@@ -1,7 +1,10 @@
+// Makes an object of everything that a kernel reaches from its closure, its constants and the globals
+// by following references at constant offsets. The object's path lists those offsets, so the runtime
+// can find it at each launch. A reference on a path that no element takes may be dangling, or be
+// another member of a union: the runtime probes what it is not sure of, so nothing here depends on
+// a reference being valid.
 #include "frontend/host_objects.hpp"
 
-#include <llvm/ADT/StringExtras.h>
-#include <llvm/Analysis/ValueTracking.h>
 #include <llvm/IR/DebugInfoMetadata.h>
 #include <llvm/IR/IntrinsicInst.h>
 #include <llvm/Transforms/Utils/Local.h>
@@ -36,85 +39,6 @@ void Mark(LoadInst& load) {
   Constant* one = ConstantInt::get(Type::getInt64Ty(load.getContext()), 1);
   load.setMetadata(LLVMContext::MD_dereferenceable,
                    MDNode::get(load.getContext(), ConstantAsMetadata::get(one)));
-}
-
-bool ComesFromOutside(const Value* pointer) {
-  const Value* object = getUnderlyingObject(pointer);
-  return !isa<AllocaInst>(object) && !isa<Constant>(object);
-}
-
-bool HasArray(Type* type) {
-  return type->isArrayTy() || type->isVectorTy() || any_of(type->subtypes(), HasArray);
-}
-
-/// A const member of a class in pbricks or pbricks::detail.
-bool IsAccessor(const Function& function) {
-  StringRef name = function.getName();
-  if (!name.consume_front("_ZNK7pbricks")) return false;
-  name = name.drop_while(isDigit);
-  return name.starts_with("detail") || (!name.empty() && isUpper(name.front()));
-}
-
-/// Clang reaches a base class by a number of bytes, and everything else by type.
-bool IsBaseClass(const Value* pointer) {
-  const auto* address = dyn_cast<GetElementPtrInst>(pointer);
-  return address != nullptr && address->getSourceElementType()->isIntegerTy(8) &&
-         address->hasAllConstantIndices();
-}
-
-/// An assumption must bear the name of an attribute, and this one promises nothing new.
-constexpr const char* kUnionNote = "dereferenceable_or_null";
-
-/// A union, or bytes that may serve as one.
-bool IsUnion(const Type* type) {
-  if (type->isArrayTy())
-    return type->getArrayElementType()->isIntegerTy(8) || IsUnion(type->getArrayElementType());
-  const auto* record = dyn_cast<StructType>(type);
-  return record != nullptr && record->hasName() && record->getName().starts_with("union.");
-}
-
-bool IsInUnion(const DataLayout& layout, Type* type, std::int64_t offset) {
-  APInt rest(64, offset);
-  while (type->isAggregateType() && !IsUnion(type) && layout.getGEPIndexForOffset(type, rest)) {
-  }
-  return IsUnion(type);
-}
-
-void NoteUnions(Function& function) {
-  for (GetElementPtrInst* member : All<GetElementPtrInst>(function)) {
-    Type* type = member->getResultElementType();
-    if (!IsUnion(type) || isa<AllocaInst>(getUnderlyingObject(member))) continue;
-    const std::uint64_t size = function.getDataLayout().getTypeAllocSize(type);
-    if (size < sizeof(void*)) continue;
-    Builder builder(member->getNextNode());
-    builder.CreateAssumption(
-        builder.getTrue(), OperandBundleDef(kUnionNote, std::vector<Value*>{member, builder.getInt64(size)}));
-  }
-}
-
-/// A union may hold something else at the launch, so a reference in it counts as a plain pointer.
-void UnmarkUnions(Function& function) {
-  const DataLayout& layout = function.getDataLayout();
-  DenseMap<Value*, DenseSet<std::pair<std::int64_t, std::int64_t>>> unions;
-  for (const AssumeInst* note : All<AssumeInst>(function)) {
-    const auto bundle = note->getOperandBundle(kUnionNote);
-    if (!bundle) continue;
-    const auto [base, offset] = StripOffset(bundle->Inputs[0], layout);
-    unions[base].insert({offset, offset + ConstantOf(bundle->Inputs[1]).value_or(0)});
-  }
-  if (unions.empty()) return;
-  for (LoadInst* load : All<LoadInst>(function)) {
-    if (!load->hasMetadata(LLVMContext::MD_dereferenceable)) continue;
-    std::int64_t at = 0;
-    const auto holds = [&](const auto& bytes) { return bytes.first <= at && at < bytes.second; };
-    // An index that is not known yet counts as 0.
-    for (Value* pointer = load->getPointerOperand(); pointer != nullptr;) {
-      const auto [base, offset] = StripOffset(pointer, layout);
-      at += offset;
-      if (any_of(unions[base], holds)) load->setMetadata(LLVMContext::MD_dereferenceable, nullptr);
-      pointer = isa<GEPOperator>(base) ? cast<GEPOperator>(base)->getPointerOperand() : nullptr;
-    }
-  }
 }
 
 /// The only instruction that changes the local, if nothing else can.
@@ -154,7 +78,7 @@ ReferenceFields FindReferenceFields(const Module& user) {
 
 void HostObjects::FindReferences(Type* type, std::int64_t offset, std::vector<std::int64_t>& offsets) const {
   auto* record = dyn_cast<StructType>(type);
-  if (record == nullptr || !record->hasName() || IsUnion(record)) return;
+  if (record == nullptr || !record->hasName() || record->getName().starts_with("union.")) return;
   for (unsigned index = 0; index < record->getNumElements(); ++index) {
     const std::int64_t at =
         offset + unit_.Layout().getStructLayout(record)->getElementOffset(index).getFixedValue();
@@ -184,59 +108,6 @@ void HostObjects::MarkReferences(Function& function) const {
       builder.CreateStore(load, builder.CreatePtrAdd(copy->getRawDest(), builder.getInt64(offset)));
     }
   }
-}
-
-void HostObjects::NoteSizes(Function& function, const Function& original) const {
-  // Most of what is inlined are our own accessors, whose handles never come from the host.
-  if (IsAccessor(original)) return;
-  NoteUnions(function);
-  Builder builder(&function.getEntryBlock(), function.getEntryBlock().getFirstNonPHIOrDbgOrAlloca());
-  for (const Argument& argument : original.args()) {
-    const std::uint64_t size = argument.getType()->isPointerTy() ? argument.getDereferenceableBytes() : 0;
-    if (size < 2) continue;
-    builder.CreateDereferenceableAssumption(function.getArg(argument.getArgNo()), builder.getInt64(size));
-  }
-  for (GetElementPtrInst* address : All<GetElementPtrInst>(function)) {
-    Type* type = address->getSourceElementType();
-    if (address->getNumIndices() < 2 || ConstantOf(address->getOperand(1)) != 0) continue;
-    // An array gives the object a size, which must also cover any later base class.
-    if (!HasArray(type) && !IsBaseClass(address->getPointerOperand())) continue;
-    if (!ComesFromOutside(address->getPointerOperand())) continue;
-    builder.SetInsertPoint(address);
-    const std::uint64_t size = unit_.Layout().getTypeAllocSize(type);
-    if (size > 0)
-      builder.CreateDereferenceableAssumption(address->getPointerOperand(), builder.getInt64(size));
-  }
-}
-
-void HostObjects::DropSizes(Function& function, bool all) {
-  UnmarkUnions(function);
-  for (AssumeInst* note : All<AssumeInst>(function)) {
-    const auto of_union = note->getOperandBundle(kUnionNote);
-    if (of_union && !all && !isa<AllocaInst>(getUnderlyingObject(of_union->Inputs[0].get()))) continue;
-    const auto bundle = note->getOperandBundle("dereferenceable");
-    if (bundle && !all && ComesFromOutside(bundle->Inputs[0])) continue;
-    if (bundle) Grow(bundle->Inputs[0], ConstantOf(bundle->Inputs[1]).value_or(0));
-    note->eraseFromParent();
-  }
-}
-
-void HostObjects::Grow(Value* pointer, std::int64_t size, int depth) {
-  constexpr int kMaxChoices = 4;
-  const auto [base, offset] = StripOffset(pointer, unit_.Layout());
-  if (isa<SelectInst, PHINode>(base) && depth < kMaxChoices) {
-    for (Value* choice : cast<User>(base)->operands()) {
-      // A pointer that walks along an array says nothing of where the array ends.
-      if (choice->getType()->isPointerTy() && !isa<GetElementPtrInst>(choice))
-        Grow(choice, offset + size, depth + 1);
-    }
-  }
-  if (!unit_.Is(base, ir::ObjectKind::kHost)) return;
-  ir::Object& object = unit_.storage[base].object;
-  // A parameter's or a variable's own size is exact.
-  if (object.path.empty() && object.size != 0) return;
-  if (offset < 0) unbounded_.insert(base);
-  object.size = unbounded_.contains(base) ? 0 : std::max(object.size, offset + size);
 }
 
 GlobalVariable* HostObjects::OfParameter(int parameter) {
@@ -277,16 +148,18 @@ bool HostObjects::ForwardCopy(AllocaInst& local) {
   const std::int64_t bytes = size->getFixedValue();
   const auto [base, offset] = StripOffset(copy->getRawSource(), unit_.Layout());
   if (ConstantOf(copy->getLength()) != bytes || !unit_.Is(base, ir::ObjectKind::kHost)) return false;
+  // The accesses count on the local's alignment, which a packed original lacks.
+  if (copy->getSourceAlign().valueOrOne() < unit_.Layout().getABITypeAlign(local.getAllocatedType()))
+    return false;
   Builder builder(copy);
   Value* source = builder.CreateInBoundsPtrAdd(base, builder.getInt64(offset));
-  Grow(source, bytes);
+  sizes_.AddArray(source, bytes);
   copy->eraseFromParent();
   Replace(local, source);
   return true;
 }
 
 bool HostObjects::Resolve() {
-  UnmarkUnions(*unit_.entry);
   bool changed = false;
   for (Instruction* instruction : All(*unit_.entry)) {
     if (BuiltinOf(instruction) == Builtin::kBase) {
@@ -297,11 +170,6 @@ bool HostObjects::Resolve() {
     } else if (isa<LoadInst>(instruction) && instruction->hasMetadata(LLVMContext::MD_dereferenceable)) {
       const auto [base, offset] = StripOffset(instruction->getOperand(0), unit_.Layout());
       if (!unit_.Is(base, ir::ObjectKind::kHost) || offset < 0) continue;
-      // Clang folds the way to a member of a variable into a constant, which leaves no note.
-      const Storage& holder = *unit_.Find(base);
-      if (holder.variable != nullptr && holder.object.path.empty() &&
-          IsInUnion(unit_.Layout(), holder.variable->getValueType(), offset))
-        continue;
       Replace(*instruction, Follow(base, offset));
       changed = true;
     }

@@ -6,7 +6,7 @@
 
 #include <map>
 
-#include "frontend/unit.hpp"
+#include "frontend/host_sizes.hpp"
 
 namespace pbricks::frontend {
 
@@ -17,25 +17,26 @@ ReferenceFields FindReferenceFields(const llvm::Module& user);
 
 class HostObjects {
  public:
-  HostObjects(Unit& unit, const ReferenceFields& fields) : unit_(unit), reference_fields_(fields) {}
+  HostObjects(Unit& unit, const ReferenceFields& fields)
+      : unit_(unit), reference_fields_(fields), sizes_(unit) {}
 
   /// Marks the loads of a freshly copied function that give a reference or a captured `this`.
   /// The mark is !dereferenceable, which LLVM keeps on a load as long as it holds.
   void MarkReferences(llvm::Function& function) const;
-  /// Records as assumptions how many bytes the types promise behind pointers from outside, and
-  /// which of them are unions, since optimisation forgets the types.
-  void NoteSizes(llvm::Function& function, const llvm::Function& original) const;
+  /// See HostSizes::Note.
+  void NoteSizes(llvm::Function& function, const llvm::Function& original) const {
+    sizes_.Note(function, original);
+  }
 
   /// Makes an object of each parameter and marked reference that the entry now names by constants.
   /// True if there were any.
   bool Resolve();
-  /// Drops the assumptions of NoteSizes that can tell no more, or all.
-  void DropSizes(llvm::Function& function, bool all);
+  /// See HostSizes::Collect.
+  void DropSizes(llvm::Function& function, bool all) { sizes_.Collect(function, all); }
   llvm::GlobalVariable* OfParameter(int parameter);
 
  private:
   llvm::GlobalVariable* Follow(llvm::Value* holder, std::int64_t offset);
-  void Grow(llvm::Value* pointer, std::int64_t size, int depth = 0);
   bool ForwardCopy(llvm::AllocaInst& local);
   void FindReferences(llvm::Type* type, std::int64_t offset, std::vector<std::int64_t>& offsets) const;
 
@@ -43,8 +44,7 @@ class HostObjects {
   const ReferenceFields& reference_fields_;
   std::map<int, llvm::GlobalVariable*> parameters_;
   std::map<std::pair<llvm::Value*, std::int64_t>, llvm::GlobalVariable*> followed_;
-  /// The objects that turned out to begin before their reference, and so have no size.
-  llvm::DenseSet<const llvm::Value*> unbounded_;
+  HostSizes sizes_;
 };
 
 }  // namespace pbricks::frontend

@@ -28,7 +28,7 @@ struct Obstacle {
 
 /// Memory that the module names by a global variable without contents.
 struct Storage {
-  /// For kHost, `size` is as much as the source's types promise, or 0.
+  /// For kHost, `size` is 0 unless the source's types bound every index into it.
   ir::Object object;
   /// The user's variable that a kHost object's path starts from, in place of a parameter.
   llvm::GlobalVariable* variable = nullptr;

@@ -2,6 +2,7 @@
 
 #include "runtime/devices/selection.hpp"
 #include "runtime/jit/kernel_cache.hpp"
+#include "runtime/job/host_memory.hpp"
 #include "runtime/job/overlaps.hpp"
 #include "runtime/order/handles.hpp"
 #include "runtime/support/process.hpp"
@@ -157,6 +158,7 @@ Job BindJob(const Brick& brick, const Argument* arguments) {
   }
   if (job.IsLowered()) BindHostRoots(job, *stored);
   FindDomain(job);
+  if (job.IsLowered() && job.kernel->GetHostMap().HasPointers()) LocateHostObjects(job);
   FindOverlaps(job);
   return job;
 }

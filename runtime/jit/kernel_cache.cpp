@@ -44,6 +44,7 @@ CachedKernel::CachedKernel(const ir::Digest& digest, std::string_view stored) : 
   }
   if (kernel_.reach != ir::Reach::kAnywhere) return;
   usage_ = ir::FindUsage(kernel_);
+  host_map_ = HostMap(kernel_);
   order_sensitive_ = HasInexactReduction(kernel_);
 }
 

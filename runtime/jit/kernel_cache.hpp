@@ -4,6 +4,7 @@
 
 #include "ir/analysis/usage.hpp"
 #include "ir/format/stored.hpp"
+#include "runtime/jit/host_map.hpp"
 #include "runtime/jit/variants.hpp"
 #include "runtime/support/intern_table.hpp"
 
@@ -22,6 +23,7 @@ class CachedKernel {
   const ir::Kernel& Ir() const { return kernel_; }
   /// Empty unless the kernel can run anywhere.
   const ir::Usage& GetUsage() const { return usage_; }
+  const HostMap& GetHostMap() const { return host_map_; }
   /// True if the bits of a reduction depend on how the domain is divided.
   bool IsOrderSensitive() const { return order_sensitive_; }
 
@@ -34,6 +36,7 @@ class CachedKernel {
   ir::Digest digest_;
   ir::Kernel kernel_;
   ir::Usage usage_;
+  HostMap host_map_;
   bool order_sensitive_ = false;
   InternTable<Variants> variants_;
 };

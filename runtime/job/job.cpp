@@ -47,6 +47,9 @@ void Job::ReadHost(int parameter, const std::vector<std::int64_t>& path, std::in
     operand.info->identity(identity.data());
     return copy(identity.data());
   }
+  for (const StandIn* other = operand.stand_in.get(); other != nullptr; other = other->next.get()) {
+    if (other->path == path && offset + size <= std::ssize(other->bytes)) return copy(other->bytes.data());
+  }
   if (!snapshots_) {
     const std::byte* at = operand.value;
     for (const std::int64_t step : path) std::memcpy(&at, at + step, sizeof(at));

@@ -15,6 +15,13 @@ namespace pbricks::runtime {
 
 class CachedKernel;
 
+/// Bytes that a job reads in place of the host object at `path`, which is not all there.
+struct StandIn {
+  std::vector<std::int64_t> path;
+  std::vector<std::byte> bytes;
+  std::shared_ptr<const StandIn> next;
+};
+
 /// The argument of one parameter of the IR: the user's come first, then the closure and the globals.
 struct Operand {
   ir::ParameterKind kind = ir::ParameterKind::kConstant;
@@ -39,6 +46,7 @@ struct Operand {
 
   /// The value of a constant, closure or global.
   const std::byte* value = nullptr;
+  std::shared_ptr<const StandIn> stand_in;
 
   bool IsData() const { return kind <= ir::ParameterKind::kScatter; }
   bool IsWritable() const {

@@ -1,5 +1,5 @@
 set(sources addresses_test.cpp control_test.cpp faults_test.cpp memory_test.cpp numbers_test.cpp overflow_test.cpp
-            print_test.cpp standard_library_test.cpp)
+            print_test.cpp references_test.cpp standard_library_test.cpp)
 set(libraries pbricks)
 
 find_package(Eigen3 QUIET NO_MODULE)

@@ -1,9 +1,7 @@
 // A kernel works on copies of host memory. Where that could show, it runs on the host instead.
 #include <algorithm>
 #include <array>
-#include <optional>
 #include <string>
-#include <variant>
 
 #include "tests/support/provider.hpp"
 
@@ -21,10 +19,6 @@ void RequireNative(const std::string& reason, const F& f) {
   for (int index = 0; index < 4; ++index) CHECK(results[index] == static_cast<long>(f(index)));
 }
 
-struct Holder {
-  const int& value;
-};
-
 struct Padding {
   std::array<int, 3> values = {1, 2, 3};
 };
@@ -36,8 +30,6 @@ struct Mixin {  // NOLINT(bugprone-crtp-constructor-accessibility): the usual fo
 };
 
 struct Mixed : Padding, Mixin<Mixed> {};
-
-std::optional<Holder> holder;
 
 TEST_CASE("addresses from two captures are related on the host") {
   std::array<int, 4> values = {1, 20, 300, 4000};
@@ -83,25 +75,6 @@ TEST_CASE("addresses within one object stay in the kernel") {
     if (first[2] < v) least = &first[2];
     return least == &v;
   });
-}
-
-TEST_CASE("a reference that may not be there is not followed ahead") {
-  int seven = 7;
-  const auto global = [](int v) { return holder ? holder->value : v; };
-  RequireNative("pointer", global);
-  holder.emplace(Holder{seven});
-  RequireNative("pointer", global);
-  holder.reset();
-
-  const std::optional<Holder> held(Holder{seven});
-  RequireNative("pointer", [&](int v) { return held ? held->value : v; });
-
-  std::variant<long, Holder> either = 3L;
-  RequireNative("pointer", [&](int v) { return either.index() == 1 ? std::get<1>(either).value : v; });
-
-  const auto add = [&seven](int v) { return v + seven; };
-  std::optional<decltype(add)> no_function;
-  RequireNative("pointer", [&](int v) { return no_function ? (*no_function)(v) : v; });
 }
 
 TEST_CASE("a reference to a second base reaches the whole object") {
