@@ -15,7 +15,7 @@ if(CMAKE_SOURCE_DIR STREQUAL CMAKE_CURRENT_SOURCE_DIR AND NOT CMAKE_TOOLCHAIN_FI
 endif()
 
 # LLVM's package runs checks in C.
-project(pbricks VERSION 0.1.0 LANGUAGES C CXX
+project(pbricks VERSION 0.2.0 LANGUAGES C CXX
         DESCRIPTION "Runs plain C++ lambdas on SIMD cores and GPUs")
 
 option(PBRICKS_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})

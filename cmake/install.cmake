@@ -13,7 +13,7 @@ install(FILES "${PBRICKS_PLUGIN_FILE}" DESTINATION "${plugin_folder}")
 install(EXPORT pbricksTargets NAMESPACE pbricks:: DESTINATION "${package_folder}")
 configure_package_config_file(cmake/pbricksConfig.cmake.in "${generated}/pbricksConfig.cmake"
                               INSTALL_DESTINATION "${package_folder}" PATH_VARS plugin_folder)
-write_basic_package_version_file("${generated}/pbricksConfigVersion.cmake" COMPATIBILITY SameMinorVersion)
+write_basic_package_version_file("${generated}/pbricksConfigVersion.cmake" COMPATIBILITY AnyNewerVersion)
 install(FILES cmake/clang.cmake cmake/kernels.cmake "${generated}/pbricksConfig.cmake"
               "${generated}/pbricksConfigVersion.cmake" DESTINATION "${package_folder}")
 install(PROGRAMS cmake/kernel-launcher DESTINATION "${package_folder}")

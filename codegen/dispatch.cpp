@@ -110,8 +110,9 @@ void LayTeams(const Program& program, const ir::Extents& domain, ir::Box box, Di
   }
 }
 
-bool Fits(const Program& program, const ir::Box& box, const ir::Triple& teams) {
-  if (box.Size() > kMostElements) return false;
+bool Fits(const Program& program, const ir::Extents& domain, const ir::Box& box, const ir::Triple& teams) {
+  const ir::Triple last{box.end[0] - 1, box.end[1] - 1, box.end[2] - 1};
+  if (FlatIndex(domain, last) - FlatIndex(domain, box.begin) >= kMostElements) return false;
   if (program.target.isa == Isa::kCpu) return std::ranges::max(teams) <= INT32_MAX;
   // AMD and OpenCL drivers count the threads on an axis in 32 bits.
   return teams[0] * program.workers <= INT32_MAX && teams[1] <= 65535 && teams[2] <= 65535;
@@ -120,7 +121,7 @@ bool Fits(const Program& program, const ir::Box& box, const ir::Triple& teams) {
 void Cover(const Program& program, const ir::Extents& domain, const ir::Box& box, Dispatches& dispatches) {
   Dispatch dispatch;
   LayTeams(program, domain, box, dispatch);
-  if (Fits(program, box, dispatch.teams)) {
+  if (Fits(program, domain, box, dispatch.teams)) {
     dispatch.words[Dispatch::kFirstIndex] = FlatIndex(domain, box.begin);
     dispatches.push_back(dispatch);
     return;

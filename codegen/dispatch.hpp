@@ -23,8 +23,8 @@ struct Dispatch {
 using Dispatches = SmallVector<Dispatch, 1>;
 
 /// The dispatches that cover `box`, lowest elements first: one, unless a limit of the
-/// hardware forces more. The box is not empty and holds consecutive flat indices, or is whole
-/// groups. The plan depends on nothing else, so reductions repeat exactly.
+/// hardware forces more. The box is not empty, has only whole groups, and has no gaps unless
+/// Request::gapped allowed them. The plan depends on nothing else, so reductions repeat exactly.
 Dispatches PlanDispatches(const Program& program, const ir::Extents& domain, const ir::Box& box);
 
 /// The logarithms of a GPU team's workers on each axis: the schedule's, reshaped to fit the domain.

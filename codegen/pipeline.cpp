@@ -170,10 +170,10 @@ class Pipeline {
     Run({"specialize", "fold-by-ranges"});
     DumpKernel(u_.Kernel(), "specialized");
     const ir::Usage usage = ir::FindUsage(planned.Kernel());
-    program.workload =
-        planned.program.workload = {.flat = IsFlat(planned.Kernel(), planned.Facts(), program.target),
-                                    .uneven = usage.has_long_loops,
-                                    .cost = usage.cost};
+    program.workload = planned.program.workload = {
+        .flat = !u_.request.gapped && IsFlat(planned.Kernel(), planned.Facts(), program.target),
+        .uneven = usage.has_long_loops,
+        .cost = usage.cost};
     PrepareWalk(u_);
     if (unspecialized) PrepareWalk(*unspecialized);
     const PrivateAtomics atomics(u_.Kernel(), program.target, u_.Facts());

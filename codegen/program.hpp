@@ -22,6 +22,8 @@ struct Request {
   bool aliased = false;
   /// Byte 0 of every stream lies, or would lie, at a multiple of 16.
   bool aligned = false;
+  /// The code may get boxes that leave out some of the flat indices between their first and their last.
+  bool gapped = false;
   /// Without one, Lower takes the first of Program::proposals.
   std::optional<Schedule> schedule;
 

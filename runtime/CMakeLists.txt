@@ -23,8 +23,9 @@ target_link_options(pbricks PRIVATE LINKER:-z,nodelete)
 if(NOT PBRICKS_SANITIZER AND NOT CMAKE_CXX_FLAGS MATCHES "-fsanitize")
   target_link_options(pbricks PRIVATE LINKER:--no-undefined)
 endif()
+# Every release runs the programs of all earlier ones, so the soname never changes.
 set_target_properties(pbricks PROPERTIES LINK_DEPENDS "${exports}" INSTALL_RPATH_USE_LINK_PATH ON
-                      VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
+                      VERSION ${PROJECT_VERSION} SOVERSION 0.1)
 
 # The same code with its internals visible, for tests.
 add_library(pbricks_internal STATIC EXCLUDE_FROM_ALL)

@@ -97,24 +97,24 @@ void AutoKernel::LocateStreams(const Job& job, Prospect& prospect) const {
   }
 }
 
-Advice AutoKernel::Advise(const Job& job, const Prospect& prospect) {
+Advice AutoKernel::Advise(const Job& job, const ir::Box& box, const Prospect& prospect) {
   const Advice advice = advisor_.Choose(prospect);
   if (states_[Way::kCpu] != State::kUntried && states_[Way::kDevice] != State::kUntried) return advice;
   const double seconds = advice.seconds + prospect.arrival[0];
   const double spent = spent_.fetch_add(seconds, std::memory_order_relaxed) + seconds;
-  if (spent > kBeforeCpuCode && advice.way < Way::kCpu) Prepare(job, Way::kCpu);
+  if (spent > kBeforeCpuCode && advice.way < Way::kCpu) Prepare(job, box, Way::kCpu);
   const bool device_may_win = seconds > (OverheadSeconds(Way::kDevice) + prospect.borrowing) / 2;
-  if (spent > kBeforeDeviceCode && device_may_win) Prepare(job, Way::kDevice);
+  if (spent > kBeforeDeviceCode && device_may_win) Prepare(job, box, Way::kDevice);
   return advice;
 }
 
-bool AutoKernel::Prepare(const Job& job, Way way) {
+bool AutoKernel::Prepare(const Job& job, const ir::Box& box, Way way) {
   State state = states_[way];
   if (state != State::kUntried) return state == State::kReady;
   Job copy = job;
   copy.Detach();
   for (Operand& operand : copy.operands) operand.storage.reset();
-  std::function<void()> compile = [this, way, copy = std::move(copy)] { Compile(copy, way); };
+  std::function<void()> compile = [this, box, way, copy = std::move(copy)] { Compile(copy, box, way); };
   if (!states_[way].compare_exchange_strong(state, State::kCompiling)) return false;
   // The dispatcher holds up the exit of the process until the compiler is done.
   Dispatcher::Get().Expect();
@@ -122,7 +122,7 @@ bool AutoKernel::Prepare(const Job& job, Way way) {
   return false;
 }
 
-void AutoKernel::Compile(const Job& job, Way way) noexcept {
+void AutoKernel::Compile(const Job& job, const ir::Box& box, Way way) noexcept {
   State state = State::kFailed;
   try {
     const Selection& selection = SelectionOf(way);
@@ -131,7 +131,7 @@ void AutoKernel::Compile(const Job& job, Way way) noexcept {
         (selection.Absence().empty() && std::ranges::any_of(selection.Places(), has_device))) {
       Counters ignored;
       for (const Place& place : selection.Places())
-        kernel_.On(place.device).Choose(KeyOf(job, place.device), ignored);
+        kernel_.On(place.device).Choose(KeyOf(job, box, place.device), ignored);
       state = State::kReady;
     }
   } catch (const std::exception& error) {

@@ -16,18 +16,18 @@ class AutoKernel {
   AutoKernel(CachedKernel& kernel, const Selection& devices);
 
   Prospect Survey(const Job& job, const ir::Box& box) const;
-  Advice Advise(const Job& job, const Prospect& prospect);
+  Advice Advise(const Job& job, const ir::Box& box, const Prospect& prospect);
   void Record(const Prospect& prospect, Way way, double seconds) { advisor_.Record(prospect, way, seconds); }
 
   /// True if Way::kCpu or kDevice has its code. If it has never been tried, that starts in the background.
-  bool Prepare(const Job& job, Way way);
+  bool Prepare(const Job& job, const ir::Box& box, Way way);
   bool IsCompiling() const;
   const Selection& SelectionOf(Way way) const;
 
  private:
   enum class State : std::uint8_t { kUntried, kCompiling, kReady, kFailed };
 
-  void Compile(const Job& job, Way way) noexcept;
+  void Compile(const Job& job, const ir::Box& box, Way way) noexcept;
   void LocateStreams(const Job& job, Prospect& prospect) const;
 
   CachedKernel& kernel_;

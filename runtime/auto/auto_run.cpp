@@ -27,7 +27,7 @@ class Attempt {
       : kernel_(&kernel),
         box_(box),
         prospect_(kernel.Survey(job, box)),
-        advice_(kernel.Advise(job, prospect_)) {}
+        advice_(kernel.Advise(job, box, prospect_)) {}
 
   const ir::Box& GetBox() const { return box_; }
   const Advice& GetAdvice() const { return advice_; }
@@ -136,7 +136,7 @@ std::unique_ptr<Work> MakeAutoWork(Job job, const ir::Box& box, const Selection&
 }
 
 bool IsCompiledAhead(const Job& job, const Selection& devices) {
-  return AutoKernel::Of(*job.kernel, devices).Prepare(job, Way::kCpu);
+  return AutoKernel::Of(*job.kernel, devices).Prepare(job, job.Whole(), Way::kCpu);
 }
 
 }  // namespace pbricks::runtime

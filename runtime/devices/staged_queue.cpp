@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <cstring>
 #include <utility>
 
@@ -12,6 +13,8 @@ constexpr std::int64_t kSmallStaging = 256 << 10;
 constexpr std::int64_t kLargeStaging = 8 << 20;
 /// The device moves one chunk while the host fills the next.
 constexpr std::int64_t kChunk = 2 << 20;
+/// Every launch searches the fills that are held back.
+constexpr std::size_t kMostFills = 8;
 
 }  // namespace
 
@@ -55,6 +58,39 @@ void StagedQueue::Download(std::byte* to, Buffer& from, std::int64_t offset, std
   }
 }
 
+void StagedQueue::FillLater(Buffer& to, std::uint64_t bits, int bytes) {
+  TakeFill(to);
+  if (fills_.size() == kMostFills) Commands();
+  fills_.push_back({&to, bits, bytes});
+  busy_ = true;
+}
+
+std::optional<std::uint64_t> StagedQueue::TakeFill(const Buffer& buffer) {
+  const auto found = std::ranges::find(fills_, &buffer, &Fill::to);
+  if (found == fills_.end()) return std::nullopt;
+  const std::uint64_t bits = found->bits;
+  fills_.erase(found);
+  return bits;
+}
+
+bool StagedQueue::UsesFill(std::span<const LaunchArgument> arguments) const {
+  return std::ranges::find_first_of(arguments, fills_, {}, &LaunchArgument::buffer, &Fill::to) !=
+         arguments.end();
+}
+
+void StagedQueue::IssueFills() {
+  for (const auto& [to, bits, bytes] : std::exchange(fills_, {})) {
+    const auto pattern = std::bit_cast<std::array<std::byte, 8>>(bits);
+    const int step = bytes % 4 == 0 ? 4 : 1;
+    if (bytes == 8 && bits >> 32 == (bits & UINT32_MAX)) {
+      queue_->Fill(*to, 0, bytes, std::span(pattern).first(step));
+      continue;
+    }
+    for (int at = 0; at < bytes; at += step)
+      queue_->Fill(*to, at, step, std::span(pattern).subspan(at, step));
+  }
+}
+
 void StagedQueue::Wait() {
   const int taken = std::exchange(taken_, 0);
   Download(reinterpret_cast<std::byte*>(statuses_.data()), *status_buffer_, 0,
@@ -82,6 +118,7 @@ std::byte* StagedQueue::Stage(std::int64_t bytes, std::int64_t wanted) {
 }
 
 void StagedQueue::Flush() {
+  if (!fills_.empty()) Commands();
   feeder_.Finish();
   if (busy_) queue_->Wait();
   busy_ = false;

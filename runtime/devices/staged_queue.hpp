@@ -1,6 +1,8 @@
 #pragma once
 
 #include <memory>
+#include <optional>
+#include <span>
 #include <vector>
 
 #include "runtime/devices/feeder.hpp"
@@ -22,13 +24,21 @@ class StagedQueue {
   Queue& Commands() {
     feeder_.Finish();
     busy_ = true;
+    if (!fills_.empty()) IssueFills();
     return *queue_;
   }
 
   void Launch(Module& module, const ir::Triple& teams, std::span<const LaunchArgument> arguments) {
+    if (!fills_.empty() && UsesFill(arguments)) Commands();
     busy_ = true;
     feeder_.Launch(module, teams, arguments);
   }
+
+  /// Sets the first bytes of a buffer, up to 8, before any later command uses it. A solver clears a sum
+  /// before each reduction, and TakeFill lets that ride along with the reduction's join.
+  void FillLater(Buffer& to, std::uint64_t bits, int bytes);
+  /// The bits of a fill that has not been issued. The caller's next launch must store them, or newer ones.
+  std::optional<std::uint64_t> TakeFill(const Buffer& buffer);
 
   /// `from` may be reused at once.
   void Upload(Buffer& to, std::int64_t offset, const std::byte* from, std::int64_t bytes);
@@ -53,6 +63,14 @@ class StagedQueue {
     std::int64_t bytes;
   };
 
+  struct Fill {
+    Buffer* to;
+    std::uint64_t bits;
+    int bytes;
+  };
+
+  bool UsesFill(std::span<const LaunchArgument> arguments) const;
+  void IssueFills();
   /// Null if the device gives no pinned memory.
   std::byte* Stage(std::int64_t bytes, std::int64_t wanted);
   void Flush();
@@ -66,6 +84,7 @@ class StagedQueue {
   std::int64_t capacity_ = 0;
   std::int64_t staged_ = 0;
   std::vector<Delivery> deliveries_;
+  std::vector<Fill> fills_;
   bool busy_ = false;
   std::unique_ptr<Queue> queue_;
   Feeder feeder_{*queue_};

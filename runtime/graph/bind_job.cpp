@@ -1,10 +1,12 @@
 #include "runtime/graph/bind_job.hpp"
 
+#include "ir/passes/stream_constants.hpp"
 #include "runtime/devices/selection.hpp"
 #include "runtime/jit/kernel_cache.hpp"
 #include "runtime/job/host_memory.hpp"
 #include "runtime/job/overlaps.hpp"
 #include "runtime/order/handles.hpp"
+#include "runtime/support/intern_table.hpp"
 #include "runtime/support/process.hpp"
 #include "runtime/support/shapes.hpp"
 
@@ -16,6 +18,41 @@ using enum ir::ParameterKind;
 
 [[noreturn]] void Refuse(const Job& job, int parameter, const std::string& problem) {
   throw ArgumentError(Prefix(job.GetLocation()) + job.Describe(parameter) + ' ' + problem);
+}
+
+bool IsStreamConstant(const Operand& operand) {
+  return operand.kind == kGather && operand.info->kind == detail::ParameterKind::kConstant;
+}
+
+/// A kernel, and its twin that reads some constants from streams.
+struct StreamConstants {
+  StreamConstants(const CachedKernel& original, std::span<const int> parameters)
+      : original(&original), parameters(parameters.begin(), parameters.end()) {
+    ir::Kernel kernel = original.Ir();
+    ir::ReadConstantsFromStreams(kernel, parameters);
+    derived = &CachedKernel::Of(ir::Store(kernel));
+  }
+
+  const CachedKernel* original;
+  std::vector<int> parameters;
+  CachedKernel* derived = nullptr;
+};
+
+constinit InternTable<StreamConstants, 256> stream_constants;
+
+void BindStreamConstants(Job& job) {
+  codegen::SmallVector<int, 8> parameters;
+  for (int parameter = 0; parameter < std::ssize(job.operands); ++parameter) {
+    if (IsStreamConstant(job.operands[parameter])) parameters.push_back(parameter);
+  }
+  if (parameters.empty() || !job.IsLowered()) return;
+  const auto matches = [&](const StreamConstants& known) {
+    return known.original == job.kernel && std::ranges::equal(known.parameters, parameters);
+  };
+  job.kernel = stream_constants
+                   .Get(job.kernel->GetDigest()[0], matches, *job.kernel,
+                        std::span(parameters.data(), parameters.size()))
+                   .derived;
 }
 
 void BorrowDeviceMemory(Job& job, int parameter, const Argument& argument) {
@@ -41,7 +78,7 @@ void BorrowDeviceMemory(Job& job, int parameter, const Argument& argument) {
 
 void BindMemory(Job& job, int parameter, const Argument& argument) {
   Operand& operand = job.operands[parameter];
-  if (operand.IsReduction() && operand.extents.Size() != 1) {
+  if ((operand.IsReduction() || IsStreamConstant(operand)) && operand.extents.Size() != 1) {
     Refuse(job, parameter, "needs a Stream of one element, not of shape " + Spell(operand.extents));
   }
   if (argument.kind == Argument::Kind::kShape) return;
@@ -102,6 +139,7 @@ void BindOperand(Job& job, int parameter, const Argument& argument) {
   operand.kind = KindOf(operand.info->kind);
   if (argument.kind == Argument::Kind::kUnfit)
     Refuse(job, parameter, "cannot hold the integer that was passed");
+  if (operand.kind == kConstant && argument.kind == Argument::Kind::kStream) operand.kind = kGather;
   if (operand.kind == kConstant) {
     operand.value = static_cast<const std::byte*>(argument.data);
   } else if (operand.kind == kGroupItem) {
@@ -156,6 +194,7 @@ Job BindJob(const Brick& brick, const Argument* arguments) {
   for (int parameter = 0; parameter < job.native->parameter_count; ++parameter) {
     BindOperand(job, parameter, arguments[parameter]);
   }
+  BindStreamConstants(job);
   if (job.IsLowered()) BindHostRoots(job, *stored);
   FindDomain(job);
   if (job.IsLowered() && job.kernel->GetHostMap().HasPointers()) LocateHostObjects(job);

@@ -14,6 +14,7 @@ struct LaunchKey {
     bool check_bounds = true;
     bool aliased = false;
     bool aligned = false;
+    bool gapped = false;
     bool short_rows = false;
     int size_bits = 63;
     int stack_limit = 64;

@@ -163,7 +163,8 @@ std::string Variant::NoteKey() const {
   std::string key = "tuning";
   const auto append = [&key](auto... numbers) { ((key += ' ' + std::to_string(numbers)), ...); };
   append(kernel_.GetDigest()[0], kernel_.GetDigest()[1], static_cast<int>(request_.math),
-         +request_.check_bounds, +request_.aliased, +request_.aligned, request_.facts.stack_limit);
+         +request_.check_bounds, +request_.aliased, +request_.aligned, +request_.gapped,
+         request_.facts.stack_limit);
   for (const auto& [parameter, extents] : request_.facts.shapes) key += Spell(extents);
   for (const auto& [value, bits] : request_.facts.values) append(value.object, value.offset, bits);
   return key + TargetKey(TargetOf(device_));

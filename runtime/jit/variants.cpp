@@ -98,7 +98,7 @@ Variants::Entry& Variants::Generic(const LaunchKey& key) {
 
 Variants::Entry& Variants::Add(const LaunchKey& key, bool specialised, Values values) {
   const LaunchKey::Flags& flags = key.flags;
-  codegen::Request request{{}, flags.math, flags.check_bounds, flags.aliased, flags.aligned};
+  codegen::Request request{{}, flags.math, flags.check_bounds, flags.aliased, flags.aligned, flags.gapped};
   request.facts.size_bits = flags.size_bits;
   request.facts.short_rows = flags.short_rows;
   request.facts.stack_limit = flags.stack_limit;

@@ -1,6 +1,7 @@
 #include "runtime/job/arguments.hpp"
 
 #include "runtime/jit/tuner.hpp"
+#include "runtime/job/device_join.hpp"
 
 namespace pbricks::runtime {
 
@@ -43,6 +44,8 @@ std::optional<int> QueueDispatch(const Job& job, const Code& code, const codegen
   codegen::SmallVector<LaunchArgument, 32> values;
   for (const codegen::Argument& argument : code.program.arguments) values.push_back(value_of(argument));
   queue.Launch(*code.module, dispatch.teams, {values.data(), values.size()});
+  if (buffers.join != nullptr)
+    buffers.join->Queue(dispatch.TeamCount(), buffers.partials, slot, buffers.streams, queue);
   return slot;
 }
 

@@ -15,17 +15,22 @@ std::int64_t ScalarValue(const Job& job, const codegen::Argument& argument,
 /// The contents of the kTables buffer.
 HostBlock GatherTables(const Job& job, const codegen::Program& program);
 
+class DeviceJoin;
+
 /// The buffers of one dispatch on a device.
 struct DeviceBuffers {
   std::span<const LaunchArgument> streams;  ///< By operand. A twin's own is not used.
   Buffer* tables = nullptr;
   Buffer* partials = nullptr;
   Buffer* prints = nullptr;
+  /// Joins the partials into the targets, which `streams` then has too. Null leaves that to the host.
+  const DeviceJoin* join = nullptr;
 };
 
 struct Code;
 
-/// Queues one dispatch, and gives its status slot if the code has a status.
+/// Queues one dispatch and its join, and gives its status slot if the code has a status. These are all the
+/// launches of a task, whether or not somebody waits for it.
 std::optional<int> QueueDispatch(const Job& job, const Code& code, const codegen::Dispatch& dispatch,
                                  const DeviceBuffers& buffers, StagedQueue& queue);
 

@@ -93,6 +93,14 @@ Reaches WholeReaches(const Job& job, const ir::Box& box, bool trust_ir) {
   return reaches;
 }
 
+void AddTargets(const Job& job, Reaches& reaches) {
+  for (std::size_t index = 0; index < reaches.size(); ++index) {
+    const Operand& operand = job.operands[index];
+    const ByteRange all{0, operand.bytes};
+    if (operand.IsReduction() && operand.storage) reaches[index] = {all, all, all};
+  }
+}
+
 ReachFinder::ReachFinder(const Job& job) : job_(job) {
   facts_.stack_limit = job.settings.recursion_depth;
   facts_.shapes[ir::kDomain] = job.domain;

@@ -22,6 +22,9 @@ using Reaches = codegen::SmallVector<Reach, 8>;
 /// native code, that is every one.
 Reaches WholeReaches(const Job& job, const ir::Box& box, bool trust_ir);
 
+/// Adds the targets of the reductions, for a device that joins into them.
+void AddTargets(const Job& job, Reaches& reaches);
+
 /// Finds the reaches of boxes from the IR's footprints.
 class ReachFinder {
  public:

@@ -6,13 +6,14 @@
 
 namespace pbricks::runtime {
 
-LaunchKey KeyOf(const Job& job, const Accelerator* device) {
+LaunchKey KeyOf(const Job& job, const ir::Box& box, const Accelerator* device) {
   LaunchKey key;
   LaunchKey::Flags& flags = key.flags;
   flags.math = job.settings.math;
   flags.check_bounds = job.settings.check_bounds;
   // Where the order of a sum matters, an address must not decide it.
   flags.aligned = device != nullptr || !job.kernel->IsOrderSensitive();
+  flags.gapped = job.group_item < 0 && !job.IsConsecutive(box);
   flags.short_rows = job.domain.rank > 1 && job.domain.lengths[0] <= ir::Facts::kShortRow;
   flags.stack_limit = job.settings.recursion_depth;
   key.domain = job.domain;

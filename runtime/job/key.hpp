@@ -5,8 +5,8 @@
 
 namespace pbricks::runtime {
 
-/// For the job's code on a device, or on the CPU if that is null.
-LaunchKey KeyOf(const Job& job, const Accelerator* device);
+/// For the code that runs a box, or pieces of it, on a device, or on the CPU if that is null.
+LaunchKey KeyOf(const Job& job, const ir::Box& box, const Accelerator* device);
 
 /// The present bits of a scalar that the kernel reads from the host.
 ir::Bits ReadValue(const Job& job, const ir::HostValue& value);

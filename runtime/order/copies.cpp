@@ -76,6 +76,11 @@ class Fill : public Overwrite {
     Buffer& buffer = *target_->block;
     const std::int64_t bytes = To().All().end;
     const auto size = static_cast<std::int64_t>(pattern_.size());
+    if (bytes <= 8) {
+      std::uint64_t bits = 0;
+      RepeatBytes(reinterpret_cast<std::byte*>(&bits), bytes, pattern_.data(), size);
+      return queue.FillLater(buffer, bits, static_cast<int>(bytes));
+    }
     if (size == 1 || size == 2 || size == 4) return queue.Commands().Fill(buffer, 0, bytes, pattern_);
     // Devices repeat only short patterns, so a longer one is doubled by copies.
     std::int64_t done = std::min(bytes, std::max<std::int64_t>(4096 / size, 1) * size);

@@ -3,6 +3,7 @@
 
 #include "pbricks/errors.hpp"
 #include "runtime/job/arguments.hpp"
+#include "runtime/job/device_join.hpp"
 #include "runtime/job/prints.hpp"
 #include "runtime/schedule/partition.hpp"
 #include "runtime/support/counters.hpp"
@@ -20,8 +21,10 @@ constexpr int kAttempts = 4;
 /// through upload, kernel and download, so the three overlap across slots.
 class DeviceShare : public Share {
  public:
-  DeviceShare(const Job& job, Partition plan, Accelerator& device, const Choice& choice, Counters& counters)
+  DeviceShare(const Job& job, Partition plan, bool joins, Accelerator& device, const Choice& choice,
+              Counters& counters)
       : job_(job), plan_(std::move(plan)), device_(device), choice_(choice), code_(*choice.code) {
+    if (joins && plan_.boxes.size() == 1) PlanJoin(counters);
     held_.resize(job.operands.size());
     for (std::size_t index = 0; index < held_.size(); ++index) {
       const Operand& operand = job.operands[index];
@@ -38,6 +41,8 @@ class DeviceShare : public Share {
       if (plan_.slots > 1) slots_[0].queue->Wait();
     }
   }
+
+  bool Joins() const override { return join_ != nullptr; }
 
   void Commit() override {
     for (std::size_t index = 0; index < held_.size(); ++index) {
@@ -82,6 +87,13 @@ class DeviceShare : public Share {
     Counters counters;
     QueueLease queue;
   };
+
+  /// A target that the device joins into is read and written there, like any other stream.
+  void PlanJoin(Counters& counters) {
+    join_ = DeviceJoin::For(job_, code_, codegen::PlanDispatches(code_.program, job_.domain, plan_.boxes[0]),
+                            device_, counters);
+    if (join_ != nullptr) AddTargets(job_, plan_.whole);
+  }
 
   void Equip(Slot& slot) {
     for (std::size_t index = 0; index < held_.size(); ++index) {
@@ -200,15 +212,16 @@ class DeviceShare : public Share {
     StagedQueue& queue = *slot.queue;
     for (const codegen::Dispatch& dispatch : dispatches) {
       if (slot.prints) queue.Commands().Fill(*slot.prints, 0, 8, std::array<std::byte, 4>{});
-      const std::optional<int> status = QueueDispatch(
-          job_, code_, dispatch, {streams, tables_.get(), slot.partials.get(), slot.prints.get()}, queue);
+      const std::optional<int> status =
+          QueueDispatch(job_, code_, dispatch,
+                        {streams, tables_.get(), slot.partials.get(), slot.prints.get(), join_}, queue);
       std::byte* partials = slot.host_partials.Data();
-      if (slot.partials)
+      if (slot.partials && join_ == nullptr)
         queue.Download(partials, *slot.partials, 0, code_.program.partial_bytes * dispatch.TeamCount());
       if (&dispatch == &dispatches.back()) follow();
       queue.Wait();
       if (status) outcome.AddStatus(job_, queue.StatusAt(*status), dispatch);
-      outcome.AddPartials(job_, code_.program, partials, dispatch.TeamCount());
+      if (join_ == nullptr) outcome.AddPartials(job_, code_.program, partials, dispatch.TeamCount());
       if (slot.prints) CollectPrints(slot, outcome);
       if (outcome.HasFault()) return;
     }
@@ -225,10 +238,11 @@ class DeviceShare : public Share {
   }
 
   const Job& job_;
-  const Partition plan_;
+  Partition plan_;
   Accelerator& device_;
   const Choice choice_;
   const Code& code_;
+  const DeviceJoin* join_ = nullptr;
   std::vector<Held> held_;
   DeviceBlock tables_;
   std::vector<Slot> slots_;
@@ -245,7 +259,7 @@ std::unique_ptr<Share> MakeDeviceShare(const Job& job, const Portion& portion, A
   for (int attempt = 1;; ++attempt) {
     Partition plan = PlanPartition(job, portion, device, *choice.code, budget);
     try {
-      return std::make_unique<DeviceShare>(job, std::move(plan), device, choice, counters);
+      return std::make_unique<DeviceShare>(job, std::move(plan), portion.joins, device, choice, counters);
     } catch (const OutOfMemory&) {
       if (attempt == kAttempts) throw;
       budget = std::min(attempt == 1 ? budget : budget / 2, device.Reclaim() / 16 * 15);

@@ -4,6 +4,7 @@
 
 #include "runtime/jit/kernel_cache.hpp"
 #include "runtime/job/arguments.hpp"
+#include "runtime/job/device_join.hpp"
 #include "runtime/job/effort.hpp"
 #include "runtime/job/footprints.hpp"
 #include "runtime/schedule/scheduler.hpp"
@@ -17,7 +18,8 @@ class JobWork : public Work {
 
   void Run(Counters& counters) override {
     Unreserve();
-    Execute(job_, route_, counters);
+    AddCounts(counters, compiling_);
+    Execute(job_, route_, counters, Join::kOnDevice);
   }
 
   bool IsBrief() const override {
@@ -32,12 +34,15 @@ class JobWork : public Work {
     Unreserve();
     if (!NeedsNoHost()) return nullptr;
     Accelerator& device = *route_.stops[0].place->device;
-    const codegen::Dispatches dispatches =
-        codegen::PlanDispatches(GetCode().program, job_.domain, route_.box);
+    const codegen::Program& program = GetCode().program;
+    const codegen::Dispatches dispatches = codegen::PlanDispatches(program, job_.domain, route_.box);
     if (dispatches.size() != 1 || !FindReplicas(device)) return nullptr;
     dispatch_ = dispatches[0];
     try {
-      tables_ = device.Allocate(GetCode().program.table_bytes);
+      join_ = DeviceJoin::For(job_, GetCode(), dispatches, device, compiling_);
+      if (join_ == nullptr && !program.partials.empty()) return nullptr;
+      tables_ = device.Allocate(program.table_bytes);
+      partials_ = device.Allocate(program.partial_bytes * dispatch_.TeamCount());
     } catch (const DriverError&) {
       return nullptr;
     }
@@ -53,8 +58,9 @@ class JobWork : public Work {
   void Enqueue(StagedQueue& queue) override {
     const codegen::Program& program = GetCode().program;
     if (tables_) queue.Upload(*tables_, 0, GatherTables(job_, program).Data(), program.table_bytes);
-    status_ =
-        QueueDispatch(job_, GetCode(), dispatch_, {{streams_.data(), streams_.size()}, tables_.get()}, queue);
+    status_ = QueueDispatch(
+        job_, GetCode(), dispatch_,
+        {{streams_.data(), streams_.size()}, tables_.get(), partials_.get(), nullptr, join_}, queue);
     // Its true time is never seen, so specialisation goes by an estimate.
     route_.stops[0].choice.Record(
         kQueuedLaunchSeconds + WorkSeconds(EffortOf(job_, route_.box), Way::kDevice), route_.box.Size());
@@ -62,6 +68,7 @@ class JobWork : public Work {
 
   void Collect(const StagedQueue& queue, double seconds, Counters& counters) override {
     counters.provider = route_.Name();
+    AddCounts(counters, compiling_);
     counters.tasks = 1;
     counters.kernel_seconds = seconds;
     Outcome outcome;
@@ -83,12 +90,13 @@ class JobWork : public Work {
     if (route_.stops.size() != 1 || route_.stops[0].place->device == nullptr || route_.box.Size() == 0)
       return false;
     const auto needs_copy = [](const Operand& operand) { return operand.overlaps && operand.twin < 0; };
-    return !route_.stops[0].choice.is_trial && GetCode().program.partials.empty() && !GetCode().has_prints &&
-           !job_.settings.progress && std::ranges::none_of(job_.operands, needs_copy);
+    return !route_.stops[0].choice.is_trial && !GetCode().has_prints && !job_.settings.progress &&
+           std::ranges::none_of(job_.operands, needs_copy);
   }
 
   bool FindReplicas(const Accelerator& device) {
-    const Reaches reaches = WholeReaches(job_, route_.box, true);
+    Reaches reaches = WholeReaches(job_, route_.box, true);
+    AddTargets(job_, reaches);
     streams_.assign(reaches.size(), {});
 
     std::size_t bytes = GetCode().program.table_bytes;
@@ -110,6 +118,7 @@ class JobWork : public Work {
   void Unreserve() {
     residents_.clear();
     tables_.reset();
+    partials_.reset();
   }
 
   Job job_;
@@ -118,6 +127,9 @@ class JobWork : public Work {
   codegen::SmallVector<Resident, 4> residents_;
   codegen::SmallVector<LaunchArgument, 8> streams_;
   DeviceBlock tables_;
+  DeviceBlock partials_;
+  const DeviceJoin* join_ = nullptr;
+  Counters compiling_;  ///< The join.
   std::optional<int> status_;
 };
 

@@ -61,7 +61,8 @@ void Compile(const Job& job, Route& route, Counters& counters) {
     Accelerator* device = stop.place->device;
     std::string problem = device != nullptr ? device->Trouble() : "";
     try {
-      if (problem.empty()) stop.choice = job.kernel->On(device).Choose(KeyOf(job, device), counters);
+      if (problem.empty())
+        stop.choice = job.kernel->On(device).Choose(KeyOf(job, route.box, device), counters);
     } catch (const codegen::Unsupported& error) {
       problem = error.what();
     } catch (const DriverError& error) {

@@ -75,17 +75,27 @@ std::vector<Portion> Divide(const Job& job, const ir::Box& whole, Route& route) 
   return portions;
 }
 
+bool ShouldJoin(const Job& job, const Route& route, Join join) {
+  if (join == Join::kOnHost || route.stops.size() != 1 || job.settings.progress) return false;
+  const Accelerator* device = route.stops[0].place->device;
+  const auto is_elsewhere = [&](const Operand& operand) {
+    return operand.IsReduction() && operand.storage && operand.storage->BytesOn(device) == 0;
+  };
+  return device != nullptr && (join == Join::kOnDevice || std::ranges::none_of(job.operands, is_elsewhere));
+}
+
 struct Assignment {
   std::unique_ptr<Share> share;
   std::int64_t elements = 0;
 };
 
 /// Brings the data to each stop. Gives nothing if one had to be given up.
-std::vector<Assignment> TryAssign(Job& job, const ir::Box& box, Route& route, Counters& counters) {
+std::vector<Assignment> TryAssign(Job& job, const ir::Box& box, Route& route, Join join, Counters& counters) {
   CopyOverlaps(job, route.tier == Tier::kJit, counters);
   std::vector<Assignment> assignments;
   for (Portion& portion : Divide(job, box, route)) {
     const std::size_t index = assignments.size();
+    portion.joins = ShouldJoin(job, route, join);
     const Stop stop = route.tier == Tier::kJit ? route.stops[index] : Stop();
     Accelerator* device = stop.place != nullptr ? stop.place->device : nullptr;
     Assignment& assignment = assignments.emplace_back(Assignment{nullptr, portion.box.Size()});
@@ -150,14 +160,16 @@ void TakeCopy(const Job& job, Operand& operand, Counters& counters) {
              std::move(copy), operand.origin, operand.bytes};
 }
 
-Outcome RunJob(Job& job, const ir::Box& box, Route& route, Counters& counters) {
+Outcome RunJob(Job& job, const ir::Box& box, Route& route, Counters& counters, Join join) {
   Outcome outcome;
   if (box.Size() > 0) {
-    for (const Operand& operand : job.operands) {
-      if (operand.IsReduction() && operand.storage) operand.storage->Fetch(operand.storage->All(), counters);
-    }
     std::vector<Assignment> assignments;
-    while (assignments.empty()) assignments = TryAssign(job, box, route, counters);
+    while (assignments.empty()) assignments = TryAssign(job, box, route, join, counters);
+    // A target that is lost should show before anything is written.
+    for (const Operand& operand : job.operands) {
+      if (operand.IsReduction() && operand.storage && !assignments.front().share->Joins())
+        operand.storage->Fetch(operand.storage->All(), counters);
+    }
     for (const Assignment& assignment : assignments) assignment.share->Commit();
     Progress progress(job, box);
     if (assignments.size() == 1) {
@@ -173,8 +185,8 @@ Outcome RunJob(Job& job, const ir::Box& box, Route& route, Counters& counters) {
   return outcome;
 }
 
-void Execute(Job& job, Route& route, Counters& counters) {
-  RunJob(job, route.box, route, counters).Conclude(job, counters);
+void Execute(Job& job, Route& route, Counters& counters, Join join) {
+  RunJob(job, route.box, route, counters, join).Conclude(job, counters);
   if (!Logs(LogLevel::kDebug)) return;
   Log(LogLevel::kDebug, Prefix(job.GetLocation()) + "ran " + std::to_string(route.box.Size()) +
                             " elements on " + counters.provider + " in " + std::to_string(counters.tasks) +

@@ -20,6 +20,8 @@ class Share {
   Share& operator=(const Share&) = delete;
   virtual ~Share() = default;
 
+  /// True if it updates the reductions' targets itself, and leaves no values in the outcome.
+  virtual bool Joins() const { return false; }
   /// Notes in each storage where its written bytes will be.
   virtual void Commit() = 0;
   virtual void Run(Progress& progress, Outcome& outcome, Counters& counters) = 0;
@@ -31,6 +33,8 @@ struct Portion {
   Reaches reaches;
   /// False if the reaches are only the bounds of WholeReaches.
   bool is_tight = false;
+  /// It is all of a launch, and a device should join its reductions into their targets if it can.
+  bool joins = false;
 };
 
 /// On the host. `choice` is for Tier::kJit only.

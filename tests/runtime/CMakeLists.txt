@@ -1,5 +1,7 @@
-pbricks_add_test(runtime_test SOURCES bricks_test.cpp errors_test.cpp streams_test.cpp LINK pbricks KERNELS PER_PROVIDER)
-pbricks_add_test(scheduler_test SOURCES rig.cpp scheduler_test.cpp failures_test.cpp LINK pbricks_internal KERNELS)
+pbricks_add_test(runtime_test SOURCES bricks_test.cpp errors_test.cpp scalars_test.cpp streams_test.cpp
+                 LINK pbricks KERNELS PER_PROVIDER)
+pbricks_add_test(scheduler_test SOURCES rig.cpp scheduler_test.cpp failures_test.cpp launches_test.cpp
+                 LINK pbricks_internal KERNELS)
 
 add_executable(runtime_program program.cpp)
 pbricks_configure(runtime_program)

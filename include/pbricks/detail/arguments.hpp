@@ -74,9 +74,15 @@ concept Number = BuiltInNumber<decltype(+std::declval<A&>())>;
 template <class A>
 concept Fractional = Number<A> && (static_cast<decltype(+std::declval<A&>())>(1) / 2 > 0);
 
+/// A constant may come from a stream of one element.
+template <class A, class P>
+concept StreamOf = std::is_same_v<std::remove_const_t<A>, Stream<P>>;
+
 template <class P, class A>
 consteval bool CheckConstant() {
-  if constexpr (!std::is_same_v<std::remove_cv_t<A>, P> && !std::is_convertible_v<A&, P>) {
+  if constexpr (StreamOf<A, P>) {
+    return true;
+  } else if constexpr (!std::is_same_v<std::remove_cv_t<A>, P> && !std::is_convertible_v<A&, P>) {
     static_assert(sizeof(P) == 0, "pbricks: the argument does not convert to the constant's type");
   } else if constexpr (std::is_integral_v<P> && Fractional<A>) {
     static_assert(sizeof(P) == 0, "pbricks: a floating value cannot be passed as an integer constant");
@@ -152,25 +158,30 @@ class Bound<P> {
  public:
   template <class A>
   explicit Bound(A& passed) {
-    if constexpr (std::is_same_v<std::remove_cv_t<A>, P> && !std::is_volatile_v<A>) {
+    if constexpr (StreamOf<A, P>) {
+      argument_ = {Argument::Kind::kStream, StreamAccess::Data(passed), passed.GetShape(), {}, nullptr};
+    } else if constexpr (std::is_same_v<std::remove_cv_t<A>, P> && !std::is_volatile_v<A>) {
       __builtin_memcpy(bytes_, __builtin_addressof(passed), sizeof(P));
     } else {
       const P value = static_cast<P>(passed);
       __builtin_memcpy(bytes_, __builtin_addressof(value), sizeof(P));
       if constexpr (std::is_integral_v<P> && Number<A>) {
         using Wide = decltype(+passed);
-        fits_ = static_cast<Wide>(value) == +passed && (value > P{}) == (+passed > Wide{});
+        if (static_cast<Wide>(value) != +passed || (value > P{}) != (+passed > Wide{}))
+          argument_.kind = Argument::Kind::kUnfit;
       }
     }
   }
 
   Argument Get() const {
-    return {fits_ ? Argument::Kind::kHost : Argument::Kind::kUnfit, Erase(bytes_), Shape{1}, {}, nullptr};
+    Argument argument = argument_;
+    if (argument.kind != Argument::Kind::kStream) argument.data = Erase(bytes_);
+    return argument;
   }
 
  private:
   alignas(P) unsigned char bytes_[sizeof(P)];  // NOLINT(*-avoid-c-arrays)
-  bool fits_ = true;
+  Argument argument_{Argument::Kind::kHost, nullptr, Shape{1}, {}, nullptr};
 };
 
 template <int Count>
