@@ -24,12 +24,14 @@ struct Compose {
 };
 
 /// Consecutive indices. Joining anything but neighbours, in order, is a fault.
-struct Span {
-  int begin, end, joins;
-  bool operator==(const Span&) const = default;
+template <class Count>
+struct SpanOf {
+  int begin, end;
+  Count joins;
+  bool operator==(const SpanOf&) const = default;
 };
 
-constexpr auto kAdjoin = [](const Span& a, const Span& b) {
+constexpr auto kAdjoin = []<class Span>(const Span& a, const Span& b) {
   if (a.end != b.begin || a.begin == a.end || b.begin == b.end) throw std::logic_error("not neighbours");
   return Span{a.begin, b.end, a.joins + b.joins + 1};
 };
@@ -49,14 +51,16 @@ TEST_CASE("Scans add like the standard ones, at any length") {
   }
 }
 
-TEST_CASE("A scan gives its operator only neighbours, in order") {
+// With a float in it, the scan is nested.
+TEMPLATE_TEST_CASE("A scan gives its operator only neighbours, in order", "", int, float) {
+  using Span = SpanOf<TestType>;
   for (const int length : {1, 3, 1281, 33'001}) {
     CAPTURE(length);
     std::vector<Span> spans, inclusive, exclusive;
     for (int index = 0; index < length; ++index) {
       spans.push_back({index, index + 1, 0});
-      inclusive.push_back({0, index + 1, index});
-      exclusive.push_back({-1, index, index});
+      inclusive.push_back({0, index + 1, static_cast<TestType>(index)});
+      exclusive.push_back({-1, index, static_cast<TestType>(index)});
     }
     Stream<Span> in(spans), out(in.GetShape());
     InclusiveScan(in, out, kAdjoin, kStrict);
@@ -90,6 +94,36 @@ TEST_CASE("A floating scan is accurate, repeats exactly and leaves its data on t
   CHECK(report.bytes_to_device + report.bytes_from_device == 0);
   CHECK((first.ToVector() == second.ToVector()));
   CHECK(std::abs(first.Read().back() / std::accumulate(values.begin(), values.end(), 0.0) - 1) < 1e-5);
+}
+
+TEST_CASE("A scan of weights never falls, and counts small ones behind large sums") {
+  const bool as_on_device = GENERATE(false, true);
+  const auto passes = [&] {
+    return as_on_device ? AsOnDevice() : detail::Passes(kStrict, detail::Code::kOurs);
+  };
+  for (const int length : {1, 255, 257, 4097, as_on_device ? 8191 : 100'001}) {
+    CAPTURE(as_on_device, length);
+    auto weights = Generate(length, [](std::uint64_t bits) {
+      return bits % 3 == 0 ? static_cast<float>(bits >> 40) * 0x1p-24f : 0;
+    });
+    Stream<float> in(weights), inclusive(in.GetShape()), exclusive(in.GetShape());
+    detail::Scan<false>(passes(), in, inclusive, 0.0f, std::plus<>{});
+    detail::Scan<true>(passes(), in, exclusive, 0x1p24f, std::plus<>{});
+    CHECK(std::ranges::is_sorted(inclusive.Read()));
+    CHECK(std::ranges::is_sorted(exclusive.Read()));
+    const double total = std::accumulate(weights.begin(), weights.end(), 0.0);
+    CHECK(std::abs(inclusive.Read().back() - total) <= total * 1e-6);
+    // Each weight alone is less than half a step of the initial value.
+    CHECK(std::abs(exclusive.Read().back() - (0x1p24 + total)) < 2 + total / 500);
+  }
+}
+
+TEST_CASE("A scan of halves keeps counting") {
+  Stream<_Float16> counts(Shape{60'001}, 1);
+  InclusiveScan(counts, counts, kStrict);
+  int wrong = 0;
+  for (int count = 0; const _Float16 value : counts) wrong += value != static_cast<_Float16>(++count);
+  CHECK(wrong == 0);
 }
 
 TEST_CASE("A scan takes elements too large for a tile") {
@@ -167,6 +201,33 @@ TEST_CASE("Even bins include their lower edge") {
   CHECK_THROWS_AS(Histogram(values, bins, 0, INFINITY), ArgumentError);
   RequireRefused("Histogram: the bins are also the input", [&] { Histogram(bins, bins); });
   CHECK(bins.ToVector() == std::vector<unsigned>{1, 2, 2});
+}
+
+TEMPLATE_TEST_CASE("Even bins are exact for 64-bit integers", "", std::int64_t, std::uint64_t) {
+  __extension__ using Wide = __int128;
+  constexpr Wide kLowest = std::numeric_limits<TestType>::lowest(),
+                 kHighest = std::numeric_limits<TestType>::max();
+  constexpr Wide kLarge = Wide{1} << 60;
+  for (const auto& [low, high] : {std::pair{kLarge + 1, kLarge + 1025},
+                                  {kLowest, kHighest},
+                                  {-kLarge - 3, kHighest + 1},
+                                  {kHighest - 5, kHighest}}) {
+    for (const int count : {1, 7, 1000}) {
+      std::vector<TestType> values;
+      std::vector<int> expected(count);
+      for (int edge = 0; edge <= count; ++edge) {
+        for (const int beside : {-1, 0, 1}) {
+          const Wide value = std::clamp(low + (high - low) * edge / count + beside, kLowest, kHighest);
+          values.push_back(static_cast<TestType>(value));
+          if (value >= low && value < high)
+            ++expected[static_cast<int>((value - low) * count / (high - low))];
+        }
+      }
+      Stream<int> bins(Shape{count});
+      Histogram(Stream(values), bins, low, high, kStrict);
+      CHECK(bins.ToVector() == expected);
+    }
+  }
 }
 
 TEST_CASE("Histogram refuses bins that could overflow") {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <array>
+#include <cmath>
 #include <concepts>
 #include <cstdint>
 #include <cstdio>
@@ -34,6 +35,49 @@ struct EvenBins {
     // Multiplying first puts whole numbers on an edge in the right bin. Rounding can reach `count`.
     return static_cast<std::int64_t>(std::min((value - low) * count / (high - low), count - 1));
   }
+};
+
+/// Even bins for 64-bit integers, which a double does not hold. A guess in double is at most one bin off,
+/// and an exact product tells which way.
+template <class T>
+class WholeBins {
+  __extension__ using Wide = __int128;
+
+ public:
+  /// True if the bounds are whole numbers, and some T lies between them.
+  static bool Suit(long double low, long double high) {
+    const auto is_whole = [](long double bound) {
+      return std::abs(bound) <= 0x1p64L && std::floor(bound) == bound;
+    };
+    return is_whole(low) && is_whole(high) && low <= kHighest && high > kLowest;
+  }
+
+  WholeBins(long double low, long double high, std::int64_t count)
+      : first_(static_cast<T>(std::max(low, kLowest))),
+        last_(static_cast<T>(std::min(high - 1, kHighest))),
+        count_(count),
+        width_(static_cast<Wide>(high) - static_cast<Wide>(low)),
+        skipped_((first_ - static_cast<Wide>(low)) * count),
+        scale_(static_cast<double>(count) / static_cast<double>(width_)),
+        start_(static_cast<double>(skipped_) / static_cast<double>(width_)) {}
+
+  std::int64_t operator()(T value) const {
+    if (value < first_ || value > last_) return -1;
+    const std::uint64_t offset = static_cast<std::uint64_t>(value) - static_cast<std::uint64_t>(first_);
+    const auto guess = static_cast<std::int64_t>(start_ + static_cast<double>(offset) * scale_);
+    const Wide excess = skipped_ + Wide{offset} * count_ - width_ * guess;
+    return guess + (excess >= width_) - (excess < 0);
+  }
+
+ private:
+  static constexpr long double kLowest = std::numeric_limits<T>::lowest();
+  static constexpr long double kHighest = std::numeric_limits<T>::max();
+
+  T first_, last_;
+  std::int64_t count_;
+  Wide width_;
+  Wide skipped_;  ///< How far `first_` lies above the low bound, times the count.
+  double scale_, start_;
 };
 
 /// With `Private`, a group counts in its own memory and adds to the bins once.
@@ -109,19 +153,27 @@ PBRICKS_BUILD_TAG Report Histogram(const Stream<T>& in, Stream<Count>& bins, con
   return detail::Histogram({options, detail::Code::kOurs}, in, bins, detail::OwnValue{});
 }
 
-/// The bins divide [low, high) evenly. The arithmetic is in double.
+/// The bins divide [low, high) evenly. The arithmetic is in double, but exact for 64-bit integers between
+/// whole bounds. A long double holds any of those.
 template <class T, class Count>
   requires detail::BuiltInNumber<T>
-PBRICKS_BUILD_TAG Report Histogram(const Stream<T>& in, Stream<Count>& bins, double low, double high,
-                                   const Options& options = {}) {
-  const auto count = static_cast<double>(bins.Size());
-  if (!(low < high && (high - low) * count <= std::numeric_limits<double>::max())) {
+PBRICKS_BUILD_TAG Report Histogram(const Stream<T>& in, Stream<Count>& bins, long double low,
+                                   long double high, const Options& options = {}) {
+  if constexpr (std::is_integral_v<T> && sizeof(T) == 8) {
+    if (low < high && detail::WholeBins<T>::Suit(low, high)) {
+      return detail::Histogram({options, detail::Code::kOurs}, in, bins,
+                               detail::WholeBins<T>(low, high, bins.Size()));
+    }
+  }
+  const detail::EvenBins even{static_cast<double>(low), static_cast<double>(high),
+                              static_cast<double>(bins.Size())};
+  if (!(even.low < even.high && (even.high - even.low) * even.count <= std::numeric_limits<double>::max())) {
     std::array<char, 96> problem{};
-    std::snprintf(problem.data(), problem.size(), "the range from %g to %g is empty or not finite", low,
-                  high);
+    std::snprintf(problem.data(), problem.size(), "the range from %g to %g is empty or not finite", even.low,
+                  even.high);
     detail::RefuseArgument("Histogram", problem.data());
   }
-  return detail::Histogram({options, detail::Code::kOurs}, in, bins, detail::EvenBins{low, high, count});
+  return detail::Histogram({options, detail::Code::kOurs}, in, bins, even);
 }
 
 }  // namespace pbricks

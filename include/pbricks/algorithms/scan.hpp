@@ -14,38 +14,59 @@ template <class Op, class T>
 concept JoinOf = std::is_invocable_r_v<T, const Op&, const T&, const T&>;
 
 template <class T, class Op>
-inline constexpr Code kScanCode =
-    std::is_arithmetic_v<T> && (std::same_as<Op, std::plus<>> || std::same_as<Op, std::plus<T>>)
-        ? Code::kOurs
-        : Code::kUsers;
+concept IsSum = BuiltInNumber<T> && (std::same_as<Op, std::plus<>> || std::same_as<Op, std::plus<T>>);
 
-/// Each group joins the totals before its chunk itself, which costs less than a launch for them.
-template <bool Serial, class T, class Op, bool Exclusive>
-struct ScanChunks {
-  Op op;
-  T initial;
+template <class T, class Op>
+inline constexpr Code kScanCode = IsSum<T, Op> ? Code::kOurs : Code::kUsers;
 
-  void operator()(GroupItem item, GroupArray<T> parts, GatherStream<T> in, std::int64_t length,
-                  GatherStream<T> totals, ScatterStream<T> out) const {
-    const Partial<T> carry = ScanStretch<Serial>(item, parts, totals, {0, item.GroupIndex()},
-                                                 {initial, Exclusive}, std::identity{}, op, kEmitNothing);
-    ScanStretch<Serial>(item, parts, in, ChunkOf(item, length, in.Size()), carry, std::identity{}, op,
-                        [&](std::int64_t index, const T&, const T& before, const T& after) {
-                          out[index] = Exclusive ? before : after;
-                        });
+template <class T>
+struct ConvertTo {
+  template <class From>
+  T operator()(const From& value) const {
+    return static_cast<T>(value);
   }
 };
 
-template <bool Exclusive, class T, class Op>
-void ScanInTwoPasses(Passes& passes, const Stream<T>& in, Stream<T>& out, const T& initial, const Op& op) {
-  InChunks<T, T, Op>(passes, in.Size(), [&]<bool Serial>(std::bool_constant<Serial>, const Chunks& chunks) {
+/// Each group joins the totals before its chunk itself, which costs less than a launch for them. It joins
+/// values of type `Sum`.
+template <bool Serial, class T, class Sum, class Op, bool Exclusive>
+struct ScanChunks {
+  Op op;
+  Sum initial;
+
+  void operator()(GroupItem item, GroupArray<Sum> parts, GatherStream<T> in, std::int64_t length,
+                  GatherStream<Sum> totals, ScatterStream<T> out) const {
+    const Stretch earlier{0, item.GroupIndex()}, chunk = ChunkOf(item, length, in.Size());
+    const Partial<Sum> start{initial, Exclusive};
+    const auto write = [&](std::int64_t index, const T&, const Sum& before, const Sum& after) {
+      out[index] = static_cast<T>(Exclusive ? before : after);
+    };
+    if constexpr (kMayRound<Sum>) {
+      if (item.LocalIndex() == 0)
+        parts[0] = ScanInOrder(totals, earlier, start, std::identity{}, op, kEmitNothing).value;
+      item.Barrier();
+      const Partial<Sum> carry{parts[0], Exclusive || earlier.end > 0};
+      item.Barrier();
+      ScanStretch<Serial>(item, parts, in, chunk, Partial<Sum>{}, ConvertTo<Sum>{}, op,
+                          Behind(carry, chunk.begin, op, write));
+    } else {
+      const Partial<Sum> carry =
+          ScanStretch<Serial>(item, parts, totals, earlier, start, std::identity{}, op, kEmitNothing);
+      ScanStretch<Serial>(item, parts, in, chunk, carry, std::identity{}, op, write);
+    }
+  }
+};
+
+template <bool Exclusive, class T, class Sum, class Op>
+void ScanInTwoPasses(Passes& passes, const Stream<T>& in, Stream<T>& out, const Sum& initial, const Op& op) {
+  InChunks<T, Sum, Op>(passes, in.Size(), [&]<bool Serial>(std::bool_constant<Serial>, const Chunks& chunks) {
     const Shape parts = chunks.groups.size;
     // Nothing follows the last chunk, so its total is not needed.
-    Stream<T> totals(Shape{chunks.Count() - 1});
-    passes.Run(TotalChunks<Serial, T, T, std::identity, Op>{{}, op}, Groups{totals.GetShape(), parts}, parts,
-               in, chunks.length, totals);
-    passes.Run(ScanChunks<Serial, T, Op, Exclusive>{op, initial}, chunks.groups, parts, in, chunks.length,
-               totals, out);
+    Stream<Sum> totals(Shape{chunks.Count() - 1});
+    passes.Run(TotalChunks<Serial, T, Sum, ConvertTo<Sum>, Op>{{}, op}, Groups{totals.GetShape(), parts},
+               parts, in, chunks.length, totals);
+    passes.Run(ScanChunks<Serial, T, Sum, Op, Exclusive>{op, initial}, chunks.groups, parts, in,
+               chunks.length, totals, out);
   });
 }
 
@@ -66,7 +87,11 @@ Report Scan(Passes passes, const Stream<T>& in, Stream<T>& out, const T& initial
       return passes.GetReport();
     }
   }
-  ScanInTwoPasses<Exclusive>(passes, in, out, initial, op);
+  if constexpr (IsSum<T, Op> && BuiltInReal<T> && sizeof(T) < sizeof(float)) {
+    ScanInTwoPasses<Exclusive>(passes, in, out, static_cast<float>(initial), std::plus<>{});
+  } else {
+    ScanInTwoPasses<Exclusive>(passes, in, out, initial, op);
+  }
   return passes.GetReport();
 }
 

@@ -1,9 +1,15 @@
 // A group's scan of its chunk, for any associative operator. It needs no identity, never swaps the
 // operands, and gives the operator nothing but joins of consecutive elements.
+//
+// Where joins may round, the scan is nested. Elements form runs, runs form larger blocks, and so on up to
+// the chunks. A result is `before the block + (result within the block)` at each level, and what lies before
+// the next block is the very last result of this one. Rounding keeps order, so a sum of numbers that are
+// not negative never falls; and no level joins so many terms that the next is lost in its sum.
 #pragma once
 
 #include <algorithm>
 #include <cstdint>
+#include <type_traits>
 
 #include "pbricks/algorithms/detail/chunk.hpp"
 #include "pbricks/algorithms/detail/passes.hpp"
@@ -25,6 +31,19 @@ struct Partial {
     return next.present ? Then(next.value, op) : *this;
   }
 };
+
+/// False for integers and for structs packed with them, whose joins are exact in any grouping.
+template <class T>
+inline constexpr bool kMayRound = !std::has_unique_object_representations_v<T>;
+
+/// An `emit` for the scan of a block from `first`, which passes its results on with `lead` joined in front.
+template <class T, class Op, class Emit>
+auto Behind(const Partial<T>& lead, std::int64_t first, const Op& op, const Emit& emit) {
+  return [lead, first, &op, &emit](std::int64_t index, const auto& element, const T& before, const T& after) {
+    emit(index, element, index == first ? lead.value : lead.Then(before, op).value,
+         lead.Then(after, op).value);
+  };
+}
 
 /// A larger element would overflow a group's memory.
 template <class T>
@@ -75,9 +94,15 @@ class Tile {
     Partial<T> lead;
     T after{};
     ForEachSlot([&](int slot) {
-      if (slot % kRun == 0) lead = carry.Then(before_part_, op_).Then(before_run_[slot / kRun], op_);
+      const Partial<T>& before_run = before_run_[slot / kRun];
+      if (slot % kRun == 0) {
+        lead = kMayRound<T> ? carry.Then(before_part_.Then(before_run, op_), op_)
+                            : carry.Then(before_part_, op_).Then(before_run, op_);
+      }
       const T before = slot % kRun == 0 ? lead.value : after;
-      after = lead.Then(values_[slot], op_).value;
+      after = (kMayRound<T> ? carry.Then(before_part_.Then(values_[slot], op_), op_)
+                            : lead.Then(values_[slot], op_))
+                  .value;
       emit(first_ + Offset(slot), elements_[slot], before, after);
     });
   }
@@ -108,20 +133,51 @@ class Tile {
         const int slot = round * kRun + step + 1;
         values_[slot] = Join(values_[slot - 1], values_[slot], Offset(slot));
       });
-      T running = values_[round * kRun + kRun - 1];
-      Repeat<6>([&](int step) {
-        const int distance = 1 << step;
-        if (distance >= width_) return;
-        const T lower = lanes.ShuffleUp(running, distance);
-        if (lane_ >= distance) running = Join(lower, running, RunOffset(round, lane_ - distance + 1));
-      });
-      const T lower = lanes.ShuffleUp(running, 1), all = lanes.Shuffle(running, width_ - 1);
-      const int offset = RunOffset(round, 0);
-      before_run_[round] = round == 0 ? Partial<T>{lower, lane_ > 0}
-                                      : Partial<T>{lane_ > 0 ? Join(total, lower, offset) : total, true};
-      total = round == 0 ? all : Join(total, all, offset);
+      if constexpr (kMayRound<T>) {
+        total = NestRuns(lanes, round, total);
+      } else {
+        total = ScanRunTotals(lanes, round, total);
+      }
     });
     return total;
+  }
+
+  /// These two take the total of the earlier rounds, and give that with this round's. The first is a
+  /// Kogge-Stone scan, which leaves `values_` relative to their runs.
+  T ScanRunTotals(const SubGroup& lanes, int round, const T& total) {
+    T running = values_[round * kRun + kRun - 1];
+    Repeat<6>([&](int step) {
+      const int distance = 1 << step;
+      if (distance >= width_) return;
+      const T lower = lanes.ShuffleUp(running, distance);
+      if (lane_ >= distance) running = Join(lower, running, RunOffset(round, lane_ - distance + 1));
+    });
+    const T lower = lanes.ShuffleUp(running, 1), all = lanes.Shuffle(running, width_ - 1);
+    const int offset = RunOffset(round, 0);
+    before_run_[round] = round == 0 ? Partial<T>{lower, lane_ > 0}
+                                    : Partial<T>{lane_ > 0 ? Join(total, lower, offset) : total, true};
+    return round == 0 ? all : Join(total, all, offset);
+  }
+
+  /// A Sklansky scan, which is nested and makes `values_` relative to the part.
+  T NestRuns(const SubGroup& lanes, int round, const T& total) {
+    const int last = round * kRun + kRun - 1;
+    const auto put_behind = [&](const T& left, int first_lane) {
+      Repeat<kRun>([&](int step) {
+        values_[last - step] = Join(left, values_[last - step], RunOffset(round, first_lane));
+      });
+    };
+    Repeat<6>([&](int step) {
+      const int half = 1 << step;
+      if (half >= width_) return;
+      const int middle = (lane_ & -half) | half;
+      const T left = lanes.Shuffle(values_[last], middle - 1);
+      if (lane_ >= middle) put_behind(left, middle);
+    });
+    if (round > 0) put_behind(total, 0);
+    const T lower = lanes.ShuffleUp(values_[last], 1);
+    before_run_[round] = {lane_ > 0 ? lower : total, lane_ > 0 || round > 0};
+    return lanes.Shuffle(values_[last], width_ - 1);
   }
 
   const Op& op_;
@@ -136,20 +192,33 @@ class Tile {
 
 inline constexpr auto kEmitNothing = [](const auto&...) {};
 
-/// Calls emit(index, element, before, after) for the stretch, and gives `carry` joined with all of it.
+/// These two call emit(index, element, before, after) for the stretch, and give `carry` joined with all of
+/// it.
+template <class In, class T, class Map, class Op, class Emit>
+Partial<T> ScanInOrder(const GatherStream<In>& in, Stretch stretch, Partial<T> carry, const Map& map,
+                       const Op& op, const Emit& emit) {
+  const auto step = [&](std::int64_t index, const Partial<T>& before) {
+    const In element = in[index];
+    carry = before.Then(static_cast<T>(map(element)), op);
+    emit(index, element, before.value, carry.value);
+  };
+  if (stretch.begin < stretch.end) step(stretch.begin, Partial<T>(carry));
+  for (std::int64_t index = stretch.begin + 1; index < stretch.end; ++index) step(index, {carry.value, true});
+  return carry;
+}
+
 /// A `Serial` group has one item.
 template <bool Serial, class In, class T, class Map, class Op, class Emit>
 Partial<T> ScanStretch(const GroupItem& item, const GroupArray<T>& parts, const GatherStream<In>& in,
                        Stretch stretch, Partial<T> carry, const Map& map, const Op& op, const Emit& emit) {
-  if constexpr (Serial) {
-    const auto step = [&](std::int64_t index, const Partial<T>& before) {
-      const In element = in[index];
-      carry = before.Then(static_cast<T>(map(element)), op);
-      emit(index, element, before.value, carry.value);
-    };
-    if (stretch.begin < stretch.end) step(stretch.begin, Partial<T>(carry));
-    for (std::int64_t index = stretch.begin + 1; index < stretch.end; ++index)
-      step(index, {carry.value, true});
+  if constexpr (Serial && kMayRound<T>) {
+    constexpr std::int64_t kBlock = 256;
+    for (std::int64_t first = stretch.begin; first < stretch.end; first += kBlock) {
+      const Stretch block{first, std::min(first + kBlock, stretch.end)};
+      carry = carry.Then(ScanInOrder(in, block, Partial<T>{}, map, op, Behind(carry, first, op, emit)), op);
+    }
+  } else if constexpr (Serial) {
+    return ScanInOrder(in, stretch, carry, map, op, emit);
   } else {
     for (std::int64_t first = stretch.begin; first < stretch.end; first += Tile<In, T, Op>::kSize) {
       const Tile<In, T, Op> tile(item, parts, in, first, stretch.end, map, op);
