@@ -21,7 +21,7 @@ jobs:
         run: apt-get update && apt-get install -y --no-install-recommends bzip2 ca-certificates git zstd
       - uses: actions/checkout@v4
         with:
-          fetch-depth: 0 # the linter compares with the main branch
+          fetch-depth: 0 # the linter compares with the last release
       - uses: mamba-org/setup-micromamba@v2 # for PoCL
       - uses: actions/cache@v4
         with:

@@ -1,9 +1,8 @@
-// Eight threads launch random kernels, shapes and providers. PBRICKS_SOAK_SECONDS sets for how long.
+// Eight threads launch random kernels, shapes and providers. PBRICKS_SOAK_SECONDS makes it last.
 #include <malloc.h>
 
 #include <algorithm>
 #include <array>
-#include <atomic>
 #include <chrono>
 #include <cstdio>
 #include <cstdlib>
@@ -66,14 +65,14 @@ std::string Trial(Random& random, const std::string& provider) {
   return out.ToVector() == expected.ToVector() && total.Read()[0] == expected_total ? "" : "wrong result";
 }
 
-double HeapMebibytes() {
+std::int64_t HeapBytes() {
   const auto heap = mallinfo2();
-  return static_cast<double>(heap.uordblks + heap.hblkhd) / (1 << 20);
+  return static_cast<std::int64_t>(heap.uordblks + heap.hblkhd);
 }
 
 TEST_CASE("Threads that launch at random get right results in bounded memory") {
   const char* setting = std::getenv("PBRICKS_SOAK_SECONDS");
-  const std::chrono::duration<double> length(setting != nullptr ? std::stod(setting) : 2);
+  const std::chrono::duration<double> length(setting != nullptr ? std::stod(setting) : 0);
   std::set<std::string> present{"cpu", "native", "seq"};
   for (const auto& device : Devices()) {
     if (device.provider != "cpu" && IsAvailable(device.provider))
@@ -82,15 +81,15 @@ TEST_CASE("Threads that launch at random get right results in bounded memory") {
   const std::vector<std::string> providers(present.begin(), present.end());
   constexpr std::array kTrials = {Trial<0>, Trial<1>, Trial<2>, Trial<3>, Trial<4>, Trial<5>};
 
-  std::atomic<std::int64_t> trials = 0;
+  constexpr int kThreads = 8, kTrialsOfThread = 60, kMostRounds = 100;
   std::mutex mutex;
   std::set<std::string> problems;
-  const auto soak = [&](int seed) {
-    const auto end = std::chrono::steady_clock::now() + length / 2;
-    std::array<std::jthread, 8> threads;
-    for (std::jthread& thread : threads) {
+  int rounds = 0;
+  const auto run_round = [&] {
+    std::array<std::jthread, kThreads> threads;
+    for (int seed = kThreads * rounds++; std::jthread& thread : threads) {
       thread = std::jthread([&, random = Random(++seed)]() mutable {
-        for (; std::chrono::steady_clock::now() < end; ++trials) {
+        for (int trial = 0; trial < kTrialsOfThread; ++trial) {
           const std::string& provider = providers[random() % providers.size()];
           std::string problem;
           try {
@@ -104,15 +103,26 @@ TEST_CASE("Threads that launch at random get right results in bounded memory") {
       });
     }
   };
-  soak(0);
-  const double halfway = HeapMebibytes();
-  soak(100);
-  std::printf("%lld trials on %zu providers; heap %.1f MiB halfway, %.1f MiB at the end\n",
-              static_cast<long long>(trials), providers.size(), halfway, HeapMebibytes());
+
+  // The heap grows while kernels compile and pools fill, and then it must rest. A leak never lets it.
+  constexpr int kCalmRounds = 3, kBytesOfTrial = 48;
+  std::vector<std::int64_t> heap;
+  const auto is_calm = [&] {
+    return std::ssize(heap) > kCalmRounds && heap.back() - heap.end()[-1 - kCalmRounds] <
+                                                 kCalmRounds * kThreads * kTrialsOfThread * kBytesOfTrial;
+  };
+  for (; !is_calm() && rounds < kMostRounds; heap.push_back(HeapBytes())) run_round();
+  CAPTURE(heap);
+  REQUIRE(is_calm());
+
+  const auto start = std::chrono::steady_clock::now();
+  while (std::chrono::steady_clock::now() < start + length / 2) run_round();
+  const std::int64_t halfway = HeapBytes();
+  while (std::chrono::steady_clock::now() < start + length) run_round();
+  std::printf("%d rounds on %zu providers; the heap has %.1f MiB\n", rounds, providers.size(),
+              static_cast<double>(HeapBytes()) / (1 << 20));
+  REQUIRE(HeapBytes() < halfway + (8 << 20));
   REQUIRE(problems == std::set<std::string>{});
-  REQUIRE(trials >= 8);
-  // A short run is still compiling in its second half.
-  if (length.count() >= 120) REQUIRE(HeapMebibytes() < halfway + 8);
 }
 
 }  // namespace
