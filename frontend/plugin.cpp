@@ -8,6 +8,7 @@
 
 #include <cstdlib>
 
+#include "frontend/atomic_notes.hpp"
 #include "frontend/source.hpp"
 #include "frontend/translate.hpp"
 #include "ir/format/stored.hpp"
@@ -73,7 +74,7 @@ struct KernelPass : PassInfoMixin<KernelPass> {
 
   static PreservedAnalyses run(Module& module, ModuleAnalysisManager& /*analyses*/) {
     const std::vector<CallBase*> markers = FindMarkers(module);
-    if (markers.empty()) return PreservedAnalyses::all();
+    if (markers.empty()) return AddAtomicNotes(module) ? PreservedAnalyses::none() : PreservedAnalyses::all();
     const StringRef dump = std::getenv("PBRICKS_DUMP");
     const ReferenceFields fields = FindReferenceFields(module);
     DenseMap<Function*, Constant*> stored;
@@ -90,6 +91,7 @@ struct KernelPass : PassInfoMixin<KernelPass> {
       marker->replaceAllUsesWith(stored[entry]);
       marker->eraseFromParent();
     }
+    AddAtomicNotes(module);
     return PreservedAnalyses::none();
   }
 };

@@ -52,7 +52,9 @@ Reductions::Reductions(Program& program) : program_(program) {
   });
   for (const auto& [parameter, combiners] : uses) {
     for (const auto& [combiner, type] : combiners) {
-      AddValue({Partial::Role::kValue, parameter, combiner, type});
+      // A sum of halves would stop growing at 2048 terms, so the teams compute in float.
+      const bool widens = type == Type::kF16 && combiner <= ir::Combiner::kMul;
+      AddValue({Partial::Role::kValue, parameter, combiner, widens ? Type::kF32 : type});
       if (combiners.size() > 1) AddValue({Partial::Role::kFirstUse, parameter, combiner, Type::kI64});
     }
   }
@@ -97,7 +99,8 @@ void Reductions::Accumulate(ir::Builder& builder, const ir::Instruction& reduce,
     const Partial& partial = program_.partials[i];
     if (partial.parameter != reduce.a || partial.combiner != static_cast<ir::Combiner>(reduce.b)) continue;
     const Reg start = builder.I64(0);
-    const Reg value = partial.role == Partial::Role::kFirstUse ? index : reduce.operands[0];
+    Reg value = partial.role == Partial::Role::kFirstUse ? index : reduce.operands[0];
+    if (builder.TypeOf(value) != partial.type) value = builder.Emit(Op::kFloatToFloat, partial.type, {value});
     builder.Store(
         objects_[i], start,
         builder.Combine(CombinerOf(partial), builder.Load(partial.type, objects_[i], start), value));

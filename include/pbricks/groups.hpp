@@ -57,7 +57,7 @@ class SubGroup {
   template <class T>
   T Shuffle(T value, int lane, Where where = Where()) const {
     detail::primitive::CheckBelow(lane, Size(), detail::FaultKind::kLane, detail::kDomain, where.file,
-                                  where.line);
+                                  where.line, context_);
     return From(value, lane, where);
   }
 
@@ -156,7 +156,7 @@ class GroupItem : public Item {
   template <class T>
   T Broadcast(T value, int local_index, Where where = Where()) const {
     detail::primitive::CheckBelow(local_index, GroupSize(), detail::FaultKind::kLane, detail::kDomain,
-                                  where.file, where.line);
+                                  where.file, where.line, GetContext());
     return detail::ByWords(value, [&](auto word) {
       return detail::primitive::Broadcast(GetContext(), word, local_index, where.file, where.line);
     });

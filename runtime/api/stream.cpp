@@ -12,9 +12,6 @@ using runtime::AtBoundary;
 using runtime::Operation;
 using runtime::Storage;
 
-/// A smaller stream may stay with its queued launches until somebody waits for their device.
-constexpr std::int64_t kWorthReleasing = 1 << 20;
-
 std::byte* BringToHost(Counted* stream, bool for_writing) {
   if (stream == nullptr) return nullptr;
   return AtBoundary([&] {
@@ -34,7 +31,7 @@ void Retain(Counted* object) noexcept { ++object->count; }
 void Release(Counted* object) noexcept try {
   if (--object->count > 0) return;
   const std::unique_ptr<Counted> last(object);
-  if (last->storage && last->storage->All().end >= kWorthReleasing) Operation::Abandon(*last->storage);
+  if (last->storage) Operation::Abandon(*last->storage);
 } catch (const std::bad_alloc&) {
   // The memory goes with the next wait for its device.
 }

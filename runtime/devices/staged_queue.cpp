@@ -6,6 +6,8 @@
 #include <cstring>
 #include <utility>
 
+#include "runtime/support/signals.hpp"
+
 namespace pbricks::runtime {
 namespace {
 
@@ -16,13 +18,18 @@ constexpr std::int64_t kChunk = 2 << 20;
 /// Every launch searches the fills that are held back.
 constexpr std::size_t kMostFills = 8;
 
+std::unique_ptr<Queue> CreateQueue(Device& device) {
+  const BlockedSignals blocked;
+  return device.CreateQueue();
+}
+
 }  // namespace
 
 StagedQueue::StagedQueue(Device& device, int status_slots)
     : device_(device),
       statuses_(status_slots),
       status_buffer_(device.Allocate(status_slots * sizeof(codegen::Status))),
-      queue_(device.CreateQueue()) {
+      queue_(CreateQueue(device)) {
   ClearStatuses();
 }
 

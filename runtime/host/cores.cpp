@@ -13,6 +13,8 @@
 #include <utility>
 #include <vector>
 
+#include "runtime/support/signals.hpp"
+
 namespace pbricks::runtime {
 namespace {
 
@@ -76,7 +78,9 @@ class Crew {
   };
 
   void Recruit(std::int64_t wanted) {
+    if (helpers_ >= wanted) return;
     try {
+      const BlockedSignals blocked;
       while (helpers_ < wanted) {
         arena_.enqueue([this] { Help(); });
         ++helpers_;
@@ -130,12 +134,19 @@ void OnAllCores(std::int64_t count, bool is_even, const Work& work) {
   static auto* const crew = new Crew;
   if (crew->TryRun(count, is_even, work)) return;
   using Range = tbb::blocked_range<std::int64_t>;
+  // TBB may start threads whenever this one schedules, but not while it works.
+  const BlockedSignals blocked;
+  const auto serve = [&, caller = std::this_thread::get_id()](const Range& range) {
+    const bool is_caller = std::this_thread::get_id() == caller;
+    if (is_caller) blocked.Lift();
+    work(range.begin(), range.end());
+    if (is_caller) BlockedSignals::Resume();
+  };
   // While it waits, this thread must not take up a task of the user's that launches on our streams,
   // and the cancellation of the user's tasks must not skip ours.
   tbb::this_task_arena::isolate([&] {
     tbb::task_group_context context(tbb::task_group_context::isolated);
-    tbb::parallel_for(
-        Range(0, count), [&](const Range& range) { work(range.begin(), range.end()); }, context);
+    tbb::parallel_for(Range(0, count), serve, context);
   });
 }
 

@@ -1,41 +1,40 @@
 #include "runtime/host/cpu.hpp"
 
 #include <array>
-#include <cfenv>
+#include <atomic>
+#include <cstring>
+#include <utility>
 
 #include "runtime/host/cores.hpp"
 #include "runtime/jit/kernel_cache.hpp"
 #include "runtime/job/arguments.hpp"
+#include "runtime/support/floating_point.hpp"
 
 namespace pbricks::runtime {
 namespace {
 
-/// Rounds to nearest, keeps subnormals and masks traps, whatever the program has set: -ffast-math
-/// flushes subnormals process-wide, and idle lanes compute on anything.
-class DefaultFloatingPoint {
- public:
-  DefaultFloatingPoint(const DefaultFloatingPoint&) = delete;
-  DefaultFloatingPoint& operator=(const DefaultFloatingPoint&) = delete;
-#ifdef __x86_64__
-  // JIT code never uses the x87 unit, whose state is slow to save.
-  DefaultFloatingPoint() : saved_(__builtin_ia32_stmxcsr()) {
-    __builtin_ia32_ldmxcsr(0x1f80 | (saved_ & 0x3f));
+/// True if an element below all of the team's has faulted, so that the team cannot change the error.
+bool IsPastFault(const Job& job, const codegen::Dispatch& dispatch, codegen::Status& status,
+                 ir::Triple team) {
+  using codegen::Dispatch;
+  const std::uint64_t lowest = std::atomic_ref(status.words[0]).load(std::memory_order_relaxed);
+  if (lowest == codegen::Status::kClear) return false;
+  for (int axis = 0; axis < 3; ++axis) {
+    team[axis] =
+        dispatch.words[Dispatch::kBegin + axis] + team[axis] * dispatch.words[Dispatch::kStep + axis];
+    if (job.group_item >= 0) team[axis] *= job.operands[job.group_item].extents.lengths[axis];
   }
-  ~DefaultFloatingPoint() { __builtin_ia32_ldmxcsr(saved_); }
+  return std::cmp_greater(job.FlatIndex(team) - dispatch.words[Dispatch::kFirstIndex],
+                          lowest >> codegen::Status::kPayloadBits);
+}
 
- private:
-  unsigned saved_;
-#else
-  DefaultFloatingPoint() {
-    std::fegetenv(&saved_);
-    std::fesetenv(FE_DFL_ENV);
+/// Makes the record of a team that did not run say that it used no operator.
+void LeaveNoUses(const codegen::Program& program, std::byte* record) {
+  for (const codegen::Partial& partial : program.partials) {
+    if (partial.role == codegen::Partial::Role::kFirstUse)
+      std::memcpy(record + partial.offset, &Outcome::kNever, sizeof(Outcome::kNever));
   }
-  ~DefaultFloatingPoint() { std::fesetenv(&saved_); }
-
- private:
-  std::fenv_t saved_;
-#endif
-};
+}
 
 }  // namespace
 
@@ -70,7 +69,7 @@ void CpuRunner::RunDispatch(const codegen::Dispatch& dispatch, Outcome& outcome)
   for (const codegen::Argument& argument : program.arguments) arguments.push_back(value_of(argument));
 
   const auto run = [&](std::int64_t begin, std::int64_t end) {
-    RunTeams(dispatch, arguments.data(), begin, end);
+    RunTeams(dispatch, {arguments.data(), &status, partials.Data()}, begin, end);
   };
   OnAllCores(dispatch.TeamCount(), !job_.kernel->GetUsage().has_loops, std::cref(run));
 
@@ -79,8 +78,8 @@ void CpuRunner::RunDispatch(const codegen::Dispatch& dispatch, Outcome& outcome)
   if (code_.has_prints) outcome.AddPrints(job_, reinterpret_cast<const std::uint64_t*>(prints.Data()));
 }
 
-void CpuRunner::RunTeams(const codegen::Dispatch& dispatch, const std::uint64_t* arguments,
-                         std::int64_t begin, std::int64_t end) const {
+void CpuRunner::RunTeams(const codegen::Dispatch& dispatch, const Frame& frame, std::int64_t begin,
+                         std::int64_t end) const {
   alignas(64) std::array<std::byte, 16 << 10> on_stack;
   const std::int64_t bytes = code_.program.scratch_bytes;
   const HostBlock on_heap(bytes > std::int64_t{sizeof on_stack} ? bytes : 0);
@@ -92,7 +91,11 @@ void CpuRunner::RunTeams(const codegen::Dispatch& dispatch, const std::uint64_t*
   auto y = static_cast<std::int32_t>(begin / width % height);
   auto z = static_cast<std::int32_t>(begin / width / height);
   for (std::int64_t team = begin; team < end; ++team) {
-    code_.entry(arguments, scratch, x, y, z);
+    if (IsPastFault(job_, dispatch, *frame.status, {x, y, z})) {
+      LeaveNoUses(code_.program, frame.partials + team * code_.program.partial_bytes);
+    } else {
+      code_.entry(frame.arguments, scratch, x, y, z);
+    }
     if (++x < width) continue;
     x = 0;
     if (++y < height) continue;

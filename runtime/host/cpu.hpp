@@ -16,8 +16,15 @@ class CpuRunner {
   void Run(const ir::Box& box, Outcome& outcome) const;
 
  private:
+  /// What the teams of one dispatch share.
+  struct Frame {
+    const std::uint64_t* arguments;
+    codegen::Status* status;
+    std::byte* partials;
+  };
+
   void RunDispatch(const codegen::Dispatch& dispatch, Outcome& outcome) const;
-  void RunTeams(const codegen::Dispatch& dispatch, const std::uint64_t* arguments, std::int64_t begin,
+  void RunTeams(const codegen::Dispatch& dispatch, const Frame& frame, std::int64_t begin,
                 std::int64_t end) const;
 
   const Job& job_;

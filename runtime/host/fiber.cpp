@@ -1,6 +1,5 @@
 #include "runtime/host/fiber.hpp"
 
-#include <cxxabi.h>
 #include <sys/mman.h>
 
 #include <atomic>
@@ -88,12 +87,6 @@ struct Borrowed {
   void deallocate(context::stack_context& /*stack*/) const noexcept {}  // NOLINT(*-identifier-naming)
 };
 
-/// What the C++ ABI keeps for each thread: the exceptions being handled and those in flight.
-struct Exceptions {
-  void* caught = nullptr;
-  unsigned uncaught = 0;
-};
-
 }  // namespace
 
 struct Fiber::State {
@@ -101,7 +94,7 @@ struct Fiber::State {
   Stack stack = TakeStack();
   context::fiber other;  ///< Whichever side is not running.
   /// Those of the side that is not running.
-  Exceptions exceptions;
+  ExceptionState exceptions;
   Escape* escape = nullptr;
   const void* resumer_bottom = nullptr;
   std::size_t resumer_size = 0;
@@ -118,7 +111,7 @@ struct Fiber::State {
     if (own_tsan != nullptr) __tsan_switch_to_fiber(resumer_tsan, 0);
   }
   void SwapThreadState() {
-    std::swap(exceptions, *reinterpret_cast<Exceptions*>(abi::__cxa_get_globals()));
+    std::swap(exceptions, ExceptionsOfThread());
     escape = ExchangeEscape(escape);
   }
 };

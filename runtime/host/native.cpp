@@ -7,6 +7,8 @@
 #include "runtime/host/cores.hpp"
 #include "runtime/host/native_fault.hpp"
 #include "runtime/host/native_group.hpp"
+#include "runtime/support/floating_point.hpp"
+#include "runtime/support/workers.hpp"
 
 namespace pbricks::runtime {
 namespace {
@@ -23,6 +25,17 @@ ir::Box InGroups(const Job& job, ir::Box box) {
     box.end[axis] /= job.operands[job.group_item].extents.lengths[axis];
   }
   return box;
+}
+
+/// How many units run before their reductions are drained and other threads' faults are looked at.
+std::int64_t UnitsOfRun(const Job& job, bool in_order) {
+  std::int64_t elements = in_order ? INT64_MAX : 1 << 20;
+  for (const Operand& operand : job.operands) {
+    // It may well add floats. A built-in sum is wide enough by itself.
+    if (operand.kind == ir::ParameterKind::kCustomReduce)
+      elements = std::min(elements, std::max<std::int64_t>(operand.info->element_size, 1024));
+  }
+  return job.group_item < 0 ? elements : (elements - 1) / job.operands[job.group_item].extents.Size() + 1;
 }
 
 }  // namespace
@@ -75,9 +88,9 @@ void NativeFrame::Drain(Outcome& outcome) {
   Reset();
 }
 
-NativeRunner::NativeRunner(const Job& job, std::span<std::byte* const> memory, bool in_order)
-    : job_(job), memory_(memory), in_order_(in_order) {
-  if (in_order && detail::RaceDetector::IsNeeded(job))
+NativeRunner::NativeRunner(const Job& job, std::span<std::byte* const> memory, Order order)
+    : job_(job), memory_(memory), in_order_(order != Order::kAny) {
+  if (order == Order::kChecked && detail::RaceDetector::IsNeeded(job))
     races_ = std::make_unique<detail::RaceDetector>(job, memory);
 }
 
@@ -85,7 +98,19 @@ void NativeRunner::Run(const ir::Box& box, Outcome& outcome) const {
   const ir::Box units = InGroups(job_, box);
   if (!in_order_) return RunOnAllCores(units, outcome);
   Worker worker(*this);
-  RunUnits(worker, units, 0, units.Size(), outcome);
+  RunBlock(worker, units, 0, units.Size(), outcome, [] { return false; });
+}
+
+template <class IsMoot>
+void NativeRunner::RunBlock(Worker& worker, const ir::Box& units, std::int64_t begin, std::int64_t end,
+                            Outcome& outcome, const IsMoot& is_moot) const {
+  const DefaultFloatingPoint environment(DefaultFloatingPoint::Traps::kKeep);
+  const detail::RaceDetector::Scope scope(races_.get());
+  const std::int64_t length = UnitsOfRun(job_, in_order_);
+  for (std::int64_t count = 0; begin < end && !outcome.HasFault() && !is_moot(); begin += count) {
+    count = std::min(length, end - begin);
+    RunUnits(worker, units, begin, begin + count, outcome);
+  }
 }
 
 void NativeRunner::RunUnits(Worker& worker, const ir::Box& units, std::int64_t begin, std::int64_t end,
@@ -138,12 +163,16 @@ void NativeRunner::RunOnAllCores(const ir::Box& units, Outcome& outcome) const {
   const std::int64_t length = (count - 1) / wanted + 1;
   std::vector<Outcome> blocks((count - 1) / length + 1);
   std::atomic<std::int64_t> faulted = std::ssize(blocks);
+  const Errand* errand = Errand::Innermost();
   OnAllCores(std::ssize(blocks), false, [&](std::int64_t begin, std::int64_t end) {
+    const SharedErrand shared(errand);
     Worker worker(*this);
     for (std::int64_t block = begin; block < end && block < faulted; ++block) {
       const std::int64_t start = block * length;
-      RunUnits(worker, units, start, start + std::min(length, count - start), blocks[block]);
-      if (blocks[block].HasFault()) faulted = block;
+      RunBlock(worker, units, start, start + std::min(length, count - start), blocks[block],
+               [&] { return faulted < block; });
+      for (std::int64_t lowest = faulted; blocks[block].HasFault() && block < lowest;)
+        faulted.compare_exchange_weak(lowest, block);
     }
   });
   for (const Outcome& block : blocks) outcome.Merge(job_, block);

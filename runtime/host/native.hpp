@@ -31,7 +31,13 @@ class NativeFrame {
 /// Runs the host compiler's code: in order on this thread, or on all cores.
 class NativeRunner {
  public:
-  NativeRunner(const Job& job, std::span<std::byte* const> memory, bool in_order);
+  enum class Order : std::uint8_t {
+    kAny,
+    kSequential,
+    kChecked,  ///< Sequential, and looking for races if the options say so.
+  };
+
+  NativeRunner(const Job& job, std::span<std::byte* const> memory, Order order);
 
   void Run(const ir::Box& box, Outcome& outcome) const;
 
@@ -40,6 +46,10 @@ class NativeRunner {
   struct Worker;
 
   /// A unit is a group, or an element if there are none. `begin` and `end` count within `units`.
+  /// It gives up soon after `is_moot` says so.
+  template <class IsMoot>
+  void RunBlock(Worker& worker, const ir::Box& units, std::int64_t begin, std::int64_t end, Outcome& outcome,
+                const IsMoot& is_moot) const;
   void RunUnits(Worker& worker, const ir::Box& units, std::int64_t begin, std::int64_t end,
                 Outcome& outcome) const;
   void RunRange(NativeFrame& frame, std::int64_t begin, std::int64_t end, Outcome& outcome) const;

@@ -19,6 +19,16 @@ struct NativeFault {
 /// Stops the running element, which is not to blame, with a NativeFault that has no message.
 [[noreturn]] void LeaveElement();
 
+/// Lets the fault that element `index` is about to raise get past noexcept functions.
+void NoteFaultingElement(std::int64_t index);
+
+/// What the C++ ABI keeps for each thread: the exceptions being handled and those in flight.
+struct ExceptionState {
+  void* caught = nullptr;
+  unsigned uncaught = 0;
+};
+ExceptionState& ExceptionsOfThread();
+
 /// The way out of the running element. A fiber has its own, so it exchanges this at each switch.
 struct Escape;
 Escape* ExchangeEscape(Escape* other);

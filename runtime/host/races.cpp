@@ -15,7 +15,13 @@ bool IsWatched(const runtime::Operand& operand) {
   return operand.kind == ir::ParameterKind::kScatter || operand.kind == ir::ParameterKind::kGroupArray;
 }
 
+constinit thread_local RaceDetector* of_thread = nullptr;
+
 }  // namespace
+
+RaceDetector::Scope::Scope(RaceDetector* races) : outer_(std::exchange(of_thread, races)) {}
+RaceDetector::Scope::~Scope() { of_thread = outer_; }
+RaceDetector* RaceDetector::OfThread() { return of_thread; }
 
 RaceDetector::RaceDetector(const runtime::Job& job, std::span<std::byte* const> memory)
     : job_(job), memory_(memory.begin(), memory.end()) {
@@ -45,6 +51,18 @@ void RaceDetector::Touch(int parameter, std::int64_t flat, Access access, const 
   touched_.push_back({parameter, flat, file, line});
   const std::span<const std::byte> bytes = BytesAt(parameter, flat);
   before_.insert(before_.end(), bytes.begin(), bytes.end());
+}
+
+void RaceDetector::NoteAtomic(const std::byte* address) {
+  for (int parameter = 0; parameter < std::ssize(memory_); ++parameter) {
+    const runtime::Operand& operand = job_.operands[parameter];
+    if (!IsWatched(operand)) continue;
+    const std::uintptr_t offset =
+        reinterpret_cast<std::uintptr_t>(address) - reinterpret_cast<std::uintptr_t>(memory_[parameter]);
+    const std::uintptr_t flat = offset / operand.info->element_size;
+    if (std::cmp_less(flat, operand.extents.Size()))
+      SlotAt(parameter, static_cast<std::int64_t>(flat)).plain_now = 0;
+  }
 }
 
 template <class Judge>

@@ -16,10 +16,27 @@ class RaceDetector {
   /// `memory` has byte 0 of each operand's whole shape.
   RaceDetector(const runtime::Job& job, std::span<std::byte* const> memory);
 
+  /// While one lives, OfThread gives `races`, which may be null.
+  class Scope {
+   public:
+    explicit Scope(RaceDetector* races);
+    Scope(const Scope&) = delete;
+    Scope& operator=(const Scope&) = delete;
+    ~Scope();
+
+   private:
+    RaceDetector* outer_;
+  };
+  static RaceDetector* OfThread();
+
   static bool IsNeeded(const runtime::Job& job);
 
   /// The running element takes a reference to a slot.
   void Touch(int parameter, std::int64_t flat, Access access, const char* file, int line);
+
+  /// The running element makes an atomic operation on some address. Its references to that slot then count as
+  /// atomic too, since that is how std::atomic_ref and the compilers' builtins get the address.
+  void NoteAtomic(const std::byte* address);
 
   /// Element `index` has ended. Throws a NativeFault if it raced with an earlier one.
   void EndElement(std::int64_t index);

@@ -9,6 +9,7 @@
 #include "runtime/jit/kernel_cache.hpp"
 #include "runtime/support/log.hpp"
 #include "runtime/support/shapes.hpp"
+#include "runtime/support/signals.hpp"
 #include "runtime/support/trace.hpp"
 
 namespace pbricks::runtime {
@@ -49,6 +50,7 @@ std::unique_ptr<Code> Build(const ir::Kernel& kernel, Accelerator* device, const
       CompileCached(code->program, device != nullptr ? device->Description().driver_version : "", compiled);
   counters.compilations += compiled ? 1 : 0;
   if (device != nullptr) {
+    const BlockedSignals blocked;
     code->module = device->Driver().Load(code->program, binary);
   } else {
     const auto module = std::make_shared<codegen::CpuModule>(binary);

@@ -10,6 +10,7 @@
 #include "runtime/job/faults.hpp"
 #include "runtime/job/prints.hpp"
 #include "runtime/support/bytes.hpp"
+#include "runtime/support/floating_point.hpp"
 
 namespace pbricks::runtime {
 namespace {
@@ -21,6 +22,7 @@ void Join(const Job& job, int parameter, ir::Combiner combiner, void* running, c
                        0);
   };
   try {
+    const DefaultFloatingPoint environment;
     job.operands[parameter].info->join(running, value, static_cast<detail::Combiner>(combiner));
   } catch (const std::exception& error) {
     throw blame(std::string(": ") + error.what());
@@ -37,6 +39,18 @@ void FoldTree(const Job& job, int parameter, ir::Combiner combiner, std::byte* f
       Join(job, parameter, combiner, first + at * stride, first + (at + gap) * stride);
     }
   }
+}
+
+/// The teams' floats of a sum or product of halves, joined in double and rounded once.
+_Float16 JoinWidened(ir::Combiner combiner, const std::byte* first, std::int64_t count, std::int64_t stride) {
+  const DefaultFloatingPoint environment;
+  double total = combiner == ir::Combiner::kAdd ? -0.0 : 1;
+  for (std::int64_t team = 0; team < count; ++team) {
+    float value = 0;
+    std::memcpy(&value, first + team * stride, sizeof(value));
+    total = combiner == ir::Combiner::kAdd ? total + value : total * value;
+  }
+  return static_cast<_Float16>(total);
 }
 
 std::byte* TargetOf(const Operand& reduction, Counters& counters) {
@@ -59,13 +73,21 @@ Outcome::Running& Outcome::Find(int parameter, ir::Combiner combiner) {
 }
 
 void Outcome::AddValue(const Job& job, int parameter, ir::Combiner combiner, const void* value) {
-  const Operand& operand = job.operands[parameter];
-  std::string& running = Find(parameter, combiner).value;
-  if (running.empty()) {
-    running.assign(static_cast<const char*>(value), operand.info->element_size);
-  } else {
-    Join(job, parameter, combiner, running.data(), value);
-  }
+  Running& running = Find(parameter, combiner);
+  running.value.append(static_cast<const char*>(value), job.operands[parameter].info->element_size);
+  for (std::int64_t carries = running.count++; carries % 2 == 1; carries /= 2) running.JoinLastTwo(job);
+}
+
+void Outcome::Running::JoinLastTwo(const Job& job) {
+  const std::size_t size = job.operands[parameter].info->element_size;
+  char* last = value.data() + value.size() - size;
+  Join(job, parameter, combiner, last - size, last);
+  value.resize(value.size() - size);
+}
+
+void Outcome::Running::JoinAll(const Job& job) {
+  while (std::ssize(value) > job.operands[parameter].info->element_size) JoinLastTwo(job);
+  count = value.empty() ? 0 : 1;
 }
 
 void Outcome::AddUse(int parameter, ir::Combiner combiner, std::int64_t index) {
@@ -101,6 +123,12 @@ void Outcome::AddPartials(const Job& job, const codegen::Program& program, std::
     }
     // A custom operator never sees what an element that faulted may have left half done.
     if (HasFault()) continue;
+    if (partial.role == codegen::Partial::Role::kValue && partial.type == ir::Type::kF32 &&
+        operand.info->element_size == 2) {
+      const _Float16 total = JoinWidened(partial.combiner, first, teams, stride);
+      AddValue(job, partial.parameter, partial.combiner, &total);
+      continue;
+    }
     for (std::int64_t team = 0; partial.count > 1 && team < teams; ++team) {
       FoldTree(job, partial.parameter, partial.combiner, first + team * stride, partial.count,
                operand.info->element_size);
@@ -114,7 +142,8 @@ void Outcome::AddPrints(const Job& job, const std::uint64_t* words) { printed_ +
 
 void Outcome::Merge(const Job& job, const Outcome& later) {
   if (later.HasFault()) AddFault(later.fault_index_, later.fault_);
-  for (const Running& running : later.reductions_) {
+  for (Running running : later.reductions_) {
+    running.JoinAll(job);
     if (running.first_use) AddUse(running.parameter, running.combiner, *running.first_use);
     if (!running.value.empty()) AddValue(job, running.parameter, running.combiner, running.value.data());
   }
@@ -126,7 +155,7 @@ std::string Outcome::Encode() const {
   Put(bytes, fault_index_);
   PutText(bytes, fault_);
   for (const Running& running : reductions_) {
-    Put(bytes, running.parameter, running.combiner, running.first_use.value_or(-1));
+    Put(bytes, running.parameter, running.combiner, running.first_use.value_or(-1), running.count);
     PutText(bytes, running.value);
   }
   return bytes;
@@ -139,6 +168,7 @@ Outcome Outcome::Decode(std::string_view bytes) {
   while (!bytes.empty()) {
     Running& running = outcome.reductions_.emplace_back(Running{Take<int>(bytes), Take<ir::Combiner>(bytes)});
     if (const auto first_use = Take<std::int64_t>(bytes); first_use >= 0) running.first_use = first_use;
+    running.count = Take<std::int64_t>(bytes);
     running.value = TakeText(bytes);
   }
   return outcome;
@@ -168,6 +198,7 @@ void Outcome::JoinTargets(const Job& job, Counters& counters) {
                 [](const Running& running) { return running.value.empty() || running.first_use == kNever; });
   for (Running& running : reductions_) {
     const auto* target = reinterpret_cast<const char*>(TargetOf(job.operands[running.parameter], counters));
+    running.JoinAll(job);
     std::string total(target, running.value.size());
     Join(job, running.parameter, running.combiner, total.data(), running.value.data());
     running.value = std::move(total);

@@ -48,7 +48,13 @@ class Outcome {
     int parameter;
     ir::Combiner combiner;
     std::optional<std::int64_t> first_use;
-    std::string value;  ///< Empty until there is one.
+    /// Values are joined in a balanced tree, as a binary counter carries, so that a floating sum never adds a
+    /// small term to a large total. This has one subtotal for each set bit of `count`, the earliest first.
+    std::string value;
+    std::int64_t count = 0;
+
+    void JoinLastTwo(const Job& job);
+    void JoinAll(const Job& job);
   };
 
   Running& Find(int parameter, ir::Combiner combiner);

@@ -4,6 +4,7 @@
 #include <mutex>
 
 #include "runtime/job/job.hpp"
+#include "runtime/order/dispatcher.hpp"
 
 namespace pbricks::runtime {
 
@@ -22,6 +23,7 @@ class Progress {
     if (!callback_) return;
     const std::scoped_lock lock(mutex_);
     done_ += elements;
+    const Dispatcher::Stall stall;
     if (!stopped_ && !callback_(static_cast<double>(done_) / static_cast<double>(total_))) stopped_ = true;
   }
 

@@ -31,16 +31,33 @@ void Dispatcher::Add(std::function<void()> step) {
   std::unique_lock lock(mutex_);
   ready_.push_back(std::move(step));
   // The thread that ends one link of a chain takes the next itself, unless it is still inside a launch.
-  if (threads_ == kThreads || (serving && ready_.size() == 1 && !Errand::Any())) return;
+  if (!serving || ready_.size() > 1 || Errand::Any()) Recruit(lock);
+}
+
+void Dispatcher::Recruit(std::unique_lock<std::mutex>& lock) {
+  if (ready_.empty() || threads_ >= kThreads + stalls_) return;
   ++threads_;
   lock.unlock();
   Post([this] { Serve(); });
 }
 
+Dispatcher::Stall::Stall() {
+  if (InForkedChild()) return;
+  std::unique_lock lock(Get().mutex_);
+  ++Get().stalls_;
+  Get().Recruit(lock);
+}
+
+Dispatcher::Stall::~Stall() {
+  if (InForkedChild()) return;
+  const std::scoped_lock lock(Get().mutex_);
+  --Get().stalls_;
+}
+
 void Dispatcher::Serve() {
   const bool was_serving = std::exchange(serving, true);
   std::unique_lock lock(mutex_);
-  while (!ready_.empty()) {
+  while (!ready_.empty() && threads_ <= kThreads + stalls_) {
     std::function<void()> step = std::move(ready_.front());
     ready_.pop_front();
     lock.unlock();

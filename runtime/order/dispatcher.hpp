@@ -10,6 +10,16 @@ namespace pbricks::runtime {
 /// Starts deferred operations on a few threads, and lets them end before the process exits.
 class Dispatcher {
  public:
+  /// While one lives, another thread may serve. A program's callback can wait for anything, also for a launch
+  /// that has no thread yet.
+  class Stall {
+   public:
+    Stall();
+    Stall(const Stall&) = delete;
+    Stall& operator=(const Stall&) = delete;
+    ~Stall();
+  };
+
   static Dispatcher& Get();
 
   /// Announces one call of Add. True if so much is waiting that the caller should slow down.
@@ -19,6 +29,7 @@ class Dispatcher {
   void AwaitAll();
 
  private:
+  void Recruit(std::unique_lock<std::mutex>& lock);
   void Serve();
 
   std::mutex mutex_;
@@ -26,6 +37,7 @@ class Dispatcher {
   std::deque<std::function<void()>> ready_;
   int expected_ = 0;
   int threads_ = 0;
+  int stalls_ = 0;
   bool awaited_at_exit_ = false;
 };
 

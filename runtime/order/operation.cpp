@@ -3,10 +3,13 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <optional>
 
 #include "pbricks/errors.hpp"
+#include "runtime/order/backlog.hpp"
 #include "runtime/order/channel.hpp"
 #include "runtime/order/dispatcher.hpp"
+#include "runtime/order/nested_wait.hpp"
 #include "runtime/support/log.hpp"
 #include "runtime/support/process.hpp"
 
@@ -15,6 +18,8 @@ namespace {
 
 /// A long chain of failures carries only its first few.
 constexpr std::size_t kInheritedFailures = 8;
+/// A smaller stream may stay with its queued launches until somebody waits for their device.
+constexpr std::int64_t kWorthReleasing = 1 << 20;
 
 /// Finishes every launch when the main thread ends. Its thread_locals are destroyed before any exit
 /// handler runs, so every driver still works then, however late it was started.
@@ -50,6 +55,7 @@ struct Operation::Failure {
 };
 
 std::shared_ptr<Operation> Operation::Enter(Uses uses) {
+  ShortenBacklog();
   // Locking in order of address cannot deadlock. Of two uses of one storage, a write is kept.
   std::ranges::sort(uses, [](const Use& a, const Use& b) {
     return a.storage != b.storage ? std::less{}(a.storage, b.storage) : a.writes && !b.writes;
@@ -78,20 +84,19 @@ std::shared_ptr<Operation> Operation::Enter(Uses uses) {
       users.readers.push_back(operation);
     }
   }
+  operation->uses_ = std::move(uses);
   return operation;
 }
 
 void Operation::Follow(const std::shared_ptr<Operation>& earlier, bool produces) {
   if (!earlier || (earlier->IsDone() && (!produces || earlier->failures_.empty()))) return;
-  earlier->RefuseOwnErrand();
+  if (Errand::IsFor(earlier.get())) NestedWait::Refuse();
   dependencies_.push_back({earlier, produces});
 }
 
-void Operation::RefuseOwnErrand() const {
-  if (!Errand::IsFor(this)) return;
-  throw ArgumentError(
-      "a kernel or progress callback would wait for its own launch; it may only read the streams that the "
-      "launch only reads");
+void Operation::ListDependencies(std::vector<std::shared_ptr<Operation>>& list) {
+  const std::scoped_lock lock(mutex_);
+  for (const Dependency& earlier : dependencies_) list.push_back(earlier.operation);
 }
 
 void Operation::Submit(std::unique_ptr<Work> work, Counters counters) {
@@ -104,6 +109,7 @@ void Operation::Submit(std::unique_ptr<Work> work, Counters counters) {
     if (TryQueue(false)) return;
     if (work_->IsBrief() && std::ranges::all_of(dependencies_, is_done)) return RunWork();
     work_->Detach();
+    if (const std::int64_t bytes = work_->OwnBytes()) AddToBacklog({weak_from_this()}, bytes);
   } catch (...) {
     TakeTurn();
     return Complete(std::current_exception());
@@ -112,6 +118,7 @@ void Operation::Submit(std::unique_ptr<Work> work, Counters counters) {
 }
 
 void Operation::SubmitHere(std::unique_ptr<Work> work, Counters counters) {
+  TakeTurn();
   work_ = std::move(work);
   counters_ = std::move(counters);
   RunWork();
@@ -119,9 +126,7 @@ void Operation::SubmitHere(std::unique_ptr<Work> work, Counters counters) {
 
 void Operation::Defer() {
   // A caller far ahead of the devices would otherwise fill the memory with operations.
-  if (Dispatcher::Get().Expect()) {
-    for (const Dependency& earlier : dependencies_) earlier.operation->Finish();
-  }
+  if (Dispatcher::Get().Expect() && !Errand::Any()) FinishDependencies();
   for (const Dependency& earlier : dependencies_) {
     const std::scoped_lock lock(earlier.operation->mutex_);
     if (earlier.operation->state_ != State::kPending) continue;
@@ -136,6 +141,10 @@ void Operation::Unblock() {
 }
 
 void Operation::Start() {
+  if (!work_) {
+    FinishDependencies();
+    return Complete(nullptr);
+  }
   try {
     if (TryQueue(true)) return;
   } catch (const std::exception&) {
@@ -167,14 +176,25 @@ bool Operation::TryQueue(bool may_block) {
   return true;
 }
 
-void Operation::TakeTurn() {
+void Operation::FinishDependencies() {
   for (const Dependency& earlier : dependencies_) earlier.operation->Finish();
+}
+
+void Operation::TakeTurn() {
+  try {
+    FinishDependencies();
+  } catch (...) {
+    // Later operations count on this one to end after the earlier ones, so it keeps its place, with no work.
+    work_.reset();
+    Defer();
+    throw;
+  }
 }
 
 void Operation::RunWork() {
   std::exception_ptr error;
   try {
-    TakeTurn();
+    FinishDependencies();
     if (InForkedChild()) ThrowInherited();
     const Errand errand(this);
     work_->Run(counters_);
@@ -195,13 +215,15 @@ void Operation::Complete(const std::exception_ptr& error) {
     }
   }
   if (error) own_failure_ = failures_.emplace_back(std::make_shared<Failure>(error));
-  dependencies_.clear();
   work_.reset();
   Advance(State::kDone);
 }
 
 void Operation::Advance(State state) {
   std::unique_lock lock(mutex_);
+  // They are destroyed after the lock is gone.
+  Dependencies former;
+  if (state == State::kDone) former.swap(dependencies_);
   state_ = state;
   const std::vector<std::shared_ptr<Operation>> followers = std::move(followers_);
   followers_.clear();
@@ -212,7 +234,8 @@ void Operation::Advance(State state) {
 
 void Operation::Finish() {
   if (IsDone() || InForkedChild()) return;
-  RefuseOwnErrand();
+  std::optional<NestedWait> nested;
+  if (Errand::Any()) nested.emplace(*this);
   std::unique_lock lock(mutex_);
   advanced_.wait(lock, [this] { return state_ != State::kPending; });
   lock.unlock();
@@ -255,7 +278,18 @@ bool Operation::Poll() {
   return false;
 }
 
+bool Operation::IsInputOfErrand(const Storage& storage) {
+  for (const Errand* errand = Errand::Innermost(); errand != nullptr; errand = errand->Outer()) {
+    const Uses& uses = errand->Owner()->uses_;
+    const auto use = std::ranges::find(uses, &storage, &Use::storage);
+    if (use != uses.end()) return !use->writes;
+  }
+  return false;
+}
+
 void Operation::AwaitUsers(Storage& storage, bool for_writing) {
+  // Later writers wait for the running launch, so its callback sees what the launch sees.
+  if (!for_writing && IsInputOfErrand(storage)) return;
   std::unique_lock lock(storage.users.mutex);
   const std::shared_ptr<Operation> writer = storage.users.writer;
   const auto readers = for_writing ? storage.users.readers : std::vector<std::shared_ptr<Operation>>();
@@ -267,11 +301,20 @@ void Operation::AwaitUsers(Storage& storage, bool for_writing) {
 }
 
 void Operation::Abandon(Storage& storage) {
+  if (InForkedChild()) return;
+  std::vector<std::weak_ptr<Operation>> holders;
   std::unique_lock lock(storage.users.mutex);
-  std::vector<std::shared_ptr<Operation>> users = storage.users.readers;
-  if (storage.users.writer) users.push_back(storage.users.writer);
+  for (const std::shared_ptr<Operation>& reader : storage.users.readers) {
+    if (!reader->IsDone()) holders.push_back(reader);
+  }
+  if (storage.users.writer && !storage.users.writer->IsDone()) holders.push_back(storage.users.writer);
   lock.unlock();
-  for (const std::shared_ptr<Operation>& user : users) user->Poll();
+  if (holders.empty()) return;
+  const std::int64_t bytes = storage.All().end;
+  for (const std::weak_ptr<Operation>& holder : holders) {
+    if (const auto operation = holder.lock(); operation && bytes >= kWorthReleasing) operation->Poll();
+  }
+  AddToBacklog(std::move(holders), bytes);
 }
 
 }  // namespace pbricks::runtime

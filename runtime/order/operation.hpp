@@ -49,10 +49,14 @@ class Operation : public std::enable_shared_from_this<Operation> {
   const Counters& Wait();
   /// Never blocks.
   bool Poll();
+  bool IsDone() const { return state_.load(std::memory_order_acquire) == State::kDone; }
+  /// Appends the operations that it follows, unless it is done.
+  void ListDependencies(std::vector<std::shared_ptr<Operation>>& list);
 
   /// Waits for a storage's writer and, `for_writing`, its readers. Throws an error that it inherits.
   static void AwaitUsers(Storage& storage, bool for_writing);
-  /// Lets the operations on a storage that nobody will wait for end, so that they release it.
+  /// Lets the operations on a storage that nobody will wait for end, so that they release it. Until
+  /// then it counts towards the backlog.
   static void Abandon(Storage& storage);
 
  private:
@@ -64,11 +68,12 @@ class Operation : public std::enable_shared_from_this<Operation> {
     std::shared_ptr<Operation> operation;
     bool produces;  ///< It wrote something that this one uses.
   };
+  using Dependencies = codegen::SmallVector<Dependency, 4>;
 
   template <class Action>
   void RunHere(const Action& action) {
+    TakeTurn();
     try {
-      TakeTurn();
       ThrowInherited();
       const Errand errand(this);
       action();
@@ -79,9 +84,11 @@ class Operation : public std::enable_shared_from_this<Operation> {
     Complete(nullptr);
   }
 
-  bool IsDone() const { return state_.load(std::memory_order_acquire) == State::kDone; }
+  static bool IsInputOfErrand(const Storage& storage);
+
   void Follow(const std::shared_ptr<Operation>& earlier, bool produces);
-  void RefuseOwnErrand() const;
+  void FinishDependencies();
+  /// The same for an operation that is about to run here. If the wait is refused, it will end with no work.
   void TakeTurn();
   void ThrowInherited();
   void ThrowUnseen();
@@ -95,7 +102,8 @@ class Operation : public std::enable_shared_from_this<Operation> {
   void Advance(State state);
   void Complete(const std::exception_ptr& error);
 
-  codegen::SmallVector<Dependency, 4> dependencies_;
+  Uses uses_;
+  Dependencies dependencies_;
   std::unique_ptr<Work> work_;
   Channel* channel_ = nullptr;
   std::atomic<int> blockers_ = 1;

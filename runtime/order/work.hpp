@@ -19,6 +19,8 @@ class Work {
   virtual bool IsBrief() const = 0;
   /// Copies what belongs to the caller, who is about to return.
   virtual void Detach() {}
+  /// The bytes of those copies.
+  virtual std::int64_t OwnBytes() const { return 0; }
 
   /// The device that it can be queued on as the data now lies, or null. It changes no data, and may
   /// be followed by Run or another Reserve. The other three then follow in order.

@@ -4,6 +4,8 @@
 #include <cstring>
 #include <mutex>
 
+#include "runtime/support/signals.hpp"
+
 namespace pbricks::runtime {
 namespace {
 
@@ -192,6 +194,7 @@ class CudaLikeDevice final : public Device {
   Context Start() {
     const std::lock_guard lock(mutex_);
     if (!selector_) {
+      const BlockedSignals blocked;
       selector_ = driver_.Start(ordinal_);
       Driver::GuardExit();
     }

@@ -7,6 +7,8 @@
 #include <cstdio>
 #include <cstdlib>
 
+#include "runtime/support/signals.hpp"
+
 namespace pbricks::runtime {
 namespace {
 
@@ -59,6 +61,7 @@ void Driver::Fail(const char* call, int status, const std::string& detail) const
 Discovery Discover(void (*list)(Discovery&)) {
   Discovery discovery;
   try {
+    const BlockedSignals blocked;
     list(discovery);
   } catch (const std::exception& error) {
     discovery.absence = error.what();

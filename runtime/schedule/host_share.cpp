@@ -8,8 +8,13 @@ namespace {
 
 class HostShare : public Share {
  public:
-  HostShare(const Job& job, Portion portion, Tier tier, const Choice& choice, Counters& counters)
-      : job_(job), portion_(std::move(portion)), tier_(tier), choice_(choice), memory_(job.operands.size()) {
+  HostShare(const Job& job, Portion portion, const Route& route, const Choice& choice, Counters& counters)
+      : job_(job),
+        portion_(std::move(portion)),
+        tier_(route.tier),
+        order_(OrderOf(route)),
+        choice_(choice),
+        memory_(job.operands.size()) {
     for (std::size_t index = 0; index < memory_.size(); ++index) {
       const Operand& operand = job.operands[index];
       if (!operand.IsData() || operand.bytes == 0) continue;
@@ -34,9 +39,8 @@ class HostShare : public Share {
       RunTasks(CpuRunner(job_, *choice_.code, memory_), "cpu", progress, outcome, seconds, counters);
       choice_.Record(seconds, portion_.box.Size());
     } else {
-      const bool in_order = tier_ == Tier::kSeq;
-      RunTasks(NativeRunner(job_, memory_, in_order), in_order ? "seq" : "native", progress, outcome, seconds,
-               counters);
+      RunTasks(NativeRunner(job_, memory_, order_), tier_ == Tier::kSeq ? "seq" : "native", progress, outcome,
+               seconds, counters);
     }
     counters.kernel_seconds += seconds;
   }
@@ -61,15 +65,21 @@ class HostShare : public Share {
   const Job& job_;
   Portion portion_;
   Tier tier_;
+  NativeRunner::Order order_;
   Choice choice_;
   std::vector<std::byte*> memory_;  ///< Byte 0 of each operand's whole shape.
 };
 
 }  // namespace
 
-std::unique_ptr<Share> MakeHostShare(const Job& job, Portion portion, Tier tier, const Choice& choice,
-                                     Counters& counters) {
-  return std::make_unique<HostShare>(job, std::move(portion), tier, choice, counters);
+NativeRunner::Order OrderOf(const Route& route) {
+  using enum NativeRunner::Order;
+  return route.tier != Tier::kSeq ? kAny : route.is_debugging ? kChecked : kSequential;
+}
+
+std::unique_ptr<Share> MakeHostShare(const Job& job, Portion portion, const Route& route,
+                                     const Choice& choice, Counters& counters) {
+  return std::make_unique<HostShare>(job, std::move(portion), route, choice, counters);
 }
 
 }  // namespace pbricks::runtime

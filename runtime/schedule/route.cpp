@@ -26,7 +26,7 @@ void FallBack(const Job& job, const Route& route, const std::string& cause, cons
 
 /// Moves a job that the selected tier cannot run, for reasons that the kernel or process gives.
 Route ChooseTier(const Job& job, Tier asked, Counters& counters) {
-  Route route{asked};
+  Route route{asked, asked == Tier::kSeq};
   if (asked == Tier::kSeq) return route;
   if (InForkedChild()) {
     route.tier = Tier::kSeq;

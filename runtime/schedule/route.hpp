@@ -17,6 +17,9 @@ struct Stop {
 
 struct Route {
   Tier tier = Tier::kJit;
+  /// Tier::kSeq was asked for, so it looks for races. A fallback does not, since that costs many times the
+  /// loop.
+  bool is_debugging = false;
   /// Of Tier::kJit: the places that share the job, with their code unless `box` is empty.
   codegen::SmallVector<Stop, 1> stops;
   /// It serves this box, and the pieces that it is cut into.

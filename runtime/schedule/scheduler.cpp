@@ -102,7 +102,7 @@ std::vector<Assignment> TryAssign(Job& job, const ir::Box& box, Route& route, Jo
     try {
       assignment.share = device != nullptr
                              ? MakeDeviceShare(job, portion, *device, stop.choice, counters)
-                             : MakeHostShare(job, std::move(portion), route.tier, stop.choice, counters);
+                             : MakeHostShare(job, std::move(portion), route, stop.choice, counters);
     } catch (const DriverError& error) {
       device->NoteFailure();
       GiveUp(job, route, index, error.what(), counters);

@@ -3,11 +3,13 @@
 #include <memory>
 
 #include "runtime/devices/selection.hpp"
+#include "runtime/host/native.hpp"
 #include "runtime/jit/variants.hpp"
 #include "runtime/job/footprints.hpp"
 #include "runtime/job/outcome.hpp"
 #include "runtime/job/pieces.hpp"
 #include "runtime/job/progress.hpp"
+#include "runtime/schedule/route.hpp"
 
 namespace pbricks::runtime {
 
@@ -38,11 +40,14 @@ struct Portion {
 };
 
 /// On the host. `choice` is for Tier::kJit only.
-std::unique_ptr<Share> MakeHostShare(const Job& job, Portion portion, Tier tier, const Choice& choice,
-                                     Counters& counters);
+std::unique_ptr<Share> MakeHostShare(const Job& job, Portion portion, const Route& route,
+                                     const Choice& choice, Counters& counters);
 
 /// Throws DriverError, which is OutOfMemory if the data cannot be cut to fit.
 std::unique_ptr<Share> MakeDeviceShare(const Job& job, const Portion& portion, Accelerator& device,
                                        const Choice& choice, Counters& counters);
+
+/// For a route of native code.
+NativeRunner::Order OrderOf(const Route& route);
 
 }  // namespace pbricks::runtime

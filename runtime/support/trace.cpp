@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include <array>
+#include <boost/nowide/utf/utf.hpp>
 #include <cerrno>
 #include <chrono>
 #include <cstdio>
@@ -18,15 +19,21 @@
 namespace pbricks::runtime {
 namespace {
 
-/// Bytes outside ASCII are escaped one by one, since a file name need not be valid UTF-8.
+/// A byte that is no part of a UTF-8 character, as in some file names, is escaped as if it were Latin-1.
 std::string Quoted(std::string_view text) {
+  namespace utf = boost::nowide::utf;
   std::string quoted = "\"";
-  for (const unsigned char byte : text) {
-    std::array<char, 8> spelled{static_cast<char>(byte)};
-    if (byte < ' ' || byte > '~' || byte == '"' || byte == '\\') {
-      std::snprintf(spelled.data(), spelled.size(), "\\u%04x", byte);
+  for (const char *at = text.data(), *const end = at + text.size(); at != end;) {
+    const char* const start = at;
+    const utf::code_point letter = utf::utf_traits<char>::decode(at, end);
+    if (utf::is_valid_codepoint(letter) && letter >= ' ' && letter != '"' && letter != '\\') {
+      quoted.append(start, at);
+      continue;
     }
-    quoted += spelled.data();
+    std::array<char, 8> escape{};
+    std::snprintf(escape.data(), escape.size(), "\\u%04x", static_cast<unsigned char>(*start));
+    quoted += escape.data();
+    at = start + 1;
   }
   return quoted + '"';
 }

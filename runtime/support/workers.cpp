@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "runtime/support/process.hpp"
+#include "runtime/support/signals.hpp"
 
 namespace pbricks::runtime {
 namespace {
@@ -23,6 +24,7 @@ class Workers {
     const std::scoped_lock lock(mutex_);
     if (idle_ == waiting_.size()) {
       try {
+        const BlockedSignals blocked;
         std::thread([this] { Serve(); }).detach();
       } catch (const std::system_error&) {
         return false;
@@ -59,16 +61,19 @@ constinit thread_local const Errand* innermost = nullptr;
 
 }  // namespace
 
-Errand::Errand(const void* owner) : owner_(owner), outer_(std::exchange(innermost, this)) {}
+Errand::Errand(const Operation* owner) : owner_(owner), outer_(std::exchange(innermost, this)) {}
 Errand::~Errand() { innermost = outer_; }
 
-bool Errand::IsFor(const void* owner) {
+const Errand* Errand::Innermost() { return innermost; }
+
+bool Errand::IsFor(const Operation* owner) {
   const Errand* errand = innermost;
   while (errand != nullptr && errand->owner_ != owner) errand = errand->outer_;
   return errand != nullptr;
 }
 
-bool Errand::Any() { return innermost != nullptr; }
+SharedErrand::SharedErrand(const Errand* errand) : own_(std::exchange(innermost, errand)) {}
+SharedErrand::~SharedErrand() { innermost = own_; }
 
 void Post(std::function<void()> work) {
   NoteRuntimeStarted();
@@ -83,13 +88,12 @@ void RunTogether(int count, const std::function<void(int)>& work) {
   std::condition_variable ended;
   int running = count;
   const auto run = [&, errand = innermost](int index) {
-    const Errand* const own = std::exchange(innermost, errand);
     try {
+      const SharedErrand shared(errand);
       work(index);
     } catch (...) {
       errors[index] = std::current_exception();
     }
-    innermost = own;
     const std::scoped_lock lock(mutex);
     if (--running == 0) ended.notify_one();
   };

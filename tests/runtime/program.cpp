@@ -32,6 +32,10 @@ struct Bookends {
 
 Bookends bookends;
 
+struct Größe {  // NOLINT(readability-identifier-naming): the trace must keep this name
+  void operator()(pb::OutputStream<int> out) const { out.Write(0); }
+};
+
 void Debugged() {
   std::vector<int> squares(10);
   pb::SeqBrick([](pb::OutputStream<int> out) {
@@ -45,6 +49,7 @@ void Debugged() {
 int main() {
   Debugged();
   std::vector<int> values(3);
+  pb::MulticoreBrick(Größe()).GetResults(values);
   for (int round = 0; round < 20; ++round) {
     pb::GpuBrick(kNext, {.provider = "cuda:99"}).GetResults(values, values);
     bookends.brick.Launch(bookends.data, bookends.data);

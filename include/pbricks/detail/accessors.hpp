@@ -58,7 +58,7 @@ class Shaped {
 
   int Narrow(std::int64_t value, Where where) const {
     primitive::CheckBelow(value, std::int64_t{1} << 31, FaultKind::kIntOverflow, parameter_, where.file,
-                          where.line);
+                          where.line, context_);
     return static_cast<int>(value);
   }
 
@@ -86,7 +86,7 @@ class Shaped {
 
  private:
   std::int64_t Checked(const At& at, Measure measure, FaultKind kind) const {
-    primitive::CheckBelow(at.value, Get(measure), kind, parameter_, at.file, at.line);
+    primitive::CheckBelow(at.value, Get(measure), kind, parameter_, at.file, at.line, context_);
     return at.value;
   }
   std::int64_t InRow(std::int64_t row, const At& x) const {

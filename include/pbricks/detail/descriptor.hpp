@@ -78,6 +78,35 @@ class ElementNote {
   const Context* running_;
 };
 
+/// While it lives, a parameter's running value is a local variable, if it is a built-in reduction.
+template <std::size_t Parameter, class P>
+struct LocalValue {
+  explicit LocalValue(Binding& /*binding*/) {}
+};
+
+template <std::size_t Parameter, class T>
+class LocalValue<Parameter, Reduce<T>> {
+ public:
+  explicit LocalValue(Binding& binding) : outer_(static_cast<NativeReduction*>(binding.data)), own_(*outer_) {
+    binding.data = &own_;
+  }
+  LocalValue(const LocalValue&) = delete;
+  LocalValue& operator=(const LocalValue&) = delete;
+  ~LocalValue() { *outer_ = own_; }
+
+ private:
+  NativeReduction* outer_;
+  NativeReduction own_;
+};
+
+template <class Indices, class... Params>
+struct LocalValues;
+
+template <std::size_t... Indices, class... Params>
+struct LocalValues<std::index_sequence<Indices...>, Params...> : LocalValue<Indices, Params>... {
+  explicit LocalValues(Binding* bindings) : LocalValue<Indices, Params>(bindings[Indices])... {}
+};
+
 /// A RangeEntry. The kernel's stores cannot alias local copies, so these stay in registers.
 template <class Kernel, class... Params>
 void RunRange(const void* kernel, Context* outer, std::int64_t end) {
@@ -86,6 +115,7 @@ void RunRange(const void* kernel, Context* outer, std::int64_t end) {
   Context context = *outer;
   context.bindings = bindings - kDomain;
   const ElementNote note(outer, &context);
+  [[maybe_unused]] LocalValues<std::index_sequence_for<Params...>, Params...> values(bindings - kDomain);
   const std::int64_t width = bindings[0].measures[0];
   const std::int64_t height = bindings[0].measures[1];
   while (context.index < end) {
@@ -114,16 +144,11 @@ PBRICKS_BUILD_TAG const StoredKernel* DescribeKernel() {
 
 template <class Kernel, bool Offloads, class... Params>
 PBRICKS_BUILD_TAG const KernelInfo* InfoOf(ParameterList<Params...> /*parameters*/) {
-#ifdef __cpp_exceptions
-  constexpr bool kMayThrow = !std::is_nothrow_invocable_v<const Kernel&, Params&...>;
-#else
-  constexpr bool kMayThrow = false;
-#endif
   static constexpr KernelInfo kInfo{kAbiVersion,
                                     sizeof...(Params),
                                     kParameterInfos<Params...>,
                                     &RunRange<Kernel, Params...>,
-                                    kMayThrow,
+                                    true,
                                     &DescribeKernel<Kernel, Offloads, Params...>,
                                     &ReadOptions};
   return &kInfo;

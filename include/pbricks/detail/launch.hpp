@@ -37,7 +37,7 @@ struct KernelInfo {
   int parameter_count;
   const ParameterInfo* parameters;
   RangeEntry run;
-  /// False if no exception can leave `run`, so a fault must leave it another way.
+  /// False only in version 1, for a kernel that no exception can leave.
   bool may_throw;
   /// Gives null for a SeqBrick, and in a build without the plugin.
   const StoredKernel* (*describe)();

@@ -75,6 +75,16 @@ struct StoredKernel {
   const void* const* globals;  ///< The addresses of the variables that the kernel reads.
 };
 
+inline namespace abi2 {
+
+/// Comes before ThrowFault or ThrowMixedReduction, in case no exception can carry the fault out of the
+/// kernel.
+PBRICKS_API void NoteFaultingElement(std::int64_t index) noexcept;
+/// The plugin calls it before the atomic operations that a kernel spells in other ways than ours.
+PBRICKS_API void NoteAtomic(const void* address) noexcept;
+
+}  // namespace abi2
+
 [[noreturn]] PBRICKS_API void ThrowFault(FaultKind kind, int parameter, std::int64_t value, const char* file,
                                          int line);
 [[noreturn]] PBRICKS_API void ThrowMixedReduction(int parameter, const char* file, int line);
@@ -150,8 +160,9 @@ inline std::int64_t Neighbor(const Context* context, int axis, std::int64_t delt
 
 /// Faults unless 0 <= value < limit.
 inline void CheckBelow(std::int64_t value, std::int64_t limit, FaultKind kind, int parameter,
-                       const char* file, int line) {
+                       const char* file, int line, const Context* context) {
   if (static_cast<std::uint64_t>(value) >= static_cast<std::uint64_t>(limit)) [[unlikely]] {
+    NoteFaultingElement(context->index);
     ThrowFault(kind, parameter, value, file, line);
   }
 }
@@ -159,6 +170,7 @@ inline void CheckBelow(std::int64_t value, std::int64_t limit, FaultKind kind, i
 /// Faults unless the parameter's data has `rank` axes.
 inline void CheckRank(const Context* context, int parameter, int rank, const char* file, int line) {
   if (Extent(context, parameter, Measure::kRank) != rank) [[unlikely]] {
+    NoteFaultingElement(context->index);
     ThrowFault(FaultKind::kRank, parameter, rank, file, line);
   }
 }
@@ -183,7 +195,19 @@ void Reduce(const Context* context, int parameter, Combiner combiner, T value, c
     reduction.combiner = combiner;
     reduction.first_use = context->index;
   } else if (reduction.combiner != combiner) [[unlikely]] {
+    NoteFaultingElement(context->index);
     ThrowMixedReduction(parameter, file, line);
+  }
+  if constexpr (!std::is_integral_v<T> && sizeof(T) < sizeof(double)) {
+    // A long sum would stop growing in T, so it runs in a double behind the value.
+    if (combiner == Combiner::kAdd) {
+      double sum = -0.0;
+      if (reduction.has_value) __builtin_memcpy(&sum, reduction.value + sizeof(sum), sizeof(sum));
+      sum += static_cast<double>(static_cast<float>(value));
+      __builtin_memcpy(reduction.value + sizeof(sum), &sum, sizeof(sum));
+      value = static_cast<T>(static_cast<float>(sum));
+      reduction.has_value = false;
+    }
   }
   if (reduction.has_value) {
     T running;

@@ -1,6 +1,7 @@
 #include "runtime/providers/level_zero/level_zero.hpp"
 
 #include "runtime/providers/level_zero/api.hpp"
+#include "runtime/support/signals.hpp"
 
 namespace pbricks::runtime {
 namespace {
@@ -175,6 +176,7 @@ class ZeDevice final : public Device {
   ze_context_handle_t Start() {
     const std::lock_guard lock(mutex_);
     if (!context_) {
+      const BlockedSignals blocked;
       const ze_context_desc_t context{ZE_STRUCTURE_TYPE_CONTEXT_DESC};
       context_ = Create(ze_.zeContextDestroy, ze_.zeContextCreate, driver_, &context);
       Driver::GuardExit();

@@ -7,6 +7,7 @@
 
 #include "runtime/providers/opencl/api.hpp"
 #include "runtime/providers/spirv_module.hpp"
+#include "runtime/support/signals.hpp"
 
 namespace pbricks::runtime {
 namespace {
@@ -173,6 +174,7 @@ class ClDevice final : public Device {
   cl_context Start() {
     const std::lock_guard lock(mutex_);
     if (!context_) {
+      const BlockedSignals blocked;
       const std::array<cl_context_properties, 3> properties{
           CL_CONTEXT_PLATFORM, reinterpret_cast<cl_context_properties>(platform_), 0};
       ClOwned<cl_context> context(
