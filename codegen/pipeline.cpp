@@ -151,6 +151,7 @@ class Pipeline {
 
   ir::Kernel RunOnly(const std::vector<Pass>& passes) && {
     HasGroups(u_.Kernel()) ? ScheduleGroups() : Adopt({Schedule{}});
+    CheckNumbers(u_.program.schedule);
     u_.halo = u_.program.schedule.halo;
     u_.tile = u_.program.schedule.tile;
     for (const Pass& pass : passes) Run(u_, pass);

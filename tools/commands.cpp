@@ -154,6 +154,18 @@ void EmitKernels(const std::string& binary, const EmitOptions& options) {
     throw std::runtime_error(Counted(failures, "kernel", "kernels") + " could not be compiled");
 }
 
+void RunPasses(const std::string& path, const OptOptions& options) {
+  std::ifstream file(path);
+  if (!file) FailOnFile("cannot read " + path);
+  const std::string kernel(std::istreambuf_iterator<char>(file), {});
+  const auto text = [](const std::string& string) { return detail::Text{string.data(), string.size()}; };
+  const detail::PassOrder order{text(kernel),           text(options.passes), text(options.shapes),
+                                text(options.schedule), text(options.target), text(options.architecture)};
+  std::string result;
+  detail::RunPasses(&order, detail::SinkFor(result));
+  std::fputs(result.c_str(), stdout);
+}
+
 void ShowCache() {
   const detail::CacheSummary cache = detail::SurveyCache();
   const std::string state = cache.problem.empty() ? Counted(cache.entries, "entry", "entries") + ", " +

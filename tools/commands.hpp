@@ -12,9 +12,18 @@ struct EmitOptions {
   std::string folder;
 };
 
+struct OptOptions {
+  std::string passes;
+  std::string shapes;
+  std::string schedule;
+  std::string target = "cpu";
+  std::string architecture;
+};
+
 void ListDevices();
 void ListKernels(const std::string& binary);
 void EmitKernels(const std::string& binary, const EmitOptions& options);
+void RunPasses(const std::string& path, const OptOptions& options);
 void ShowCache();
 void ClearCache();
 

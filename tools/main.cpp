@@ -33,6 +33,20 @@ int Run(int argc, char** argv) {
                    "A processor or SPIR-V version; by default this CPU, sm_75, 1.2 or gfx90a");
   emit->add_option("--out", options.folder, "The folder to write to, made if need be")->required();
 
+  std::string path;
+  tools::OptOptions steps;
+  CLI::App* opt =
+      app.add_subcommand("opt", "Run passes of the compiler on a kernel's text, and print the result");
+  opt->callback([&] { tools::RunPasses(path, steps); });
+  opt->add_option("FILE", path, "A .pir file")->required()->check(CLI::ExistingFile);
+  opt->add_option("--passes", steps.passes, "Names parted by commas; by default all of lowering");
+  opt->add_option("--shapes", steps.shapes, "Lengths, x first, by parameter: domain=100x20,1=64");
+  opt->add_option("--schedule", steps.schedule,
+                  "Such as 'workers=16 tile=1x4x1'; by default the first proposed");
+  opt->add_option("--target", steps.target, "The kind of device")
+      ->check(CLI::IsMember({"cpu", "ptx", "spirv", "amdgcn"}));
+  opt->add_option("--arch", steps.architecture, "As for emit");
+
   CLI::App* cache = app.add_subcommand("cache", "Show the disk cache");
   CLI::App* clear = cache->add_subcommand("clear", "Empty it");
   cache->callback([&] { clear->parsed() ? tools::ClearCache() : tools::ShowCache(); });

@@ -6,8 +6,11 @@
 
 namespace pbricks::codegen {
 
-/// The distinct schedules worth timing, the likeliest first.
+/// The distinct schedules worth timing, the likeliest first. There are at most 8.
 std::vector<Schedule> ProposeSchedules(const Outline& outline);
+
+/// Throws InvalidSchedule for what no kernel could run with.
+void CheckNumbers(const Schedule& schedule);
 
 /// Throws InvalidSchedule unless the kernel can run so. The outline's halo must be the schedule's.
 void CheckSchedule(const Schedule& schedule, const Outline& outline);

@@ -1,8 +1,10 @@
 #include "runtime/api/inspect.hpp"
 
 #include <algorithm>
+#include <charconv>
 #include <map>
 #include <set>
+#include <sstream>
 #include <tuple>
 
 #include "codegen/amdgcn_target.hpp"
@@ -74,6 +76,41 @@ Target NamedTarget(const std::string& target, const std::string& architecture) {
   return gpu;
 }
 
+std::string StringOf(Text text) { return {text.data, text.size}; }
+
+std::vector<std::string> Split(const std::string& list, char separator) {
+  std::vector<std::string> items;
+  std::istringstream stream(list);
+  for (std::string item; std::getline(stream, item, separator);) items.push_back(item);
+  return items;
+}
+
+/// Adds a shape such as "domain=100x20" or "1=64".
+void AddShape(const std::string& text, const ir::Kernel& kernel, ir::Facts& facts) {
+  const auto require = [&](bool holds) {
+    if (!holds)
+      throw codegen::Unsupported("'" + text +
+                                 "' is not a shape such as domain=100x20, or 1=64 for parameter 1");
+  };
+  const auto number = [&](const std::string& digits, std::int64_t below) {
+    std::int64_t value = 0;
+    const auto [end, error] = std::from_chars(digits.data(), digits.data() + digits.size(), value);
+    require(error == std::errc() && end == digits.data() + digits.size() && value >= 0 && value < below);
+    return value;
+  };
+  const std::vector<std::string> sides = Split(text, '=');
+  require(sides.size() == 2);
+  ir::Extents shape{.rank = 0};
+  for (const std::string& length : Split(sides[1], 'x')) {
+    require(shape.rank < 3);
+    shape.lengths[shape.rank++] = number(length, facts.MostElements() / shape.Size());
+    require(shape.Size() > 0);
+  }
+  facts.shapes[sides[0] == "domain" ? ir::kDomain
+                                    : static_cast<int>(number(sides[0], std::ssize(kernel.parameters)))] =
+      shape;
+}
+
 }  // namespace
 
 std::vector<ProviderSummary> SurveyProviders() {
@@ -139,6 +176,21 @@ Emitted EmitKernel(std::string_view stored, const std::string& target, const std
   } catch (const codegen::Unsupported& error) {
     return {"", error.what()};
   }
+}
+
+void abi2::RunPasses(const PassOrder* order, TextSink result) {
+  ir::Kernel kernel = ir::Parse(StringOf(order->kernel));
+  if (kernel.reach != ir::Reach::kAnywhere) throw codegen::Unsupported(DescribeObstacle(kernel));
+  const Target target = NamedTarget(StringOf(order->target), StringOf(order->architecture));
+  codegen::Request request = runtime::GenericRequest(kernel);
+  request.aligned = true;
+  for (const std::string& shape : Split(StringOf(order->shapes), ',')) AddShape(shape, kernel, request.facts);
+  if (order->schedule.size > 0) request.schedule = codegen::ParseSchedule(StringOf(order->schedule));
+  const std::vector<std::string> passes = Split(StringOf(order->passes), ',');
+  const std::string text =
+      ir::Print(passes.empty() ? codegen::Lower(std::move(kernel), target, request).kernel
+                               : codegen::RunPasses(std::move(kernel), target, request, passes));
+  result.assign(result.string, {text.data(), text.size()});
 }
 
 CacheSummary SurveyCache() {

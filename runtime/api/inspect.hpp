@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "pbricks/detail/export.hpp"
+#include "pbricks/detail/plain.hpp"
 
 namespace pbricks::detail {
 
@@ -50,6 +51,23 @@ struct Emitted {
 /// The code for a launch of which nothing is known.
 PBRICKS_API Emitted EmitKernel(std::string_view stored, const std::string& target,
                                const std::string& architecture);
+
+inline namespace abi2 {
+
+/// The words of `pbricks opt`. In the lists, commas part the items.
+struct PassOrder {
+  Text kernel;    ///< The text form.
+  Text passes;    ///< A list of names. Without any, the kernel is lowered.
+  Text shapes;    ///< A list such as "domain=100x20,1=64": lengths, x first, by parameter.
+  Text schedule;  ///< Empty for the first that is proposed.
+  Text target;
+  Text architecture;
+};
+
+/// Gives the text of the kernel after the passes.
+PBRICKS_API void RunPasses(const PassOrder* order, TextSink result);
+
+}  // namespace abi2
 
 struct CacheSummary {
   std::string path;

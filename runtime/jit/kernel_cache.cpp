@@ -15,15 +15,6 @@ ir::Digest DigestOf(std::string_view stored) {
   }
 }
 
-bool HasInexactReduction(const ir::Kernel& kernel) {
-  const auto rounds = [&](const ir::Instruction& instruction) {
-    return instruction.op == ir::Op::kReduce && ir::IsFloat(kernel.TypeOf(instruction.operands[0])) &&
-           static_cast<ir::Combiner>(instruction.b) <= ir::Combiner::kMul;
-  };
-  return ir::Contains(kernel.body, rounds) ||
-         std::ranges::count(kernel.parameters, ir::ParameterKind::kCustomReduce, &ir::Parameter::kind) > 0;
-}
-
 constinit InternTable<CachedKernel, 512> kernels;
 
 }  // namespace
@@ -45,7 +36,7 @@ CachedKernel::CachedKernel(const ir::Digest& digest, std::string_view stored) : 
   if (kernel_.reach != ir::Reach::kAnywhere) return;
   usage_ = ir::FindUsage(kernel_);
   host_map_ = HostMap(kernel_);
-  order_sensitive_ = HasInexactReduction(kernel_);
+  order_sensitive_ = ir::HasOrderedReduction(kernel_);
 }
 
 }  // namespace pbricks::runtime

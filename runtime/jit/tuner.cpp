@@ -1,7 +1,12 @@
+// The compiler proposes a few schedules, and the first one runs. Each of the others in turn fights a Duel
+// with the best so far. A challenger is compiled only after the kernel has run for as long as the last
+// compilation took, so tuning never takes more than half of a program's time, and a short program never pays
+// for it.
 #include "runtime/jit/tuner.hpp"
 
 #include <algorithm>
 #include <cstdlib>
+#include <sstream>
 
 #include "codegen/compile.hpp"
 #include "codegen/llvm/cpu_loader.hpp"
@@ -15,23 +20,28 @@
 namespace pbricks::runtime {
 namespace {
 
-constexpr int kTrialRuns = 3;
-/// A tuning must be this much faster to count as more than noise.
-constexpr double kMargin = 0.97;
 /// After this many, a failure to load is taken to be the code's fault, not a passing one.
 constexpr int kLoadAttempts = 3;
 
-/// How many times as long as a compilation a kernel must run before the next. Negative: never.
-double Patience() {
-  static const double patience = [] {
-    const char* setting = std::getenv("PBRICKS_TUNE");
-    const std::string_view name = setting != nullptr ? setting : "";
-    if (name == "off" || name == "eager") return name == "off" ? -1 : 0;
-    if (!name.empty() && name != "on")
-      Log(LogLevel::kWarn, "PBRICKS_TUNE is '" + std::string(name) + "'; it takes on, eager or off");
-    return 2;
-  }();
-  return patience;
+/// The schedules in PBRICKS_SCHEDULE that suit the kernel. Semicolons part them, and `*` stands for the
+/// proposals.
+std::vector<codegen::Schedule> ForcedSchedules(const ir::Kernel& kernel, const codegen::Target& target,
+                                               codegen::Request request) {
+  const char* setting = std::getenv("PBRICKS_SCHEDULE");
+  if (setting == nullptr) return {};
+  std::vector<codegen::Schedule> schedules;
+  std::istringstream list(setting);
+  for (std::string text; std::getline(list, text, ';');) {
+    try {
+      request.schedule = text == "*" ? std::nullopt : std::optional(codegen::ParseSchedule(text));
+      const codegen::Program program = codegen::Lower(kernel, target, request);
+      std::ranges::copy(request.schedule ? std::vector{program.schedule} : program.proposals,
+                        std::back_inserter(schedules));
+    } catch (const codegen::InvalidSchedule& error) {
+      WarnOnce(Prefix(kernel.location) + "PBRICKS_SCHEDULE: " + error.what());
+    }
+  }
+  return schedules;
 }
 
 const codegen::Target& TargetOf(const Accelerator* device) {
@@ -70,38 +80,62 @@ std::unique_ptr<Code> Build(const ir::Kernel& kernel, Accelerator* device, const
 
 }  // namespace
 
+TuningMode AskedTuningMode() {
+  const char* setting = std::getenv("PBRICKS_TUNE");
+  const std::string name = setting != nullptr ? setting : "";
+  if (name == "off") return TuningMode::kOff;
+  if (name == "eager") return TuningMode::kEager;
+  if (name == "all") return TuningMode::kAll;
+  if (!name.empty() && name != "on")
+    WarnOnce("PBRICKS_TUNE is '" + name + "'; it takes on, eager, all or off");
+  return TuningMode::kOn;
+}
+
 Variant::Variant(const CachedKernel& kernel, Accelerator* device, codegen::Request request, bool tunes)
-    : kernel_(kernel), device_(device), request_(std::move(request)), tuning_(tunes && Patience() >= 0) {}
+    : kernel_(kernel),
+      device_(device),
+      request_(std::move(request)),
+      mode_(AskedTuningMode()),
+      tuning_(tunes && mode_ != TuningMode::kOff) {}
 
 void Variant::Pick(Choice& choice, Counters& counters) {
   const std::scoped_lock lock(mutex_);
   if (failed_) throw codegen::Unsupported(failure_);
-  if (best_code_ == nullptr) {
-    try {
-      if (tuning_) Recall();
-      best_code_ = &Compiled(best_, counters);
-    } catch (const codegen::Unsupported& error) {
-      failure_ = error.what();
-      failed_ = true;
-      throw;
-    }
-    debt_ = 3 * Patience() * compile_seconds_;
-    if (best_code_->program.proposals.size() <= 1) tuning_ = false;
+  try {
+    if (tunings_.empty()) Start(counters);
+  } catch (const codegen::Unsupported& error) {
+    failure_ = error.what();
+    failed_ = true;
+    throw;
   }
-  const Code* trial = tuning_ && debt_ <= 0 ? StartTrial(counters) : nullptr;
+  const int trial = tuning_ ? NextTrial(counters) : -1;
   choice.variant = this;
-  choice.is_trial = trial != nullptr;
-  choice.code = choice.is_trial ? trial : best_code_;
-  choice.tuning = choice.is_trial ? trial_ : best_;
+  choice.is_trial = trial >= 0;
+  choice.tuning = choice.is_trial ? trial : best_;
+  choice.code = tunings_[choice.tuning].code.get();
 }
 
-const Code& Variant::Compiled(int tuning, Counters& counters) {
-  std::unique_ptr<Code>& code = codes_[tuning];
-  if (code) return *code;
+void Variant::Start(Counters& counters) {
+  std::vector<codegen::Schedule> schedules = ForcedSchedules(kernel_.Ir(), TargetOf(device_), request_);
+  forced_ = !schedules.empty();
+  if (tuning_ && !forced_ && mode_ != TuningMode::kAll) {
+    if (const auto note = ReadNote(NoteKey())) schedules = {codegen::ParseSchedule(*note)};
+  }
+  auto code = Compile(schedules.empty() ? std::nullopt : std::optional(schedules[0]), counters);
+  for (const codegen::Schedule& schedule : schedules.empty() ? code->program.proposals : schedules)
+    tunings_.push_back({schedule});
+  tunings_[0].code = std::move(code);
+  debt_ *= 2;
+  if (tunings_.size() == 1) tuning_ = false;
+}
+
+std::unique_ptr<Code> Variant::Compile(std::optional<codegen::Schedule> schedule, Counters& counters) {
   const double begin = Now();
-  if (tuning > 0) request_.schedule = codes_.at(0)->program.proposals[tuning];
+  request_.schedule = schedule;
   try {
-    code = Build(kernel_.Ir(), device_, request_, counters);
+    auto code = Build(kernel_.Ir(), device_, request_, counters);
+    if (mode_ == TuningMode::kOn) debt_ = std::max(Now() - begin, kCompileSeconds);
+    return code;
   } catch (const DriverError& error) {
     if (++load_failures_ < kLoadAttempts || !device_->Trouble().empty()) throw;
     throw codegen::Unsupported(error.what());
@@ -112,53 +146,46 @@ const Code& Variant::Compiled(int tuning, Counters& counters) {
   } catch (const std::exception& error) {
     throw codegen::Unsupported(std::string("it failed to compile: ") + error.what());
   }
-  compile_seconds_ = std::max(Now() - begin, kCompileSeconds);
-  return *code;
 }
 
-void Variant::Recall() {
-  const std::optional<std::string> note = ReadNote(NoteKey());
-  if (!note) return;
-  request_.schedule = codegen::ParseSchedule(*note);
-  tuning_ = false;
-}
-
-const Code* Variant::StartTrial(Counters& counters) {
+int Variant::NextTrial(Counters& counters) {
+  if (mode_ == TuningMode::kAll) challenger_ = std::exchange(best_, (best_ + 1) % std::ssize(tunings_));
+  Tuning& challenger = tunings_[challenger_];
+  if (!challenger.code && debt_ > 0) return -1;
   try {
-    return &Compiled(trial_, counters);
-  } catch (const std::runtime_error&) {
-    EndTrial();
-    return nullptr;
+    if (!challenger.code) challenger.code = Compile(challenger.schedule, counters);
+  } catch (const std::runtime_error& error) {
+    if (mode_ == TuningMode::kAll) throw;
+    Log(LogLevel::kInfo,
+        Prefix(kernel_.Ir().location) + "'" + Print(challenger.schedule) + "' is left out: " + error.what());
+    EndDuel();
+    return -1;
   }
+  return mode_ == TuningMode::kAll || duel_.IsChallengersTurn() ? challenger_ : best_;
 }
 
 void Variant::Record(int tuning, bool is_trial, double seconds, std::int64_t elements) {
-  if (!tuning_.load(std::memory_order_relaxed)) return;
+  if (!tuning_.load(std::memory_order_relaxed) || mode_ == TuningMode::kAll) return;
   const std::scoped_lock lock(mutex_);
-  if (!is_trial) debt_ -= seconds;
-  if (!is_trial || tuning != trial_ || !tuning_) return;
-  const double pace = seconds / static_cast<double>(elements);
-  trial_pace_ = trial_runs_++ == 0 ? pace : std::min(trial_pace_, pace);
-  const bool hopeless = trial_ > 0 && trial_runs_ > 1 && trial_pace_ > 1.5 * best_pace_;
-  if (trial_runs_ < kTrialRuns && !hopeless) return;
-  Log(LogLevel::kInfo, Prefix(kernel_.Ir().location) + "tuning " + std::to_string(trial_) + " took " +
-                           std::to_string(trial_pace_ * static_cast<double>(elements) * 1e3) + " ms");
-  if (trial_ == 0 || trial_pace_ < kMargin * best_pace_) {
-    best_ = trial_;
-    best_pace_ = trial_pace_;
-    best_code_ = codes_[trial_].get();
-  }
-  EndTrial();
+  debt_ -= seconds;
+  if (!is_trial || !tuning_ || (tuning != challenger_ && tuning != best_)) return;
+  duel_.Record(tuning == challenger_, seconds / static_cast<double>(elements));
+  if (!duel_.IsOver()) return;
+  Log(LogLevel::kInfo, Prefix(kernel_.Ir().location) + "'" + Print(tunings_[challenger_].schedule) +
+                           "' took " +
+                           std::to_string(duel_.ChallengersPace() * static_cast<double>(elements) * 1e3) +
+                           " ms, " + std::to_string(duel_.Ratio()) + " of the best so far");
+  if (duel_.ChallengerWins()) best_ = challenger_;
+  EndDuel();
 }
 
-void Variant::EndTrial() {
-  trial_runs_ = 0;
-  debt_ = trial_ > 0 ? Patience() * compile_seconds_ : 0;
-  if (++trial_ < std::ssize(codes_.at(0)->program.proposals)) return;
+void Variant::EndDuel() {
+  duel_ = {};
+  if (++challenger_ < std::ssize(tunings_)) return;
   tuning_ = false;
-  WriteNote(NoteKey(), Print(best_code_->program.schedule));
-  Log(LogLevel::kInfo,
-      Prefix(kernel_.Ir().location) + "settled on '" + Print(best_code_->program.schedule) + "'");
+  const std::string best = Print(tunings_[best_].schedule);
+  if (!forced_) WriteNote(NoteKey(), best);
+  Log(LogLevel::kInfo, Prefix(kernel_.Ir().location) + "settled on '" + best + "'");
 }
 
 std::string Variant::NoteKey() const {

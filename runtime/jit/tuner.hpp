@@ -1,13 +1,14 @@
 #pragma once
 
 #include <atomic>
-#include <map>
 #include <memory>
 #include <mutex>
 #include <string>
+#include <vector>
 
 #include "codegen/program.hpp"
 #include "runtime/devices/accelerator.hpp"
+#include "runtime/jit/duel.hpp"
 #include "runtime/support/estimates.hpp"
 
 namespace pbricks::runtime {
@@ -25,8 +26,17 @@ struct Code {
   bool has_prints = false;
 };
 
-/// The code for one request. Once it has run for much longer than it took to compile, it tries its
-/// other tunings on real launches and keeps the fastest, in the disk cache too.
+/// What PBRICKS_TUNE asks for.
+enum class TuningMode : std::uint8_t {
+  kOff,
+  kOn,
+  kEager,  ///< Trials start at the first launch.
+  kAll,    ///< Each launch takes the next schedule, for ever.
+};
+TuningMode AskedTuningMode();
+
+/// The code for one request. Once it has run for longer than it took to compile, it tries its other
+/// schedules on real launches and keeps the fastest, in the disk cache too.
 class Variant {
  public:
   Variant(const CachedKernel& kernel, Accelerator* device, codegen::Request request, bool tunes);
@@ -37,30 +47,34 @@ class Variant {
   bool HasFailed() const { return failed_; }
 
  private:
-  const Code& Compiled(int tuning, Counters& counters);
-  void Recall();
-  const Code* StartTrial(Counters& counters);
-  void EndTrial();
+  struct Tuning {
+    codegen::Schedule schedule;
+    std::unique_ptr<Code> code;
+  };
+
+  void Start(Counters& counters);
+  std::unique_ptr<Code> Compile(std::optional<codegen::Schedule> schedule, Counters& counters);
+  /// The tuning that the next launch should time, or -1.
+  int NextTrial(Counters& counters);
+  void EndDuel();
   std::string NoteKey() const;
 
   const CachedKernel& kernel_;
   Accelerator* const device_;
   codegen::Request request_;
+  const TuningMode mode_;
   std::atomic<bool> failed_ = false;
   std::atomic<bool> tuning_;
 
   std::mutex mutex_;
   std::string failure_;
   int load_failures_ = 0;
-  std::map<int, std::unique_ptr<Code>> codes_;
-  const Code* best_code_ = nullptr;
+  std::vector<Tuning> tunings_;  ///< Empty until the first has been compiled.
+  bool forced_ = false;          ///< They come from PBRICKS_SCHEDULE.
   int best_ = 0;
-  double best_pace_ = 0;  ///< Seconds an element.
-  double debt_ = 0;       ///< Seconds to run before the next compilation.
-  double compile_seconds_ = 0;
-  int trial_ = 0;
-  int trial_runs_ = 0;
-  double trial_pace_ = 0;
+  int challenger_ = 1;
+  Duel duel_;
+  double debt_ = 0;  ///< Seconds to run before the next compilation.
 };
 
 }  // namespace pbricks::runtime

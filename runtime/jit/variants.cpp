@@ -7,9 +7,13 @@
 namespace pbricks::runtime {
 namespace {
 
-constexpr int kMostVariants = 8;
+constexpr int kMostVariants = 32;
+/// A program that takes turns among more shapes than this keeps to generic code.
+constexpr std::size_t kMostHistories = 32;
 /// A launch of this many operations is specialised at first sight, while the kernel has had few shapes.
 constexpr double kBigLaunch = 1 << 22;
+/// So is one whose elements loop over a stream this long, since a loop's cost is only guessed.
+constexpr std::int64_t kBigStream = 1 << 20;
 constexpr int kEagerShapes = 3;
 /// Otherwise it takes this many equal launches, which together outlast a compilation.
 constexpr int kRepeats = 3;
@@ -42,6 +46,13 @@ bool LoopsOverStreams(const ir::Kernel& kernel) {
   return ir::Contains(kernel.body, [&](const ir::Instruction& loop) {
     return loop.op == ir::Op::kLoop && ir::Contains(loop, reads_stream);
   });
+}
+
+bool IsBig(const CachedKernel& kernel, const LaunchKey& key) {
+  const auto is_long = [](const ir::Extents& shape) { return shape.Size() >= kBigStream; };
+  return static_cast<double>(key.domain.Size()) * kernel.GetUsage().cost >= kBigLaunch ||
+         (kernel.GetUsage().has_long_loops && std::ranges::any_of(key.shapes, is_long) &&
+          LoopsOverStreams(kernel.Ir()));
 }
 
 int CountKnown(const std::vector<std::optional<ir::Bits>>& values) {
@@ -119,9 +130,10 @@ Variants::Entry& Variants::Add(const LaunchKey& key, bool specialised, Values va
 }
 
 Variants::History& Variants::Observe(const LaunchKey& key) {
-  auto* history =
+  auto history =
       std::ranges::find_if(histories_, [&](const History& one) { return HasShapes(key, one.shapes); });
   if (history == histories_.end()) {
+    if (histories_.size() < kMostHistories) histories_.emplace_back();
     history = std::ranges::min_element(histories_, {}, &History::last_use);
     CopyShapes(key, history->shapes);
     history->launches = 0;
@@ -150,9 +162,9 @@ Variants::Entry* Variants::Specialise(const LaunchKey& key, const History& histo
   };
   const auto stable = std::ranges::count_if(history.values, is_stable);
   if (present == nullptr) {
-    const bool big = static_cast<double>(key.domain.Size()) * kernel_.GetUsage().cost >= kBigLaunch;
-    const bool repeated = may_switch && history.launches > kRepeats && history.seconds > kCompileSeconds;
-    if (!(big && shape_variants_ < kEagerShapes) && !repeated) return nullptr;
+    const bool repeated =
+        may_switch && (tries_all_ || (history.launches > kRepeats && history.seconds > kCompileSeconds));
+    if (!(shape_variants_ < kEagerShapes && IsBig(kernel_, key)) && !repeated) return nullptr;
     ++shape_variants_;
   } else if (stable <= CountKnown(present->values)) {
     return present;

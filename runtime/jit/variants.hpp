@@ -1,6 +1,5 @@
 #pragma once
 
-#include <array>
 #include <atomic>
 #include <deque>
 #include <memory>
@@ -79,12 +78,14 @@ class Variants {
 
   const CachedKernel& kernel_;
   Accelerator* const device_;
+  /// Only specialised code has several schedules.
+  const bool tries_all_ = AskedTuningMode() == TuningMode::kAll;
 
   std::mutex mutex_;
   std::deque<Entry> entries_;
   int specialised_ = 0;
   int shape_variants_ = 0;
-  std::array<History, 8> histories_;
+  std::deque<History> histories_;
   std::uint64_t clock_ = 0;
 };
 

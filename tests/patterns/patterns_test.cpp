@@ -12,9 +12,9 @@ namespace {
 
 using Byte = std::uint8_t;
 
-/// Trials of all the tunings then fall within a test's launches.
-const bool kTunesEagerly = setenv("PBRICKS_TUNE", "eager", 1) == 0;
-constexpr int kLaunches = 14;
+/// Each launch then takes the next schedule, whatever the disk cache remembers. A kernel has at most 8.
+const bool kTriesAll = setenv("PBRICKS_TUNE", "all", 1) == 0;
+constexpr int kLaunches = 8;
 
 template <class T>
 Stream<T> Noise(Shape shape, int below = 256) {
@@ -32,7 +32,7 @@ bool SameBytes(const Stream<T>& a, const Stream<T>& b) {
 /// The kernel's last parameter is an output of that shape.
 template <class T, class Kernel, class... Inputs>
 void RequireEveryTuningMatches(Shape shape, Kernel kernel, const Inputs&... inputs) {
-  REQUIRE(kTunesEagerly);
+  REQUIRE(kTriesAll);
   Stream<T> expected(shape);
   GpuBrick(kernel, {.provider = "native"}).GetResults(inputs..., expected);
   for (int launch = 0; launch < kLaunches; ++launch) {

@@ -8,6 +8,7 @@
 #include "runtime/memory/ranges.hpp"
 #include "tests/runtime/kernels.hpp"
 #include "tests/runtime/rig.hpp"
+#include "tests/support/system.hpp"
 
 namespace pbricks::test {
 namespace {
@@ -230,10 +231,10 @@ TEST_CASE("Stable shapes and values are specialised, changing ones are not, and 
   for (int step = 0; step < 5; ++step) built += run(600, 7);
   CHECK(built == 3);
   built += run(600, 8);
-  for (int size = 700; size < 710; ++size) {
+  for (int size = 700; size < 735; ++size) {
     for (int step = 0; step < 4; ++step) built += run(size, 7);
   }
-  CHECK(built == 9);
+  CHECK(built == 33);
 }
 
 TEST_CASE("A variant that has run for long tries its tunings, and the fastest is remembered") {
@@ -257,8 +258,35 @@ TEST_CASE("A variant that has run for long tries its tunings, and the fastest is
     variant.Pick(choice, report);
   }
   CHECK((choice.code->program.schedule == fastest && !choice.is_trial));
-  runtime::Variant(kernel, nullptr, request, true).Pick(choice, report);
+  runtime::Variant remembering(kernel, nullptr, request, true);
+  remembering.Pick(choice, report);
   CHECK((choice.code->program.schedule == fastest && !choice.is_trial));
+
+  SECTION("PBRICKS_TUNE=all takes each schedule in turn all the same") {
+    const ScopedVariable tune("PBRICKS_TUNE", "all");
+    runtime::Variant all(kernel, nullptr, request, true);
+    for (int launch = 0; launch <= last; ++launch) {
+      all.Pick(choice, report);
+      CHECK(choice.code->program.schedule == choice.code->program.proposals[launch]);
+    }
+  }
+  SECTION("PBRICKS_SCHEDULE forces the first of its schedules that suits") {
+    const ScopedVariable forced("PBRICKS_SCHEDULE", "workers=3;workers=2 masked");
+    runtime::Variant variant_forced(kernel, nullptr, request, true);
+    variant_forced.Pick(choice, report);
+    CHECK(Print(choice.code->program.schedule) == "workers=2 masked");
+  }
+}
+
+TEST_CASE("A duel is fair to a challenger whose first launches are cold") {
+  runtime::Duel duel;
+  bool was_challenger = false;
+  while (!duel.IsOver()) {
+    const bool challenger = duel.IsChallengersTurn();
+    const double warm = challenger ? 0.9 : 1;
+    duel.Record(challenger, std::exchange(was_challenger, challenger) == challenger ? warm : 3 * warm);
+  }
+  CHECK(duel.ChallengerWins());
 }
 
 TEST_CASE("One provider's devices give a floating sum the same bits, whatever their speeds") {
