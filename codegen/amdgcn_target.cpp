@@ -19,7 +19,8 @@ Target AmdgcnTarget(std::string_view id, int wave_size) {
   Target target;
   target.isa = Isa::kAmdgcn;
   target.architecture = llvm::AMDGPU::getArchNameAMDGCN(kind).str();
-  target.version = 5;
+  // Generic processors came with version 6.
+  target.version = target.architecture.ends_with("-generic") ? 6 : 5;
   target.sub_group_size = has_wave32 && wave_size != 64 ? 32 : 64;
   target.group_memory = 64 << 10;
   target.features = "+wavefrontsize" + std::to_string(target.sub_group_size);

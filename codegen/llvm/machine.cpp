@@ -12,6 +12,7 @@
 
 #include <mutex>
 
+#include "codegen/llvm/known_faults.hpp"
 #include "codegen/llvm/optimize.hpp"
 
 namespace pbricks::codegen {
@@ -114,14 +115,15 @@ std::string Machine::Generate(llvm::Module& module, bool assembly) const {
   module.getContext().setDiagnosticHandler(std::make_unique<ErrorCollector>(errors));
   llvm::SmallString<0> code;
   llvm::raw_svector_ostream stream(code);
-  llvm::legacy::PassManager passes;
+  if (target_.isa == Isa::kAmdgcn) HideZeroAddends(module);
+  const auto passes = SoundBackEndPasses(target_);
   const auto kind = assembly ? llvm::CodeGenFileType::AssemblyFile : llvm::CodeGenFileType::ObjectFile;
-  if (machine_->addPassesToEmitFile(passes, stream, nullptr, kind))
+  if (machine_->addPassesToEmitFile(*passes, stream, nullptr, kind))
     throw Unsupported("LLVM cannot write code for " + target_.architecture);
-  passes.run(module);
+  passes->run(module);
   if (!errors->empty())
     throw Unsupported("LLVM cannot compile the kernel for " + target_.architecture + ": " + *errors);
-  return std::string(code);
+  return target_.isa == Isa::kPtx ? GuardNarrowStores(code.str()) : std::string(code);
 }
 
 }  // namespace pbricks::codegen

@@ -35,6 +35,14 @@ llvm::AtomicRMWInst::BinOp AtomicOperation(ir::Combiner combiner, bool is_float)
   }
 }
 
+/// Unless told that the memory is the GPU's own, LLVM makes most of AMD's atomics loops. The provider
+/// borrows no other memory.
+void AllowAmdAtomic(llvm::AtomicRMWInst& atomic, const Program& program) {
+  llvm::MDNode* yes = llvm::MDNode::get(atomic.getContext(), {});
+  atomic.setMetadata("amdgpu.no.fine.grained.memory", yes);
+  if (program.math == MathMode::kFast) atomic.setMetadata("amdgpu.ignore.denormal.mode", yes);
+}
+
 }  // namespace
 
 Memory::Memory(Lanes& lanes, llvm::Function& function, Value* scratch)
@@ -168,8 +176,11 @@ Value* Memory::EmitScalar(const ir::Instruction& access, llvm::ArrayRef<Value*> 
                                       0);
   }
   const auto operation = AtomicOperation(static_cast<ir::Combiner>(access.b), ir::IsFloat(type));
-  if (scope != llvm::SyncScope::SingleThread)
-    return builder.CreateAtomicRMW(operation, operands[0], operands[1], alignment, kRelaxed, scope);
+  if (scope != llvm::SyncScope::SingleThread) {
+    auto* atomic = builder.CreateAtomicRMW(operation, operands[0], operands[1], alignment, kRelaxed, scope);
+    if (lanes_.GetIsa() == Isa::kAmdgcn) AllowAmdAtomic(*atomic, lanes_.GetProgram());
+    return atomic;
+  }
   Value* old = builder.CreateLoad(operands[1]->getType(), operands[0]);
   builder.CreateStore(llvm::buildAtomicRMWValue(operation, builder, old, operands[1]), operands[0]);
   return old;

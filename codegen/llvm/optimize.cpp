@@ -55,6 +55,8 @@ void OptimizeModule(llvm::Module& module, llvm::TargetMachine& machine, const Ta
 
   std::string pipeline = quick ? kQuick : target.isa == Isa::kCpu ? kForLanes : "default<O2>";
   if (!quick && is_scalar) pipeline.insert(0, kSplitLoops);
+  // Without it the kernel asks for every hidden argument, and some machines cannot give a host-call buffer.
+  if (quick && target.isa == Isa::kAmdgcn) pipeline += ",amdgpu-attributor";
   llvm::ModulePassManager passes;
   if (llvm::Error error = builder.parsePassPipeline(passes, pipeline))
     throw Unsupported(llvm::toString(std::move(error)));

@@ -3,13 +3,14 @@
 find_library(PBRICKS_SLEEF_LIBRARY NAMES "${CMAKE_SHARED_LIBRARY_PREFIX}sleef${CMAKE_SHARED_LIBRARY_SUFFIX}" REQUIRED)
 target_link_libraries(pbricks_codegen PUBLIC "${PBRICKS_SLEEF_LIBRARY}" ${CMAKE_DL_LIBS})
 
-find_path(PBRICKS_LIBCLC_DIR nvptx64--.bc
+# Older versions have no file of this name.
+find_path(PBRICKS_LIBCLC_DIR amdgcn-amd-amdhsa.bc
   HINTS "${PBRICKS_TOOLS_DIR}/libclc/usr/lib/clc"
   PATHS /usr/lib/clc /usr/lib64/clc /usr/share/clc "${LLVM_INSTALL_PREFIX}/share/clc"
   DOC "The folder with libclc's bitcode files")
 if(NOT PBRICKS_LIBCLC_DIR)
   message(WARNING "libclc was not found, so kernels that call most of <cmath> will fall back from cuda and hip "
-                  "to the CPU. Set PBRICKS_LIBCLC_DIR to the folder with nvptx64--.bc.")
+                  "to the CPU. Set PBRICKS_LIBCLC_DIR to the folder with libclc 22's amdgcn-amd-amdhsa.bc.")
 endif()
 find_program(PBRICKS_LLVM_OPT opt PATHS "${LLVM_TOOLS_BINARY_DIR}" NO_DEFAULT_PATH REQUIRED)
 

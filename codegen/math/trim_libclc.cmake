@@ -24,6 +24,9 @@ list(JOIN symbols "," symbols)
 
 execute_process(COMMAND "${OPT}" -S -passes=internalize,globaldce "-internalize-public-api-list=${symbols}" "${INPUT}"
                 OUTPUT_VARIABLE text COMMAND_ERROR_IS_FATAL ANY)
+if(NOT text MATCHES "define [^\n]*@_Z3sinf\\(")
+  message(FATAL_ERROR "${INPUT} does not define the math functions. Set PBRICKS_LIBCLC_DIR to libclc 22's folder.")
+endif()
 # Constant memory serves one address at a time, and each thread looks up a different entry of a table.
 string(REPLACE "addrspace(4)" "addrspace(1)" text "${text}")
 # The kernel's processor and floating-point modes must apply to these functions too.
