@@ -7,7 +7,8 @@
 
 namespace pbricks::codegen {
 
-enum class Isa : std::uint8_t { kCpu, kPtx, kAmdgcn, kSpirv };
+/// kSpirv is a kernel for OpenCL or Level Zero, and kVulkan a compute shader, also in SPIR-V.
+enum class Isa : std::uint8_t { kCpu, kPtx, kAmdgcn, kSpirv, kVulkan };
 
 /// The values match pbricks::Math.
 enum class MathMode : std::uint8_t { kExact, kFused, kFast };
@@ -17,7 +18,7 @@ struct Target {
   Isa isa = Isa::kCpu;
   /// LLVM's processor name: "znver4", "sm_90", "gfx90a". Empty for SPIR-V.
   std::string architecture;
-  /// LLVM's feature list, such as "+avx2,-avx512f" or "+xnack".
+  /// LLVM's feature list, such as "+avx2,-avx512f" or "+xnack". For SPIR-V, see spirv/features.hpp.
   std::string features;
   /// PTX ISA or SPIR-V as 10 * major + minor, or the AMDGCN code object version. 0: our default.
   int version = 0;
@@ -30,6 +31,7 @@ struct Target {
   int sub_group_size = 1;  ///< 1 if the device has no shuffles.
   int max_group_size = 1024;
   std::int64_t group_memory = 48 << 10;
+  int argument_bytes = 4096;  ///< GPU: the most that the driver passes to a kernel.
   bool has_double = true;
   bool has_half = true;
   bool has_float_atomic_add = true;

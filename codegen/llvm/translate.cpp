@@ -3,6 +3,7 @@
 #include <llvm/IR/IntrinsicsX86.h>
 #include <llvm/IR/Module.h>
 
+#include "codegen/argument_table.hpp"
 #include "codegen/llvm/arithmetic.hpp"
 #include "codegen/llvm/control.hpp"
 #include "codegen/llvm/memory.hpp"
@@ -94,6 +95,36 @@ void DefineCpuEntry(const Program& program, Function& body) {
   body.addFnAttr(llvm::Attribute::NoInline);
 }
 
+/// Makes `body` an inlined part of a new kernel, which reads the later arguments from their table.
+void DefineEntryWithTable(const Program& program, Function& body) {
+  llvm::IRBuilder<> builder(body.getContext());
+  const std::size_t direct = DirectArguments(program);
+  std::vector<llvm::Type*> parameters = body.getFunctionType()->params().take_front(direct).vec();
+  parameters.push_back(builder.getPtrTy(1));
+  body.setName("body");
+  body.setLinkage(Function::InternalLinkage);
+  body.setCallingConv(llvm::CallingConv::C);
+  body.addFnAttr(llvm::Attribute::AlwaysInline);
+  Function* entry = Function::Create(llvm::FunctionType::get(builder.getVoidTy(), parameters, false),
+                                     Function::ExternalLinkage, kEntryName, body.getParent());
+  entry->setDoesNotThrow();
+  AddTargetAttributes(program, *entry);
+  builder.SetInsertPoint(llvm::BasicBlock::Create(body.getContext(), "entry", entry));
+  std::vector<Value*> arguments;
+  for (std::size_t i = 0; i < direct; ++i) arguments.push_back(entry->getArg(i));
+  for (llvm::Argument& parameter : llvm::drop_begin(body.args(), direct)) {
+    // Inlining takes quadratic time in the number of such parameters.
+    parameter.removeAttr(llvm::Attribute::NoAlias);
+    Value* slot = builder.CreateConstGEP1_64(builder.getInt64Ty(), entry->getArg(direct),
+                                             parameter.getArgNo() - direct);
+    llvm::LoadInst* load = builder.CreateLoad(parameter.getType(), slot);
+    load->setMetadata(llvm::LLVMContext::MD_invariant_load, llvm::MDNode::get(body.getContext(), {}));
+    arguments.push_back(load);
+  }
+  builder.CreateCall(&body, arguments);
+  builder.CreateRetVoid();
+}
+
 }  // namespace
 
 void TranslateToLlvm(const Program& program, llvm::Module& module) {
@@ -117,7 +148,11 @@ void TranslateToLlvm(const Program& program, llvm::Module& module) {
     if (!instruction.results.empty()) lanes.Set(instruction.Result(), value);
   });
   lanes.Builder().CreateRetVoid();
-  if (is_cpu) DefineCpuEntry(program, function);
+  if (is_cpu) {
+    DefineCpuEntry(program, function);
+  } else if (DirectArguments(program) < program.arguments.size()) {
+    DefineEntryWithTable(program, function);
+  }
 }
 
 }  // namespace pbricks::codegen

@@ -5,6 +5,8 @@
 #include <deque>
 #include <unordered_map>
 
+#include "codegen/argument_table.hpp"
+#include "codegen/spirv/features.hpp"
 #include "codegen/spirv/opcodes.hpp"
 
 namespace pbricks::codegen::spirv {
@@ -104,11 +106,11 @@ class Translator {
       Encode(parameters, spv::Op::OpFunctionParameter, {type, id});
       return id;
     };
-    for (const Argument& argument : program_.arguments) {
+    for (std::size_t i = 0; i < std::min(direct_ + 1, program_.arguments.size()); ++i) {
+      const bool is_buffer = i == direct_ || program_.arguments[i].IsBuffer();
       Parameter& parameter = parameters_.emplace_back();
-      parameter.value =
-          add(argument.IsBuffer() ? BytePointer(StorageClass::CrossWorkgroup) : TypeId(Type::kI64));
-      if (argument.IsBuffer()) parameter.displacement = add(TypeId(Type::kI64));
+      parameter.value = add(is_buffer ? BytePointer(StorageClass::CrossWorkgroup) : TypeId(Type::kI64));
+      if (is_buffer) parameter.displacement = add(TypeId(Type::kI64));
     }
     Words words;
     Encode(words, spv::Op::OpFunction,
@@ -168,18 +170,33 @@ class Translator {
     ir::Walk(kernel_.body, [&](const Instruction& instruction) {
       if (Info(instruction.op).a != ir::Immediate::kObject || bases_[instruction.a] != 0) return;
       const ir::Object& object = kernel_.objects[instruction.a];
-      bases_[instruction.a] =
-          object.kind == ObjectKind::kBuffer ? parameters_.at(object.parameter).value : Variable(object);
+      bases_[instruction.a] = object.kind == ObjectKind::kBuffer ? module_.Entry() : Variable(object);
     });
     for (std::size_t i = 0; i < bases_.size(); ++i) {
       if (bases_[i] == 0) continue;
       const ir::Object& object = kernel_.objects[i];
-      const Id type = BytePointer(StorageOf(object));
-      bases_[i] =
-          object.kind == ObjectKind::kBuffer
-              ? Emit(spv::Op::OpPtrAccessChain, type, {bases_[i], parameters_[object.parameter].displacement})
-              : Emit(spv::Op::OpBitcast, type, {bases_[i]});
+      bases_[i] = object.kind == ObjectKind::kBuffer
+                      ? BufferArgument(object.parameter)
+                      : Emit(spv::Op::OpBitcast, BytePointer(StorageOf(object)), {bases_[i]});
     }
+  }
+
+  Id Displaced(const Parameter& buffer) {
+    return Emit(spv::Op::OpPtrAccessChain, BytePointer(StorageClass::CrossWorkgroup),
+                {buffer.value, buffer.displacement});
+  }
+
+  Id BufferArgument(std::size_t number) {
+    if (number < direct_) return Displaced(parameters_[number]);
+    return Emit(spv::Op::OpConvertUToPtr, BytePointer(StorageClass::CrossWorkgroup), {WordArgument(number)});
+  }
+
+  Id WordArgument(std::size_t number) {
+    if (number < direct_) return parameters_[number].value;
+    const Id pointer = module_.Pointer(StorageClass::CrossWorkgroup, TypeId(Type::kI64));
+    const Id table = Emit(spv::Op::OpBitcast, pointer, {Displaced(parameters_.back())});
+    const Id slot = Emit(spv::Op::OpPtrAccessChain, pointer, {table, module_.U64(number - direct_)});
+    return Emit(spv::Op::OpLoad, TypeId(Type::kI64), {slot});
   }
 
   Block& NewBlock(const std::vector<Reg>& arguments = {}) {
@@ -287,7 +304,7 @@ class Translator {
             Pack(Address(instruction, instruction.Result()), spv::MemoryAccessMask::Aligned, instruction.b));
       case Op::kAtomic:
       case Op::kCompareExchange: return Atomic(instruction, operands);
-      case Op::kArgument: return parameters_.at(instruction.a).value;
+      case Op::kArgument: return WordArgument(instruction.a);
       case Op::kWorker: return Coordinate(spv::BuiltIn::LocalInvocationId, 0);
       case Op::kTeam: return Coordinate(spv::BuiltIn::WorkgroupId, instruction.a);
       case Op::kSubGroupSize: return module_.U32(program_.target.sub_group_size);
@@ -361,10 +378,19 @@ class Translator {
     return Emit(spv::Op::OpGroupNonUniformShuffle, type, {Scope(spv::Scope::Subgroup), value, lane});
   }
 
-  /// A sum of bits, which needs no extension beyond sub-groups themselves.
   Id Ballot(Id vote) {
-    module_.Require(Capability::Groups);
     const Id type = TypeId(Type::kI64);
+    if (HasFeature(program_.target, kBallot)) {
+      uses_sub_groups_ = true;
+      module_.RequireVersion(kFirstVersionWithShuffles);
+      module_.Require(Capability::GroupNonUniformBallot);
+      const Id word = TypeId(Type::kI32);
+      const Id votes = Emit(spv::Op::OpGroupNonUniformBallot, module_.Type(spv::Op::OpTypeVector, {word, 4}),
+                            {Scope(spv::Scope::Subgroup), vote});
+      return Emit(spv::Op::OpUConvert, type, {Emit(spv::Op::OpCompositeExtract, word, {votes, 0})});
+    }
+    // A sum of bits needs no extension, but is undefined once a lane has left.
+    module_.Require(Capability::Groups);
     const Id one = module_.U64(1);
     const Id lane = Emit(spv::Op::OpUConvert, type, {Lane()});
     const Id bit = Emit(spv::Op::OpShiftLeftLogical, type,
@@ -375,6 +401,7 @@ class Translator {
 
   const ir::Kernel& kernel_;
   const Program& program_;
+  std::size_t direct_ = DirectArguments(program_);
   Module module_;
   std::vector<Parameter> parameters_;
   std::vector<Id> values_;  ///< By register.

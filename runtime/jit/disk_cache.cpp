@@ -93,12 +93,12 @@ std::string ProgramKey(const codegen::Program& program, const std::string& drive
 std::string TargetKey(const codegen::Target& target) {
   // Naming every field makes a new one a compile error here, and not a stale entry.
   const auto& [isa, architecture, features, version, vector_bytes, lanes, cache_bytes, compute_units,
-               sub_group_size, max_group_size, group_memory, has_double, has_half, has_float_atomic_add,
-               has_int64_atomics] = target;
+               sub_group_size, max_group_size, group_memory, argument_bytes, has_double, has_half,
+               has_float_atomic_add, has_int64_atomics] = target;
   Key key;
   key << isa << architecture << features << version << vector_bytes << lanes << cache_bytes << compute_units
-      << sub_group_size << max_group_size << group_memory << has_double << has_half << has_float_atomic_add
-      << has_int64_atomics;
+      << sub_group_size << max_group_size << group_memory << argument_bytes << has_double << has_half
+      << has_float_atomic_add << has_int64_atomics;
   return key.Bytes();
 }
 

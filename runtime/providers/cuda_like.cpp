@@ -4,6 +4,8 @@
 #include <cstring>
 #include <mutex>
 
+#include "codegen/argument_table.hpp"
+#include "runtime/providers/argument_tables.hpp"
 #include "runtime/support/signals.hpp"
 
 namespace pbricks::runtime {
@@ -64,12 +66,17 @@ struct LoadedModule final : Module {
   Handle module;
   void* function = nullptr;
   unsigned workers = 1;
+  std::size_t direct_arguments = 0;
 };
 
 class StreamQueue final : public Queue {
  public:
-  StreamQueue(const Context& context, Handle stream)
-      : context_(context), driver_(*context.driver), stream_(std::move(stream)) {}
+  StreamQueue(Device& device, const Context& context, Handle stream)
+      : context_(context),
+        driver_(*context.driver),
+        tables_(device, *this,
+                [](Buffer& buffer) { return std::bit_cast<std::uint64_t>(Address(buffer, 0)); }),
+        stream_(std::move(stream)) {}
 
   void Upload(Buffer& to, std::size_t offset, const void* from, std::size_t bytes) override {
     Enqueue(driver_.upload, Address(to, offset), from, bytes);
@@ -93,8 +100,9 @@ class StreamQueue final : public Queue {
   }
 
   void Launch(Module& module, const ir::Triple& teams, std::span<const LaunchArgument> arguments) override {
+    const auto& loaded = static_cast<LoadedModule&>(module);
     words_.clear();
-    for (const LaunchArgument& argument : arguments) {
+    for (const LaunchArgument& argument : tables_.Fit(arguments, loaded.direct_arguments)) {
       const std::byte* base = argument.buffer != nullptr ? Address(*argument.buffer, 0) : nullptr;
       words_.push_back(reinterpret_cast<std::uintptr_t>(base) + static_cast<std::uint64_t>(argument.value));
     }
@@ -103,7 +111,6 @@ class StreamQueue final : public Queue {
     const auto tag = [](std::uintptr_t value) { return std::bit_cast<void*>(value); };
     std::array<void*, 5> extra{tag(1), words_.data(), tag(2), &size,
                                tag(driver_.vendor == CudaLikeDriver::Vendor::kCuda ? 0 : 3)};
-    const auto& loaded = static_cast<LoadedModule&>(module);
     const Current current(context_);
     driver_.launch(loaded.function, static_cast<unsigned>(teams[0]), static_cast<unsigned>(teams[1]),
                    static_cast<unsigned>(teams[2]), loaded.workers, 1U, 1U, 0U, stream_.get(), nullptr,
@@ -113,6 +120,7 @@ class StreamQueue final : public Queue {
   void Wait() override {
     const Current current(context_);
     driver_.synchronize(stream_.get());
+    tables_.Recycle();
   }
 
  private:
@@ -125,6 +133,7 @@ class StreamQueue final : public Queue {
 
   Context context_;
   const CudaLikeDriver& driver_;
+  ArgumentTables tables_;
   Handle stream_;
   std::vector<std::uint64_t> words_;
 };
@@ -180,13 +189,14 @@ class CudaLikeDevice final : public Device {
     loaded->module = Handle(driver_.LoadModule(loaded->code), {context, &driver_.unload});
     driver_.find_function(&loaded->function, loaded->module.get(), codegen::kEntryName);
     loaded->workers = static_cast<unsigned>(program.workers);
+    loaded->direct_arguments = codegen::DirectArguments(program);
     return loaded;
   }
 
   std::unique_ptr<Queue> CreateQueue() override {
     // A blocking stream would look at the default one in every launch.
     constexpr unsigned kNonBlocking = 1;
-    return std::make_unique<StreamQueue>(Start(),
+    return std::make_unique<StreamQueue>(*this, Start(),
                                          Create(driver_.create_stream, driver_.destroy_stream, kNonBlocking));
   }
 

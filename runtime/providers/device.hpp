@@ -83,6 +83,7 @@ struct DeviceDescription {
   std::string identity;
   std::string driver_version;
   bool is_gpu = true;
+  bool is_integrated = false;  ///< A GPU whose memory is the host's.
   std::size_t memory = 0;
   std::size_t largest_allocation = 0;
   codegen::Target target;

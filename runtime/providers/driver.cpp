@@ -2,7 +2,10 @@
 
 #include <dlfcn.h>
 #include <pthread.h>
+#include <unistd.h>
 
+#include <algorithm>
+#include <array>
 #include <atomic>
 #include <cstdio>
 #include <cstdlib>
@@ -19,20 +22,16 @@ std::atomic<bool>& Gone() {
 
 void MarkGone() { Gone().store(true, std::memory_order_relaxed); }
 
-/// Intel's driver opens its parts with RTLD_DEEPBIND unless told not to, and a sanitizer answers
-/// that by ending the process. This runs at load, before other threads may read the environment.
-[[gnu::constructor(101)]] void SuitSanitizers() {
-  if (dlsym(RTLD_DEFAULT, "__sanitizer_print_stack_trace") == nullptr) return;
-  setenv("NEOReadDebugKeys", "1", 0);
-  setenv("DisableDeepBind", "1", 0);
-}
-
 }  // namespace
 
 Driver::Driver(std::initializer_list<const char*> files) {
   std::string reason;
+  // A second version beside the program's own would not know the program's allocations.
   for (const char* file : files) {
-    library_ = dlopen(file, RTLD_LAZY | RTLD_LOCAL);
+    if (library_ == nullptr) library_ = dlopen(file, RTLD_LAZY | RTLD_LOCAL | RTLD_NOLOAD);
+  }
+  for (const char* file : files) {
+    if (library_ == nullptr) library_ = dlopen(file, RTLD_LAZY | RTLD_LOCAL);
     if (library_ != nullptr) break;
     const char* error = dlerror();
     if (reason.empty()) reason = error != nullptr ? error : file;
@@ -73,6 +72,13 @@ Discovery Discover(void (*list)(Discovery&)) {
     Driver::GuardExit();
   }
   return discovery;
+}
+
+void MarkIntegrated(DeviceDescription& description) {
+  const auto host = static_cast<std::size_t>(sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE));
+  description.is_integrated = true;
+  description.memory = std::min(description.memory, host / 3);
+  description.largest_allocation = std::min(description.largest_allocation, description.memory);
 }
 
 std::string PciAddress(unsigned domain, unsigned bus, unsigned device, unsigned function) {

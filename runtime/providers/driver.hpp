@@ -3,6 +3,7 @@
 #include <initializer_list>
 #include <limits>
 #include <string>
+#include <type_traits>
 #include <utility>
 
 #include "runtime/providers/device.hpp"
@@ -16,7 +17,8 @@ class Driver {
   /// The status of a call that was not made, because the process is exiting or is a forked child.
   static constexpr int kGone = std::numeric_limits<int>::min();
 
-  /// Opens the first of `files` that loads. Throws DriverError if none does.
+  /// Takes the first of `files` that the process has loaded, or else opens the first that loads.
+  /// Throws DriverError if none does.
   explicit Driver(std::initializer_list<const char*> files);
   Driver(const Driver&) = delete;
   Driver& operator=(const Driver&) = delete;
@@ -46,7 +48,10 @@ template <class Signature>
 class DriverCall {
  public:
   DriverCall(const Driver& driver, const char* name, Need need = Need::kRequired)
-      : driver_(driver), name_(name), function_(reinterpret_cast<Signature*>(driver.Find(name))) {
+      : DriverCall(driver, name, driver.Find(name), need) {}
+  /// For a function that the library does not export, but hands out.
+  DriverCall(const Driver& driver, const char* name, void* function, Need need = Need::kRequired)
+      : driver_(driver), name_(name), function_(reinterpret_cast<Signature*>(function)) {
     if (function_ == nullptr && need == Need::kRequired) {
       throw DriverError(std::string("the driver is too old: it has no ") + name);
     }
@@ -58,7 +63,19 @@ class DriverCall {
   template <class... Arguments>
   int Try(Arguments&&... arguments) const {
     if (Driver::IsGone()) return Driver::kGone;
-    return static_cast<int>(function_(std::forward<Arguments>(arguments)...));
+    if constexpr (std::is_void_v<std::invoke_result_t<Signature*, Arguments...>>) {
+      function_(std::forward<Arguments>(arguments)...);
+      return 0;
+    } else {
+      return static_cast<int>(function_(std::forward<Arguments>(arguments)...));
+    }
+  }
+
+  /// For a function that returns a value and has no status.
+  template <class... Arguments>
+  auto Get(Arguments&&... arguments) const {
+    Check(Driver::IsGone() ? Driver::kGone : 0);
+    return function_(std::forward<Arguments>(arguments)...);
   }
 
   /// Throws unless it succeeds.
@@ -103,6 +120,9 @@ using Owned = std::unique_ptr<Handle, Releaser<Handle, DriverCall<Signature>>>;
 
 /// Runs `list`, which adds devices or says why one was passed over. A DriverError becomes the absence.
 Discovery Discover(void (*list)(Discovery&));
+
+/// Marks a GPU that shares the host's memory, and leaves the host enough of it to keep its own copies.
+void MarkIntegrated(DeviceDescription& description);
 
 /// A DeviceDescription::identity.
 std::string PciAddress(unsigned domain, unsigned bus, unsigned device, unsigned function);

@@ -3,10 +3,13 @@
 #include <algorithm>
 #include <bit>
 
+#include "codegen/argument_table.hpp"
+
 namespace pbricks::runtime {
 
 SpirvModule::SpirvModule(const codegen::Program& program)
-    : workers_(static_cast<std::size_t>(program.workers)) {
+    : workers_(static_cast<std::size_t>(program.workers)),
+      direct_arguments_(codegen::DirectArguments(program)) {
   for (const codegen::Argument& argument : program.arguments) is_buffer_.push_back(argument.IsBuffer());
 }
 

@@ -12,6 +12,8 @@ class SpirvModule : public Module {
   explicit SpirvModule(const codegen::Program& program);
 
   std::size_t Workers() const { return workers_; }
+  std::size_t DirectArguments() const { return direct_arguments_; }
+  bool HasTable() const { return direct_arguments_ < is_buffer_.size(); }
 
   /// Calls `set_buffer(index, Buffer*)` and `set_word(index, std::int64_t)` for the kernel's
   /// parameters. Hold the lock until the launch is enqueued.
@@ -22,7 +24,8 @@ class SpirvModule : public Module {
     std::unique_lock lock(mutex_);
     std::uint32_t index = 0;
     for (std::size_t argument = 0; argument < arguments.size(); ++argument) {
-      if (is_buffer_[argument]) set_buffer(index++, arguments[argument].buffer);
+      if (argument == direct_arguments_ || is_buffer_[argument])
+        set_buffer(index++, arguments[argument].buffer);
       set_word(index++, arguments[argument].value);
     }
     return lock;
@@ -30,6 +33,7 @@ class SpirvModule : public Module {
 
  private:
   std::size_t workers_;
+  std::size_t direct_arguments_;
   std::vector<bool> is_buffer_;
   std::mutex mutex_;
 };

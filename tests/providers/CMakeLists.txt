@@ -2,9 +2,15 @@ if(PBRICKS_LEVEL_ZERO_DIR)
   add_subdirectory(level_zero_driver)
 endif()
 
-pbricks_add_test(providers_test SOURCES cache_folder_test.cpp targets_test.cpp LINK pbricks_internal)
+add_library(pbricks_corpus STATIC corpus.cpp)
+pbricks_configure(pbricks_corpus)
+target_link_libraries(pbricks_corpus PUBLIC pbricks_internal)
 
-pbricks_add_test(device_test SOURCES device_test.cpp LINK pbricks_internal PROVIDERS cuda opencl level-zero)
+pbricks_add_test(providers_test SOURCES cache_folder_test.cpp known_faults_test.cpp targets_test.cpp LINK pbricks_internal)
+
+pbricks_add_test(device_test SOURCES device_test.cpp LINK pbricks_corpus PROVIDERS cuda opencl level-zero)
+
+pbricks_add_test(many_streams_test SOURCES many_streams_test.cpp LINK pbricks KERNELS PER_PROVIDER)
 
 pbricks_add_test(switching_test SOURCES switching_test.cpp LINK pbricks KERNELS)
 pbricks_use_provider(switching_test opencl level-zero)
@@ -36,6 +42,14 @@ add_dependencies(disk_cache_test cached_program_3 cached_program_5 full_disk)
 target_compile_definitions(disk_cache_test PRIVATE TRIPLING_PROGRAM="$<TARGET_FILE:cached_program_3>"
   QUINTUPLING_PROGRAM="$<TARGET_FILE:cached_program_5>" FULL_DISK_LIBRARY="$<TARGET_FILE:full_disk>")
 
+find_program(PBRICKS_ocloc ocloc)
+if(PBRICKS_ocloc)
+  pbricks_add_test(ocloc_test SOURCES ocloc_test.cpp LINK pbricks_corpus)
+  target_compile_definitions(ocloc_test PRIVATE OCLOC="${PBRICKS_ocloc}")
+else()
+  pbricks_add_skip(ocloc_test "ocloc is not installed")
+endif()
+
 find_path(PBRICKS_HIP_INCLUDE_DIR hip/hip_runtime_api.h PATHS /opt/rocm/include)
 find_path(PBRICKS_COMGR_INCLUDE_DIR amd_comgr.h PATHS /opt/rocm/include PATH_SUFFIXES amd_comgr)
 find_library(PBRICKS_COMGR_LIBRARY amd_comgr PATHS /opt/rocm/lib)
@@ -51,8 +65,10 @@ target_link_libraries(hip_double PRIVATE "${PBRICKS_COMGR_LIBRARY}")
 set_target_properties(hip_double PROPERTIES OUTPUT_NAME amdhip64 SOVERSION 7
                                             LIBRARY_OUTPUT_DIRECTORY "${CMAKE_CURRENT_BINARY_DIR}/hip_double")
 
-pbricks_add_test(hip_test SOURCES hip_test.cpp LINK pbricks_internal)
+pbricks_add_test(hip_test SOURCES hip_test.cpp LINK pbricks_corpus)
 add_dependencies(hip_test hip_double)
 pbricks_add_run(device_test.hip-double device_test "~[runs]")
-set_property(TEST hip_test device_test.hip-double APPEND PROPERTY ENVIRONMENT PBRICKS_PROVIDER=hip
+pbricks_add_run(every_kernel.hip hip_test "[every]")
+set_tests_properties(every_kernel.hip PROPERTIES LABELS slow TIMEOUT 3600)
+set_property(TEST hip_test every_kernel.hip device_test.hip-double APPEND PROPERTY ENVIRONMENT PBRICKS_PROVIDER=hip
              "LD_LIBRARY_PATH=$<TARGET_FILE_DIR:hip_double>")

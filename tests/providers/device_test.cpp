@@ -10,6 +10,7 @@
 #include "codegen/compile.hpp"
 #include "ir/format/text.hpp"
 #include "runtime/providers/spirv_module.hpp"
+#include "tests/providers/corpus.hpp"
 #include "tests/providers/devices.hpp"
 
 namespace pbricks::test {
@@ -149,6 +150,37 @@ TEST_CASE("Several threads launch one module, with displaced and null buffers", 
     std::iota(expected.begin(), expected.end(), first);
     CHECK(results[first] == expected);
   }
+}
+
+TEST_CASE("Queued launches each keep their own hundreds of arguments", "[runs]") {
+  const int count = TheDevice().Description().target.argument_bytes / 8 + 70;
+  const codegen::Program program = codegen::Lower(SumOfStreams(count), TheDevice().Description().target, {});
+  const auto module = TheDevice().Load(program, codegen::Emit(program));
+  const codegen::Dispatch dispatch = codegen::PlanDispatches(program, {{1, 1, 1}}, {.end = {1, 1, 1}})[0];
+  constexpr int kLaunches = 100;
+  std::vector<std::int32_t> numbers(count + kLaunches);
+  std::iota(numbers.begin(), numbers.end(), 0);
+  const auto queue = TheDevice().CreateQueue();
+  const auto in = TheDevice().Allocate(4 * numbers.size());
+  const auto out = TheDevice().Allocate(4 * kLaunches);
+  queue->Upload(*in, 0, numbers.data(), 4 * numbers.size());
+  for (int launch = 0; launch < kLaunches; ++launch) {
+    std::vector<LaunchArgument> arguments;
+    for (const codegen::Argument& argument : program.arguments) {
+      if (argument.IsBuffer()) {
+        arguments.push_back({argument.index == 0 ? out.get() : in.get(), 4 * (launch + argument.index)});
+      } else {
+        arguments.push_back({nullptr, dispatch.words.at(argument.index)});
+      }
+    }
+    queue->Launch(*module, dispatch.teams, arguments);
+    if (launch == 70) queue->Wait();
+  }
+  std::vector<std::int32_t> expected(kLaunches);
+  for (int launch = 0; launch < kLaunches; ++launch) {
+    for (int stream = 1; stream <= count; ++stream) expected[launch] += stream * (launch + stream);
+  }
+  CHECK(Fetch<std::int32_t>(*queue, *out, kLaunches) == expected);
 }
 
 TEST_CASE("A forked child may destroy what it inherits, and gets errors for the rest") {

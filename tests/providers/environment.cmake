@@ -10,8 +10,6 @@ function(pbricks_use_provider test)
     list(APPEND environment "OCL_ICD_VENDORS=${PBRICKS_POCL_DIR}/etc/OpenCL/vendors"
          "POCL_CACHE_DIR=${PROJECT_BINARY_DIR}/tests/pocl-cache")
     if(PBRICKS_LEVEL_ZERO_DIR AND ARGN MATCHES level-zero)
-      # The opencl provider sets these itself when it finds PoCL.
-      list(APPEND environment POCL_PREGION_VALUE_REMAT=0 POCL_FORCE_PARALLEL_OUTER_LOOP=0)
       list(APPEND environment "ZE_ENABLE_ALT_DRIVERS=$<TARGET_FILE:level_zero_test_driver>"
            ZE_ENABLE_VALIDATION_LAYER=1 ZE_ENABLE_PARAMETER_VALIDATION=1)
     endif()

@@ -1,13 +1,12 @@
 // The hip provider on a test double of the runtime, which checks each launch against the metadata.
-#include <set>
-
 #include "codegen/amdgcn_target.hpp"
 #include "codegen/compile.hpp"
 #include "codegen/llvm/amdgcn_link.hpp"
-#include "ir/format/stored.hpp"
+#include "ir/definitions.hpp"
 #include "ir/format/text.hpp"
 #include "runtime/api/generic_request.hpp"
 #include "runtime/providers/cuda/cuda.hpp"
+#include "tests/providers/corpus.hpp"
 #include "tests/providers/devices.hpp"
 #include "tests/support/system.hpp"
 
@@ -40,13 +39,27 @@ void Launch(runtime::Device& device, const codegen::Program& program, const std:
   queue->Wait();
 }
 
-std::set<std::string> StoredKernelsIn(const std::filesystem::path& folder) {
-  std::set<std::string> kernels;
-  for (const auto& file : std::filesystem::directory_iterator(folder)) {
-    const std::string bytes = ReadFile(file.path());
-    for (const std::string_view stored : ir::FindStored(bytes)) kernels.emplace(stored);
+void LaunchOnThreeGpus(const std::vector<ir::Kernel>& kernels) {
+  const runtime::Discovery found = DiscoverOrSkip("hip");
+  int launched = 0;
+  std::vector<std::string> refusals;
+  for (const ir::Kernel& kernel : kernels) {
+    for (const auto& device : std::span(found.devices).first(3)) {
+      const codegen::Target& target = device->Description().target;
+      CAPTURE(kernel.location.file, kernel.location.line, target.architecture);
+      codegen::Program program;
+      try {
+        program = codegen::Lower(kernel, target, runtime::GenericRequest(kernel));
+      } catch (const codegen::Unsupported& error) {
+        refusals.emplace_back(error.what());  // Some tests are of kernels past the limits.
+        continue;
+      }
+      CHECK_NOTHROW(Launch(*device, program, codegen::Emit(program)));
+      ++launched;
+    }
   }
-  return kernels;
+  CAPTURE(refusals);
+  CHECK(launched > 20 * std::ssize(refusals));
 }
 
 }  // namespace
@@ -61,6 +74,8 @@ TEST_CASE("Each device's target follows what the runtime reports") {
   CHECK(first.target.features == "+wavefrontsize64,+sramecc,-xnack");
   CHECK(first.target.compute_units == 104);
   CHECK(first.target.cache_bytes == 8 << 20);
+  CHECK_FALSE(first.is_integrated);
+  CHECK(found.devices[3]->Description().is_integrated);
   CHECK(found.devices[2]->Description().target.sub_group_size == 32);
   CHECK(found.devices[3]->Description().target.sub_group_size == 64);
   CHECK_THROWS_AS(codegen::AmdgcnTarget("gfx9999"), codegen::Unsupported);
@@ -128,30 +143,32 @@ TEST_CASE("Only a device's own memory can be borrowed, and only what there is of
   CHECK_THROWS_WITH(found.devices[0]->Borrow(address, 64), "the pointer is not to memory of HIP double 0");
 }
 
-TEST_CASE("Every kernel of the tests loads and launches on gfx90a, gfx942 and gfx1100", "[every]") {
-  const runtime::Discovery found = DiscoverOrSkip("hip");
-  int launched = 0;
-  std::vector<std::string> refusals;
-  for (const std::string& stored :
-       StoredKernelsIn(std::filesystem::read_symlink("/proc/self/exe").parent_path())) {
-    const ir::Kernel kernel = ir::Restore(stored);
-    if (kernel.reach != ir::Reach::kAnywhere) continue;
-    for (const auto& device : std::span(found.devices).first(3)) {
-      const codegen::Target& target = device->Description().target;
-      CAPTURE(kernel.location.file, kernel.location.line, target.architecture);
-      codegen::Program program;
-      try {
-        program = codegen::Lower(kernel, target, runtime::GenericRequest(kernel));
-      } catch (const codegen::Unsupported& error) {
-        refusals.emplace_back(error.what());  // Some tests are of kernels past the limits.
-        continue;
-      }
-      CHECK_NOTHROW(Launch(*device, program, codegen::Emit(program)));
-      ++launched;
-    }
+TEST_CASE("A kernel past the optimiser's limit asks for no hidden argument") {
+  std::string body = "%x0:i32 = bitcast %value\n";
+  for (int step = 0; step < 4100; ++step) {
+    const std::string before = "%x" + std::to_string(step);
+    body += before + "s = lshr " + before + ", 7\n%x" + std::to_string(step + 1) + " = add " + before +
+            "s, %x0\n";
   }
-  CAPTURE(refusals);
-  CHECK(launched > 20 * std::ssize(refusals));
+  const runtime::Discovery found = DiscoverOrSkip("hip");
+  const codegen::Program program = codegen::Lower(Updating(body + "%result:f32 = bitcast %x4100"),
+                                                  found.devices[0]->Description().target, {});
+  REQUIRE(ir::CountInstructions(program.kernel.body) > 8000);
+  CHECK_NOTHROW(Launch(*found.devices[0], program, codegen::Emit(program)));
 }
+
+TEST_CASE("Arguments that do not fit go into a table") {
+  const runtime::Discovery found = DiscoverOrSkip("hip");
+  const codegen::Program program =
+      codegen::Lower(SumOfStreams(520), found.devices[0]->Description().target, {});
+  REQUIRE(program.arguments.size() > 520);
+  CHECK_NOTHROW(Launch(*found.devices[0], program, codegen::Emit(program)));
+}
+
+TEST_CASE("Every kind of instruction in the tests loads and launches on gfx90a, gfx942 and gfx1100") {
+  LaunchOnThreeGpus(CoveringKernels(KernelsOfTests()));
+}
+
+TEST_CASE("Every kernel of the tests does", "[.every]") { LaunchOnThreeGpus(KernelsOfTests()); }
 
 }  // namespace pbricks::test

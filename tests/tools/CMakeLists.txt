@@ -18,3 +18,5 @@ foreach(compiler ptxas ocloc)
     pbricks_add_skip(every_kernel.${compiler} "${compiler} is not installed")
   endif()
 endforeach()
+# ocloc_test compiles a few of these, which hold every kind of instruction.
+set_tests_properties(every_kernel.ocloc PROPERTIES LABELS slow TIMEOUT 3600)

@@ -15,6 +15,7 @@ enum class Attribute : std::uint8_t {
   kMaxSharedMemoryPerBlock = 8,
   kWarpSize = 10,
   kMultiprocessors = 16,
+  kIntegrated = 18,
   kPciBus = 33,
   kPciDevice = 34,
   kL2CacheSize = 38,
@@ -51,6 +52,7 @@ class CudaDriver final : public CudaLikeDriver {
         "CUDA " + std::to_string(version / 1000) + "." + std::to_string(version % 1000 / 10);
     total_memory_(&description.memory, device);
     description.largest_allocation = description.memory;
+    if (get(Attribute::kIntegrated) != 0) MarkIntegrated(description);
     codegen::Target& target = description.target;
     target =
         ChoosePtxTarget(10 * get(Attribute::kCapabilityMajor) + get(Attribute::kCapabilityMinor), version);

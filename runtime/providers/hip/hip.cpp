@@ -7,6 +7,9 @@
 namespace pbricks::runtime {
 namespace {
 
+// It has the same value in HIP 5 to 7.
+constexpr int kIntegratedAttribute = 16;
+
 class HipDriver final : public CudaLikeDriver {
  public:
   HipDriver()
@@ -29,6 +32,9 @@ class HipDriver final : public CudaLikeDriver {
                                  std::to_string(version / 100'000 % 100) + "." +
                                  std::to_string(version % 100'000);
     description.memory = description.largest_allocation = properties.memory;
+    int integrated = 0;
+    get_attribute_(&integrated, kIntegratedAttribute, ordinal);
+    if (integrated != 0) MarkIntegrated(description);
     codegen::Target& target = description.target;
     try {
       target = codegen::AmdgcnTarget(properties.architecture.data(), properties.wave_size);
@@ -77,6 +83,7 @@ class HipDriver final : public CudaLikeDriver {
   ErrorName* error_name_ = reinterpret_cast<ErrorName*>(Find("hipGetErrorName"));
   DriverCall<int(int*)> get_version_{*this, "hipRuntimeGetVersion"};
   DriverCall<int(HipProperties*, int)> get_properties_{*this, "hipGetDeviceProperties"};
+  DriverCall<int(int*, int, int)> get_attribute_{*this, "hipDeviceGetAttribute"};
   DriverCall<int(int*)> get_device_{*this, "hipGetDevice"};
   DriverCall<int(int)> set_device_{*this, "hipSetDevice"};
   DriverCall<int(void**, const void*)> load_{*this, "hipModuleLoadData"};

@@ -13,7 +13,7 @@ std::uint32_t FindQueueGroup(const LevelZeroDriver& ze, ze_device_handle_t devic
   constexpr unsigned kWanted =
       ZE_COMMAND_QUEUE_GROUP_PROPERTY_FLAG_COMPUTE | ZE_COMMAND_QUEUE_GROUP_PROPERTY_FLAG_COPY;
   for (std::uint32_t index = 0; index < groups.size(); ++index) {
-    if ((groups[index].flags & kWanted) == kWanted && groups[index].maxMemoryFillPatternSize >= 4)
+    if ((groups[index].flags & kWanted) == kWanted && groups[index].maxMemoryFillPatternSize >= 1)
       return index;
   }
   throw DriverError("the device has no queue that both computes and copies");
@@ -44,7 +44,9 @@ void ReadModuleProperties(const LevelZeroDriver& ze, ze_driver_handle_t driver, 
   constexpr unsigned kAdd = ZE_DEVICE_FP_ATOMIC_EXT_FLAG_GLOBAL_ADD | ZE_DEVICE_FP_ATOMIC_EXT_FLAG_LOCAL_ADD;
   target.has_float_atomic_add =
       (atomics.fp32Flags & kAdd) == kAdd && (!target.has_double || (atomics.fp64Flags & kAdd) == kAdd);
-  // Exact division is a build option that the specification offers without any flag to check.
+  if (module.maxArgumentsSize != 0) target.argument_bytes = static_cast<int>(module.maxArgumentsSize);
+  // ZE_DEVICE_FP_FLAG_ROUNDED_DIVIDE_SQRT is not read. Intel's compiler takes a build option for exact
+  // division, and writes longer code for it even on the GPUs that leave that flag clear.
   description.floats.subnormals = (module.fp32flags & ZE_DEVICE_FP_FLAG_DENORM) != 0;
 }
 
@@ -91,6 +93,8 @@ LevelZeroDescription DescribeLevelZeroDevice(const LevelZeroDriver& ze, ze_drive
   description.largest_allocation = properties.maxMemAllocSize;
   // Allocations ask for memory 0.
   description.memory = memories.empty() ? properties.maxMemAllocSize : memories[0].totalSize;
+  if (description.is_gpu && (properties.flags & ZE_DEVICE_PROPERTY_FLAG_INTEGRATED) != 0)
+    MarkIntegrated(description);
   description.target.compute_units =
       static_cast<int>(std::max(1U, properties.numSlices * properties.numSubslicesPerSlice));
   description.target.max_group_size =

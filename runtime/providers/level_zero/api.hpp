@@ -47,6 +47,7 @@ class LevelZeroDriver final : public Driver {
   PBRICKS_DRIVER_CALL(zeKernelCreate);
   PBRICKS_DRIVER_CALL(zeKernelDestroy);
   PBRICKS_DRIVER_CALL(zeKernelSetGroupSize);
+  PBRICKS_DRIVER_CALL(zeKernelSetIndirectAccess);
   PBRICKS_DRIVER_CALL(zeKernelSetArgumentValue);
   PBRICKS_DRIVER_CALL(zeEventPoolCreate);
   PBRICKS_DRIVER_CALL(zeEventPoolDestroy);

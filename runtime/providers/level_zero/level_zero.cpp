@@ -1,5 +1,9 @@
 #include "runtime/providers/level_zero/level_zero.hpp"
 
+#include <algorithm>
+#include <bit>
+
+#include "runtime/providers/argument_tables.hpp"
 #include "runtime/providers/level_zero/api.hpp"
 #include "runtime/support/signals.hpp"
 
@@ -51,9 +55,10 @@ struct ZeModule final : SpirvModule {
 /// An immediate command list. Its commands may overlap, so a barrier stands between each two.
 class ZeQueue final : public Queue {
  public:
-  ZeQueue(const LevelZeroDriver& ze, ze_context_handle_t context, ze_device_handle_t device,
+  ZeQueue(const LevelZeroDriver& ze, Device& owner, ze_context_handle_t context, ze_device_handle_t device,
           std::uint32_t group)
-      : ze_(ze) {
+      : ze_(ze),
+        tables_(owner, *this, [](Buffer& buffer) { return std::bit_cast<std::uint64_t>(At(buffer, 0)); }) {
     const ze_event_pool_desc_t pool{ZE_STRUCTURE_TYPE_EVENT_POOL_DESC, nullptr,
                                     ZE_EVENT_POOL_FLAG_HOST_VISIBLE, 1};
     pool_ = Create(ze.zeEventPoolDestroy, ze.zeEventPoolCreate, context, &pool, 1U, &device);
@@ -84,16 +89,23 @@ class ZeQueue final : public Queue {
             std::size_t bytes) override {
     Upload(to, to_offset, At(from, from_offset), bytes);
   }
+  // For each pattern of more than a byte, Intel's driver keeps memory for as long as the list lives.
   void Fill(Buffer& to, std::size_t offset, std::size_t bytes, std::span<const std::byte> pattern) override {
-    if (bytes != 0)
-      Append(ze_.zeCommandListAppendMemoryFill, At(to, offset), pattern.data(), pattern.size(), bytes);
+    const auto fill = [&](std::size_t at, std::size_t count) {
+      Append(ze_.zeCommandListAppendMemoryFill, At(to, offset + at), &pattern[at], std::size_t{1}, count);
+    };
+    if (bytes == 0) return;
+    if (std::ranges::count(pattern, pattern[0]) == std::ssize(pattern)) return fill(0, bytes);
+    for (std::size_t at = 0; at < pattern.size(); ++at) fill(at, 1);
+    for (std::size_t done = pattern.size(); done < bytes; done *= 2)
+      Copy(to, offset + done, to, offset, std::min(done, bytes - done));
   }
 
   void Launch(Module& module, const ir::Triple& teams, std::span<const LaunchArgument> arguments) override {
     auto& loaded = static_cast<ZeModule&>(module);
     ze_kernel_handle_t kernel = loaded.kernel.get();
     const auto lock = loaded.SetArguments(
-        arguments,
+        tables_.Fit(arguments, loaded.DirectArguments()),
         [&](std::uint32_t index, Buffer* buffer) {
           const void* address = buffer != nullptr ? At(*buffer, 0) : nullptr;
           ze_.zeKernelSetArgumentValue(kernel, index, sizeof address,
@@ -112,6 +124,7 @@ class ZeQueue final : public Queue {
     ze_.zeCommandListAppendBarrier(list_.get(), done_.get(), kNoEvents, nullptr);
     ze_.zeEventHostSynchronize(done_.get(), UINT64_MAX);
     ze_.zeEventHostReset(done_.get());
+    tables_.Recycle();
   }
 
  private:
@@ -122,6 +135,7 @@ class ZeQueue final : public Queue {
   }
 
   const LevelZeroDriver& ze_;
+  ArgumentTables tables_;
   ZeOwned<ze_event_pool_handle_t> pool_;
   ZeOwned<ze_event_handle_t> done_;
   ZeOwned<ze_command_list_handle_t> list_;
@@ -165,11 +179,15 @@ class ZeDevice final : public Device {
     const ze_kernel_desc_t kernel{ZE_STRUCTURE_TYPE_KERNEL_DESC, nullptr, 0, codegen::kEntryName};
     loaded->kernel = Create(ze_.zeKernelDestroy, ze_.zeKernelCreate, loaded->module.get(), &kernel);
     ze_.zeKernelSetGroupSize(loaded->kernel.get(), static_cast<std::uint32_t>(program.workers), 1U, 1U);
+    if (loaded->HasTable()) {
+      ze_.zeKernelSetIndirectAccess(loaded->kernel.get(),
+                                    ze_kernel_indirect_access_flags_t{ZE_KERNEL_INDIRECT_ACCESS_FLAG_DEVICE});
+    }
     return loaded;
   }
 
   std::unique_ptr<Queue> CreateQueue() override {
-    return std::make_unique<ZeQueue>(ze_, Start(), device_, description_.queue_group);
+    return std::make_unique<ZeQueue>(ze_, *this, Start(), device_, description_.queue_group);
   }
 
  private:

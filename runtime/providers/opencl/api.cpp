@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "runtime/providers/spirv_module.hpp"
+#include "codegen/spirv/features.hpp"
 
 namespace pbricks::runtime {
 namespace {
@@ -37,7 +37,7 @@ std::string OpenClDriver::Describe(int status) const {
   }
 }
 
-DeviceDescription DescribeOpenClDevice(const OpenClDriver& cl, cl_device_id device) {
+OpenClDescription DescribeOpenClDevice(const OpenClDriver& cl, cl_device_id device) {
   const auto text = [&](cl_device_info key) { return OpenClDriver::Text(cl.clGetDeviceInfo, device, key); };
   const auto word = [&](cl_device_info key) {
     return OpenClDriver::Value<cl_uint>(cl.clGetDeviceInfo, device, key);
@@ -53,7 +53,8 @@ DeviceDescription DescribeOpenClDevice(const OpenClDriver& cl, cl_device_id devi
     return (wide(key) & kGlobalAndLocalAdd) == kGlobalAndLocalAdd;
   };
 
-  DeviceDescription description;
+  OpenClDescription result;
+  DeviceDescription& description = result.device;
   description.name = text(CL_DEVICE_NAME);
   codegen::Target& target = description.target;
   target.isa = codegen::Isa::kSpirv;
@@ -74,6 +75,10 @@ DeviceDescription DescribeOpenClDevice(const OpenClDriver& cl, cl_device_id devi
   description.is_gpu = (wide(CL_DEVICE_TYPE) & CL_DEVICE_TYPE_GPU) != 0;
   description.memory = wide(CL_DEVICE_GLOBAL_MEM_SIZE);
   description.largest_allocation = wide(CL_DEVICE_MAX_MEM_ALLOC_SIZE);
+  cl_bool unified = CL_FALSE;  // Deprecated, so a driver may not answer.
+  cl.clGetDeviceInfo.Try(device, cl_device_info{CL_DEVICE_HOST_UNIFIED_MEMORY}, sizeof unified, &unified,
+                         nullptr);
+  if (description.is_gpu && unified != CL_FALSE) MarkIntegrated(description);
   if (const auto cache = wide(CL_DEVICE_GLOBAL_MEM_CACHE_SIZE))
     target.cache_bytes = static_cast<std::int64_t>(cache);
   target.compute_units = static_cast<int>(word(CL_DEVICE_MAX_COMPUTE_UNITS));
@@ -82,6 +87,9 @@ DeviceDescription DescribeOpenClDevice(const OpenClDriver& cl, cl_device_id devi
   target.max_group_size =
       static_cast<int>(std::min<std::size_t>({wide(CL_DEVICE_MAX_WORK_GROUP_SIZE), widths[0], 1024}));
   target.group_memory = static_cast<std::int64_t>(wide(CL_DEVICE_LOCAL_MEM_SIZE));
+  target.argument_bytes = static_cast<int>(std::min<cl_ulong>(wide(CL_DEVICE_MAX_PARAMETER_SIZE), 4096));
+  if (target.version >= 13 && has("cl_khr_subgroup_ballot"))
+    codegen::spirv::AddFeature(target, codegen::spirv::kBallot);
   const bool shuffles = has(target.version >= 13 ? "cl_khr_subgroup_shuffle" : "cl_intel_subgroups");
   if (shuffles && has("cl_khr_subgroups") && has("cl_intel_required_subgroup_size")) {
     std::array<std::size_t, 16> sizes{};
@@ -94,7 +102,14 @@ DeviceDescription DescribeOpenClDevice(const OpenClDriver& cl, cl_device_id devi
   target.has_int64_atomics = has("cl_khr_int64_base_atomics") && has("cl_khr_int64_extended_atomics");
   target.has_float_atomic_add =
       has("cl_ext_float_atomics") && adds(kFloatAtomics) && (!target.has_double || adds(kDoubleAtomics));
-  return description;
+  const cl_ulong floats = wide(CL_DEVICE_SINGLE_FP_CONFIG);
+  result.floats = {(floats & CL_FP_DENORM) != 0, (floats & CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT) != 0};
+  const std::string version = text(CL_DEVICE_VERSION);
+  result.is_pocl = version.find("PoCL") != std::string::npos;
+  result.takes_spirv_by_extension = version < "OpenCL 2.1";
+  result.has_addresses =
+      version >= "OpenCL 2.0" && (wide(CL_DEVICE_SVM_CAPABILITIES) & CL_DEVICE_SVM_COARSE_GRAIN_BUFFER) != 0;
+  return result;
 }
 
 }  // namespace pbricks::runtime

@@ -1,9 +1,11 @@
 #pragma once
 
 #define CL_TARGET_OPENCL_VERSION 300
+#define CL_USE_DEPRECATED_OPENCL_1_2_APIS
 #include <CL/cl.h>
 
 #include "runtime/providers/driver.hpp"
+#include "runtime/providers/spirv_module.hpp"
 
 namespace pbricks::runtime {
 
@@ -34,10 +36,13 @@ class OpenClDriver final : public Driver {
   PBRICKS_DRIVER_CALL(clGetDeviceInfo);
   PBRICKS_DRIVER_CALL(clCreateContext);
   PBRICKS_DRIVER_CALL(clReleaseContext);
-  PBRICKS_DRIVER_CALL(clCreateCommandQueueWithProperties);
+  PBRICKS_DRIVER_CALL(clCreateCommandQueue);
   PBRICKS_DRIVER_CALL(clReleaseCommandQueue);
   PBRICKS_DRIVER_CALL(clCreateBuffer);
   PBRICKS_DRIVER_CALL(clReleaseMemObject);
+  PBRICKS_DRIVER_CALL(clSVMAlloc);
+  PBRICKS_DRIVER_CALL(clSVMFree);
+  PBRICKS_DRIVER_CALL(clGetExtensionFunctionAddressForPlatform);
   PBRICKS_DRIVER_CALL(clCreateProgramWithIL);
   PBRICKS_DRIVER_CALL(clBuildProgram);
   PBRICKS_DRIVER_CALL(clGetProgramBuildInfo);
@@ -45,6 +50,7 @@ class OpenClDriver final : public Driver {
   PBRICKS_DRIVER_CALL(clCreateKernel);
   PBRICKS_DRIVER_CALL(clGetKernelWorkGroupInfo);
   PBRICKS_DRIVER_CALL(clSetKernelArg);
+  PBRICKS_DRIVER_CALL(clSetKernelExecInfo);
   PBRICKS_DRIVER_CALL(clReleaseKernel);
   PBRICKS_DRIVER_CALL(clEnqueueWriteBuffer);
   PBRICKS_DRIVER_CALL(clEnqueueReadBuffer);
@@ -67,7 +73,15 @@ class OpenClDriver final : public Driver {
   }
 };
 
+struct OpenClDescription {
+  DeviceDescription device;
+  FloatSupport floats;
+  bool is_pocl = false;
+  bool takes_spirv_by_extension = false;  ///< Before OpenCL 2.1.
+  bool has_addresses = false;             ///< Shared virtual memory, which a table of arguments needs.
+};
+
 /// Throws DriverError for a device that cannot run our kernels.
-DeviceDescription DescribeOpenClDevice(const OpenClDriver& cl, cl_device_id device);
+OpenClDescription DescribeOpenClDevice(const OpenClDriver& cl, cl_device_id device);
 
 }  // namespace pbricks::runtime

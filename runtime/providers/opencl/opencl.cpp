@@ -2,9 +2,11 @@
 
 #include <algorithm>
 #include <array>
-#include <cstdlib>
-#include <string_view>
+#include <bit>
 
+#include "ir/definitions.hpp"
+#include "runtime/providers/argument_tables.hpp"
+#include "runtime/providers/environment.hpp"
 #include "runtime/providers/opencl/api.hpp"
 #include "runtime/providers/spirv_module.hpp"
 #include "runtime/support/signals.hpp"
@@ -17,11 +19,19 @@ using ClOwned = Owned<Handle, cl_int(Handle)>;
 
 constexpr cl_uint kNoEvents = 0;
 
+struct FreeAddresses {
+  const OpenClDriver* cl;
+  cl_context context;
+  void operator()(void* address) const { cl->clSVMFree.Try(context, address); }
+};
+
 struct ClBuffer final : Buffer {
+  std::unique_ptr<void, FreeAddresses> address;  ///< Null on a device without shared virtual memory.
   ClOwned<cl_mem> memory;
 };
 
 cl_mem MemoryOf(Buffer& buffer) { return static_cast<ClBuffer&>(buffer).memory.get(); }
+void* AddressOf(Buffer& buffer) { return static_cast<ClBuffer&>(buffer).address.get(); }
 
 /// A mapped buffer: drivers recognise its addresses in a transfer and skip their staging copy.
 class ClPinnedBuffer final : public PinnedBuffer {
@@ -56,7 +66,11 @@ struct ClModule final : SpirvModule {
 
 class ClQueue final : public Queue {
  public:
-  ClQueue(const OpenClDriver& cl, ClOwned<cl_command_queue> queue) : cl_(cl), queue_(std::move(queue)) {}
+  ClQueue(const OpenClDriver& cl, Device& device, ClOwned<cl_command_queue> queue)
+      : cl_(cl),
+        tables_(device, *this,
+                [](Buffer& buffer) { return std::bit_cast<std::uint64_t>(AddressOf(buffer)); }),
+        queue_(std::move(queue)) {}
 
   void Upload(Buffer& to, std::size_t offset, const void* from, std::size_t bytes) override {
     if (bytes != 0) Enqueue(cl_.clEnqueueWriteBuffer, MemoryOf(to), cl_bool{CL_FALSE}, offset, bytes, from);
@@ -78,12 +92,13 @@ class ClQueue final : public Queue {
     auto& loaded = static_cast<ClModule&>(module);
     cl_kernel kernel = loaded.kernel.get();
     const auto lock = loaded.SetArguments(
-        arguments,
+        tables_.Fit(arguments, loaded.DirectArguments()),
         [&](cl_uint index, Buffer* buffer) {
           cl_mem memory = buffer != nullptr ? MemoryOf(*buffer) : nullptr;
           cl_.clSetKernelArg(kernel, index, sizeof(cl_mem), static_cast<const void*>(&memory));
         },
         [&](cl_uint index, std::int64_t word) { cl_.clSetKernelArg(kernel, index, sizeof word, &word); });
+    if (loaded.HasTable()) AnnounceAddresses(kernel, arguments.subspan(loaded.DirectArguments()));
     const std::array<std::size_t, 3> local{loaded.Workers(), 1, 1};
     std::array<std::size_t, 3> global{};
     for (std::size_t axis = 0; axis < 3; ++axis)
@@ -96,9 +111,21 @@ class ClQueue final : public Queue {
     cl_.clFinish(queue_.get());
     // clFinish may succeed although a command was abandoned. Its event, and those after it, tell.
     if (cl_event event = last.get()) cl_.clWaitForEvents(cl_uint{1}, &event);
+    tables_.Recycle();
   }
 
  private:
+  /// The driver must be told of the memory that a kernel reaches through its table.
+  void AnnounceAddresses(cl_kernel kernel, std::span<const LaunchArgument> arguments) const {
+    std::vector<void*> addresses;
+    for (const LaunchArgument& argument : arguments) {
+      if (argument.buffer != nullptr) addresses.push_back(AddressOf(*argument.buffer));
+    }
+    if (addresses.empty()) return;
+    cl_.clSetKernelExecInfo(kernel, cl_kernel_exec_info{CL_KERNEL_EXEC_INFO_SVM_PTRS},
+                            addresses.size() * sizeof(void*), static_cast<const void*>(addresses.data()));
+  }
+
   template <class Call, class... Arguments>
   void Enqueue(const Call& call, Arguments... arguments) {
     cl_event event = nullptr;
@@ -108,6 +135,7 @@ class ClQueue final : public Queue {
   }
 
   const OpenClDriver& cl_;
+  ArgumentTables tables_;
   ClOwned<cl_command_queue> queue_;
   ClOwned<cl_event> last_;
 };
@@ -115,18 +143,21 @@ class ClQueue final : public Queue {
 class ClDevice final : public Device {
  public:
   ClDevice(const OpenClDriver& cl, cl_platform_id platform, cl_device_id device)
-      : cl_(cl), platform_(platform), device_(device), description_(DescribeOpenClDevice(cl, device)) {
-    const auto config = OpenClDriver::Value<cl_device_fp_config>(cl.clGetDeviceInfo, device,
-                                                                 cl_device_info{CL_DEVICE_SINGLE_FP_CONFIG});
-    floats_ = {(config & CL_FP_DENORM) != 0, (config & CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT) != 0};
-  }
+      : cl_(cl), platform_(platform), device_(device), about_(DescribeOpenClDevice(cl, device)) {}
 
-  const DeviceDescription& Description() const override { return description_; }
-  std::size_t FreeMemory() override { return description_.memory; }
+  const DeviceDescription& Description() const override { return about_.device; }
+  std::size_t FreeMemory() override { return about_.device.memory; }
 
   std::unique_ptr<Buffer> Allocate(std::size_t bytes) override {
     auto buffer = std::make_unique<ClBuffer>();
-    buffer->memory = CreateBuffer(CL_MEM_READ_WRITE, bytes);
+    if (about_.has_addresses) {
+      // A buffer over shared virtual memory is that memory, so it has an address that a kernel can load.
+      buffer->address = {cl_.clSVMAlloc.Get(Start(), cl_svm_mem_flags{CL_MEM_READ_WRITE}, bytes, cl_uint{0}),
+                         {&cl_, Start()}};
+      if (!buffer->address) throw OutOfMemory("clSVMAlloc failed: out of memory");
+    }
+    buffer->memory =
+        CreateBuffer(about_.has_addresses ? CL_MEM_USE_HOST_PTR : 0, bytes, buffer->address.get());
     // A driver may allocate at first use, which would be too late to fall back.
     cl_mem memory = buffer->memory.get();
     cl_.clEnqueueMigrateMemObjects(service_.get(), cl_uint{1}, &memory,
@@ -137,7 +168,7 @@ class ClDevice final : public Device {
   }
 
   std::unique_ptr<PinnedBuffer> AllocatePinned(std::size_t bytes) override {
-    ClOwned<cl_mem> memory = CreateBuffer(CL_MEM_READ_WRITE | CL_MEM_ALLOC_HOST_PTR, bytes);
+    ClOwned<cl_mem> memory = CreateBuffer(CL_MEM_ALLOC_HOST_PTR, bytes, nullptr);
     return std::make_unique<ClPinnedBuffer>(cl_, service_.get(), std::move(memory), bytes);
   }
 
@@ -146,12 +177,19 @@ class ClDevice final : public Device {
   }
 
   std::unique_ptr<Module> Load(const codegen::Program& program, const std::string& code) override {
-    RequireFloatSupport(program, floats_);
+    RequireFloatSupport(program, about_.floats);
+    if (about_.is_pocl && !PoclIsMended() &&
+        (program.workers == 1 || ir::Uses(program.kernel.body, ir::Op::kBarrier)))
+      throw DriverError(kPoclRemedy);
     auto module = std::make_unique<ClModule>(program);
-    module->program = {cl_.clCreateProgramWithIL.Make(Start(), code.data(), code.size()),
-                       {&cl_.clReleaseProgram}};
+    if (module->HasTable() && !about_.has_addresses) {
+      throw DriverError(
+          "the kernel has more streams than this device takes without shared virtual memory; "
+          "join some of them in a stream of structs");
+    }
+    module->program = {CreateProgram(code), {&cl_.clReleaseProgram}};
     cl_program built = module->program.get();
-    const bool exact = floats_.exact_divide_and_sqrt && program.math != codegen::MathMode::kFast;
+    const bool exact = about_.floats.exact_divide_and_sqrt && program.math != codegen::MathMode::kFast;
     const char* options = exact ? "-cl-fp32-correctly-rounded-divide-sqrt" : "";
     if (const int status = cl_.clBuildProgram.Try(built, cl_uint{1}, &device_, options, nullptr, nullptr)) {
       cl_.clBuildProgram.Check(status, OpenClDriver::Text(cl_.clGetProgramBuildInfo, built, device_,
@@ -168,7 +206,9 @@ class ClDevice final : public Device {
     return module;
   }
 
-  std::unique_ptr<Queue> CreateQueue() override { return std::make_unique<ClQueue>(cl_, NewQueue(Start())); }
+  std::unique_ptr<Queue> CreateQueue() override {
+    return std::make_unique<ClQueue>(cl_, *this, NewQueue(Start()));
+  }
 
  private:
   cl_context Start() {
@@ -188,19 +228,28 @@ class ClDevice final : public Device {
   }
 
   ClOwned<cl_command_queue> NewQueue(cl_context context) const {
-    return {cl_.clCreateCommandQueueWithProperties.Make(context, device_, nullptr),
+    return {cl_.clCreateCommandQueue.Make(context, device_, cl_command_queue_properties{0}),
             {&cl_.clReleaseCommandQueue}};
   }
 
-  ClOwned<cl_mem> CreateBuffer(cl_mem_flags flags, std::size_t bytes) {
-    return {cl_.clCreateBuffer.Make(Start(), flags, bytes, nullptr), {&cl_.clReleaseMemObject}};
+  ClOwned<cl_mem> CreateBuffer(cl_mem_flags flags, std::size_t bytes, void* memory) {
+    return {cl_.clCreateBuffer.Make(Start(), CL_MEM_READ_WRITE | flags, bytes, memory),
+            {&cl_.clReleaseMemObject}};
+  }
+
+  cl_program CreateProgram(const std::string& code) {
+    if (!about_.takes_spirv_by_extension)
+      return cl_.clCreateProgramWithIL.Make(Start(), code.data(), code.size());
+    const char* name = "clCreateProgramWithILKHR";
+    const DriverCall<decltype(clCreateProgramWithIL)> create(
+        cl_, name, cl_.clGetExtensionFunctionAddressForPlatform.Get(platform_, name));
+    return create.Make(Start(), code.data(), code.size());
   }
 
   const OpenClDriver& cl_;
   cl_platform_id platform_;
   cl_device_id device_;
-  DeviceDescription description_;
-  FloatSupport floats_;
+  OpenClDescription about_;
   std::mutex mutex_;
   std::once_flag compiler_started_;
   ClOwned<cl_context> context_;
@@ -223,19 +272,6 @@ void AddGpusFirst(std::vector<std::unique_ptr<Device>>& devices, std::unique_ptr
   devices.insert(place, std::move(device));
 }
 
-/// PoCL 7.1 recomputes some values after a barrier in place of saving them, and gets them wrong. It
-/// also puts barriers of its own in loops, and then runs a group of one item twice. Only its environment
-/// turns these off. A value that the user has set stays.
-void MendPocl(const OpenClDriver& cl, cl_device_id device) {
-  std::array<char, 256> version{};
-  if (cl.clGetDeviceInfo.Try(device, cl_device_info{CL_DEVICE_VERSION}, version.size() - 1, version.data(),
-                             nullptr) == CL_SUCCESS &&
-      std::string_view(version.data()).find("PoCL") != std::string_view::npos) {
-    setenv("POCL_PREGION_VALUE_REMAT", "0", 0);
-    setenv("POCL_FORCE_PARALLEL_OUTER_LOOP", "0", 0);
-  }
-}
-
 void ListDevices(Discovery& discovery) {
   static const auto* const cl = new OpenClDriver();
   const auto platforms = List<cl_platform_id>(cl->clGetPlatformIDs);
@@ -243,7 +279,6 @@ void ListDevices(Discovery& discovery) {
   for (cl_platform_id platform : platforms) {
     for (cl_device_id device :
          List<cl_device_id>(cl->clGetDeviceIDs, platform, cl_device_type{CL_DEVICE_TYPE_ALL})) {
-      MendPocl(*cl, device);
       try {
         AddGpusFirst(discovery.devices, std::make_unique<ClDevice>(*cl, platform, device));
       } catch (const DriverError& error) {

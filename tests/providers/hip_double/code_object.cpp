@@ -74,7 +74,9 @@ CodeObject::CodeObject(const void* image) {
   const Node list(entry, ".args");
   for (std::size_t index = 0; index < list.Length(); ++index) {
     const Node argument(list, index);
-    if (argument.Text(".value_kind").starts_with("hidden_")) continue;
+    // Some machines cannot give them all.
+    const std::string kind = argument.Text(".value_kind");
+    if (kind.starts_with("hidden_")) throw std::runtime_error("the kernel asks for " + kind);
     arguments.push_back({argument.Number(".offset"), argument.Number(".size")});
   }
 }

@@ -125,6 +125,7 @@ void CheckArguments(const pbricks::test::CodeObject& object, void** extra) {
                                extra[2] == HIP_LAUNCH_PARAM_BUFFER_SIZE && extra[4] == HIP_LAUNCH_PARAM_END),
           "the tags of `extra` are wrong");
   const std::size_t given = extra != nullptr ? *static_cast<std::size_t*>(extra[3]) : 0;
+  Require(given <= 4096, "the arguments do not fit");
   Require(given == 8 * object.arguments.size(), std::to_string(given) + " bytes are given for " +
                                                     std::to_string(object.arguments.size()) + " arguments");
   for (std::size_t index = 0; index < object.arguments.size(); ++index) {
@@ -159,6 +160,10 @@ extern "C" __attribute__((visibility("default"))) hipError_t hipGetDevicePropert
   properties->pciBusID = 0xc0 + device;
   properties->pciDeviceID = 3;
   return hipSuccess;
+}
+
+hipError_t hipDeviceGetAttribute(int* value, hipDeviceAttribute_t attribute, int device) {
+  return attribute == hipDeviceAttributeIntegrated ? Give(value, device == 3) : hipErrorInvalidValue;
 }
 
 hipError_t hipMemGetInfo(size_t* free, size_t* total) { return Give(free, *total = kMemory); }

@@ -185,6 +185,7 @@ PBRICKS_TABLE(Kernel, ze_kernel_dditable_t) {
     As<Kernel>(handle).group_size = x;
     return y == 1 && z == 1 ? ZE_RESULT_SUCCESS : ZE_RESULT_ERROR_INVALID_GROUP_SIZE_DIMENSION;
   };
+  table.pfnSetIndirectAccess = [](auto, auto) { return ZE_RESULT_SUCCESS; };
   table.pfnSetArgumentValue = SetArgument;
 }
 
@@ -225,6 +226,7 @@ PBRICKS_TABLE(CommandList, ze_command_list_dditable_t) {
   };
   table.pfnAppendMemoryFill = [](auto list, auto to, auto pattern, auto pattern_bytes, auto bytes, auto, auto,
                                  auto) {
+    if (pattern_bytes != 1) return ZE_RESULT_ERROR_UNSUPPORTED_SIZE;  // Intel's driver would leak.
     return Append(list, clEnqueueSVMMemFill, to, pattern, pattern_bytes, bytes);
   };
   table.pfnAppendLaunchKernel = [](auto list, auto handle, auto groups, auto, auto, auto) {

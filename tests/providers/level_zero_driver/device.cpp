@@ -50,6 +50,7 @@ ze_result_t ModuleProperties(ze_device_handle_t /*device*/, ze_device_module_pro
   properties->flags = (Has("cl_khr_fp64") ? ZE_DEVICE_MODULE_FLAG_FP64 : 0) |
                       (Has("cl_khr_fp16") ? ZE_DEVICE_MODULE_FLAG_FP16 : 0) |
                       (Has("cl_khr_int64_extended_atomics") ? ZE_DEVICE_MODULE_FLAG_INT64_ATOMICS : 0);
+  properties->maxArgumentsSize = DeviceValue<std::size_t>(CL_DEVICE_MAX_PARAMETER_SIZE);
   properties->fp32flags = DeviceValue<cl_device_fp_config>(CL_DEVICE_SINGLE_FP_CONFIG) & CL_FP_DENORM;
   auto* atomics = static_cast<ze_float_atomic_ext_properties_t*>(properties->pNext);
   if (atomics != nullptr && Has("cl_ext_float_atomics")) {
