@@ -12,7 +12,7 @@ cpack='@CMAKE_CPACK_COMMAND@'
 ctest='@CMAKE_CTEST_COMMAND@'
 ]])
 
-foreach(script flags.sh linking.sh packages.sh)
+foreach(script flags.sh linking.sh packages.sh releases.sh)
   set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${script})
   file(READ ${script} text)
   string(REGEX MATCHALL "\ntest_[a-z_]+" functions "${text}")

@@ -20,6 +20,19 @@ test_sanitizers() { works_with -O1 -fsanitize=address,undefined -fno-sanitize-re
 test_thin_lto() { with_lld -O2 -flto=thin; }
 test_full_lto() { with_lld -O2 -flto=full; }
 
+# These change the layout of std::string or std::vector, so none may cross into the library.
+crosses_no_standard_type() {
+  compile "$@" "$sources/boundary.cpp"
+  link boundary.o -o app
+  prints "cpu:0 cpu:0 cpu 4950 absent refused" ./app
+}
+
+test_old_string_abi() { crosses_no_standard_type -D_GLIBCXX_USE_CXX11_ABI=0; }
+test_debug_containers() { crosses_no_standard_type -D_GLIBCXX_DEBUG; }
+
+# The macro is how libc++ makes itself known; the library need not be installed.
+test_other_standard_library() { refuses "without -stdlib=libc++" compile -D_LIBCPP_VERSION "$sources/boundary.cpp"; }
+
 test_gcov_coverage() {
   works_with --coverage
   [[ -s kernels.gcda ]] || fail "no counters were written"

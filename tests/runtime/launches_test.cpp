@@ -25,6 +25,22 @@ runtime::Stages StagesOf(const Brick& brick, const Stream<T>&... streams) {
   return runtime::Bind(runtime::BrickOf(brick.Info()), arguments);
 }
 
+TEST_CASE("A report is filled only as far as the caller's headers know it") {
+  std::string provider;
+  detail::PlainReport report{.size = offsetof(detail::PlainReport, bytes_to_device),
+                             .provider = detail::SinkFor(provider),
+                             .bytes_to_device = -1};
+  runtime::Deliver({.provider = "cpu", .tasks = 3, .bytes_to_device = 7}, &report);
+  CHECK((provider == "cpu" && report.tasks == 3 && report.bytes_to_device == -1));
+}
+
+TEST_CASE("Options are read only as far as the library knows them") {
+  detail::PlainOptions plain{.size = offsetof(detail::PlainOptions, memory_limit)};
+  const Options options{.memory_limit = 9, .recursion_depth = 5};
+  detail::ReadOptions(&options, &plain);
+  CHECK((plain.recursion_depth == 5 && plain.memory_limit == 0));
+}
+
 TEST_CASE("A launch runs on any box, and leaves the other elements alone") {
   const Rig rig(1 << 20, 2);
   const std::string provider = GENERATE_REF(std::string("seq"), std::string("native"), std::string("cpu"),

@@ -1,0 +1,136 @@
+// Builds the KernelInfo of a kernel type.
+#pragma once
+
+#include <bit>
+#include <cstdint>
+#include <type_traits>
+
+#include "pbricks/detail/launch.hpp"
+#include "pbricks/detail/signature.hpp"
+
+// A kernel type may be used both in files built with the plugin and in files built without. The tag
+// gives their functions different names, so the linker cannot drop the copy that has the IR.
+#ifdef PBRICKS_PLUGIN
+#define PBRICKS_BUILD_TAG [[gnu::abi_tag("pbricks_ir")]]
+#else
+#define PBRICKS_BUILD_TAG
+#endif
+
+namespace pbricks::detail {
+
+template <class P>
+constexpr const char* Signature() {
+  return __PRETTY_FUNCTION__;
+}
+
+template <class T>
+T LoadUnaligned(const void* address) {
+  struct Bytes {
+    unsigned char bytes[sizeof(T)];  // NOLINT(*-avoid-c-arrays)
+  };
+  Bytes copy{};
+  __builtin_memcpy(&copy, address, sizeof(T));
+  return std::bit_cast<T>(copy);
+}
+
+template <class T>
+void StoreUnaligned(void* address, const T& value) {
+  __builtin_memcpy(address, __builtin_addressof(value), sizeof(T));
+}
+
+template <class P>
+struct Reducer {
+  static constexpr decltype(ParameterInfo::join) kJoin = nullptr;
+  static constexpr decltype(ParameterInfo::identity) kIdentity = nullptr;
+};
+
+template <class T, class Op>
+struct Reducer<Reduce<T, Op>> {
+  static constexpr auto kJoin = +[](void* running, const void* value, [[maybe_unused]] Combiner combiner) {
+    if constexpr (std::is_void_v<Op>) {
+      using Number = std::conditional_t<std::is_same_v<T, bool>, std::uint8_t, T>;
+      StoreUnaligned(running, Join(combiner, LoadUnaligned<Number>(running), LoadUnaligned<Number>(value)));
+    } else {
+      StoreUnaligned<T>(running, Op{}(LoadUnaligned<T>(running), LoadUnaligned<T>(value)));
+    }
+  };
+  static constexpr auto kIdentity = +[]([[maybe_unused]] void* value) {
+    if constexpr (!std::is_void_v<Op>) StoreUnaligned<T>(value, Op::Identity());
+  };
+};
+
+template <class... Params>
+inline constexpr ParameterInfo kParameterInfos[] = {  // NOLINT(*-avoid-c-arrays)
+    {kKindOf<Params>, sizeof(typename ParameterTraits<Params>::Element),
+     alignof(typename ParameterTraits<Params>::Element), Signature<Params>(), Reducer<Params>::kJoin,
+     Reducer<Params>::kIdentity}...};
+
+/// Tells the library which element was running when an exception passes.
+class ElementNote {
+ public:
+  ElementNote(Context* outer, const Context* running) : outer_(outer), running_(running) {}
+  ElementNote(const ElementNote&) = delete;
+  ElementNote& operator=(const ElementNote&) = delete;
+  ~ElementNote() { outer_->index = running_->index; }
+
+ private:
+  Context* outer_;
+  const Context* running_;
+};
+
+/// A RangeEntry. The kernel's stores cannot alias local copies, so these stay in registers.
+template <class Kernel, class... Params>
+void RunRange(const void* kernel, Context* outer, std::int64_t end) {
+  Binding bindings[sizeof...(Params) + 1];  // NOLINT(*-avoid-c-arrays)
+  __builtin_memcpy(bindings, outer->bindings + kDomain, sizeof(bindings));
+  Context context = *outer;
+  context.bindings = bindings - kDomain;
+  const ElementNote note(outer, &context);
+  const std::int64_t width = bindings[0].measures[0];
+  const std::int64_t height = bindings[0].measures[1];
+  while (context.index < end) {
+    const std::int64_t row_end = context.index + (width - context.position[0]);
+    for (const std::int64_t stop = row_end < end ? row_end : end; context.index < stop; ++context.index) {
+      KernelEntry<Kernel, Params...>::Run(kernel, &context);
+      ++context.position[0];
+    }
+    context.position[0] = 0;
+    if (++context.position[1] == height) {
+      context.position[1] = 0;
+      ++context.position[2];
+    }
+  }
+}
+
+/// Only a kernel that `Offloads` is given to the plugin.
+template <class Kernel, bool Offloads, class... Params>
+PBRICKS_BUILD_TAG const StoredKernel* DescribeKernel() {
+  if constexpr (Offloads) {
+    return primitive::Describe(&KernelEntry<Kernel, Params...>::Run);
+  } else {
+    return nullptr;
+  }
+}
+
+template <class Kernel, bool Offloads, class... Params>
+PBRICKS_BUILD_TAG const KernelInfo* InfoOf(ParameterList<Params...> /*parameters*/) {
+#ifdef __cpp_exceptions
+  constexpr bool kMayThrow = !std::is_nothrow_invocable_v<const Kernel&, Params&...>;
+#else
+  constexpr bool kMayThrow = false;
+#endif
+  static constexpr KernelInfo kInfo{kAbiVersion,
+                                    sizeof...(Params),
+                                    kParameterInfos<Params...>,
+                                    &RunRange<Kernel, Params...>,
+                                    kMayThrow,
+                                    &DescribeKernel<Kernel, Offloads, Params...>};
+  return &kInfo;
+}
+
+template <class Kernel, bool Offloads>
+const KernelInfo* InfoOf(Refused /*parameters*/) {
+  return nullptr;
+}
+
+}  // namespace pbricks::detail

@@ -1,0 +1,82 @@
+// The launch without its types: plain structs that cross into the library. A released layout never
+// changes; a new one raises kAbiVersion, and the library goes on reading the older ones.
+#pragma once
+
+#include <cstdint>
+
+#include "pbricks/detail/handle.hpp"
+#include "pbricks/detail/primitives.hpp"
+#include "pbricks/options.hpp"
+#include "pbricks/shape.hpp"
+
+namespace pbricks::detail {
+
+/// Names the layouts of this file, of Context and of Options and Report.
+inline constexpr std::uint32_t kAbiVersion = 1;
+
+struct ParameterInfo {
+  ParameterKind kind;
+  std::int64_t element_size;
+  std::int64_t alignment;
+  /// The compiler's name for a function whose template argument is the parameter's type.
+  const char* signature;
+  /// Of a reduction: joins `value` into `running`. Neither needs to be aligned.
+  void (*join)(void* running, const void* value, Combiner combiner);
+  /// Of a custom reduction: writes its operator's identity.
+  void (*identity)(void* value);
+};
+
+/// Runs the elements from context->index up to `end` in order. After an exception, context->index
+/// is the element that threw.
+using RangeEntry = void (*)(const void* kernel, Context* context, std::int64_t end);
+
+/// What all objects of one kernel type share.
+struct KernelInfo {
+  std::uint32_t version;
+  int parameter_count;
+  const ParameterInfo* parameters;
+  RangeEntry run;
+  /// False if no exception can leave `run`, so a fault must leave it another way.
+  bool may_throw;
+  /// Gives null for a SeqBrick, and in a build without the plugin.
+  const StoredKernel* (*describe)();
+};
+
+enum class BrickKind : std::uint8_t { kSeq, kMulticore, kGpu, kAuto, kPipe, kConcurrent, kCluster };
+
+/// Points into a brick, for the length of one call.
+struct BrickInfo {
+  std::uint32_t version = kAbiVersion;
+  BrickKind kind = BrickKind::kSeq;
+  /// The kernel object, or what `part` takes.
+  const void* object = nullptr;
+  const KernelInfo* kernel = nullptr;
+  const Options* options = nullptr;
+  /// Of a brick made of bricks.
+  int part_count = 0;
+  BrickInfo (*part)(const void* object, int index) = nullptr;
+};
+
+struct Argument {
+  enum class Kind : std::uint8_t {
+    kHost,    ///< `data` is host memory of `shape`: elements, a reduction's target or a constant.
+    kStream,  ///< `data` is a stream's Counted.
+    kDevice,  ///< `data` is memory on `device`.
+    kShape,   ///< Only `shape`; for groups it is their count.
+    kUnfit,   ///< An integer that its parameter cannot hold.
+  };
+  Kind kind = Kind::kShape;
+  void* data = nullptr;
+  Shape shape;
+  Shape group_size;
+  const char* device = nullptr;
+};
+
+/// Both take one argument for each parameter.
+PBRICKS_API void RunBrick(const BrickInfo& brick, const Argument* arguments, Report& report);
+PBRICKS_API Counted* LaunchBrick(const BrickInfo& brick, const Argument* arguments);
+
+PBRICKS_API void WaitForEvent(Counted* event, std::uint32_t version, Report& report);
+PBRICKS_API bool IsEventDone(Counted* event);
+
+}  // namespace pbricks::detail
