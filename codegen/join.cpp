@@ -24,7 +24,9 @@ static_assert(kFan * kFan == JoinKernel::kItems);
 
 class JoinWriter {
  public:
-  explicit JoinWriter(const Program& program) : program_(program) {}
+  explicit JoinWriter(const Program& program) : program_(program), values_(program.partials) {
+    std::erase_if(values_, [](const Partial& partial) { return partial.role != Partial::Role::kValue; });
+  }
 
   ir::Kernel Write() && {
     using enum ir::ParameterKind;
@@ -33,15 +35,15 @@ class JoinWriter {
                           {kGroupArray, 8},
                           {kGather, 8},
                           {kGather, 8},
-                          {kConstant, 8 + 16 * std::ssize(program_.partials)}};
+                          {kConstant, 8 + 16 * std::ssize(values_)}};
     shared_ = AddObject(ir::ObjectKind::kGroup, JoinKernel::kShared);
     records_ = AddObject(ir::ObjectKind::kStream, JoinKernel::kRecords);
     words_ = AddObject(ir::ObjectKind::kHost, JoinKernel::kWords);
     kernel_.objects[words_].size = kernel_.parameters.back().element_size;
     item_ = builder_.Emit(Op::kLocalPosition, Type::kI64);
     const Reg succeeded = Succeeded();
-    for (int index = 0; index < std::ssize(program_.partials); ++index) {
-      const Partial& partial = program_.partials[index];
+    for (int index = 0; index < std::ssize(values_); ++index) {
+      const Partial& partial = values_[index];
       kernel_.parameters.push_back({kScatter, program_.kernel.parameters[partial.parameter].element_size});
       FoldRecords(partial);
       builder_.When(builder_.With(Op::kEq, item_, 0), [&] { UpdateTarget(partial, index, succeeded); });
@@ -113,18 +115,17 @@ class JoinWriter {
     // The records of a half are floats.
     const bool is_widened = kernel_.parameters.back().element_size < ir::ByteWidth(partial.type);
     const Type type = is_widened ? Type::kF16 : partial.type;
-    const auto convert = [&](Reg value, Type to) {
-      return is_widened ? builder_.Emit(Op::kFloatToFloat, to, {value}) : value;
-    };
     const Reg start = builder_.I64(0);
     const Reg before = builder_.Select(builder_.With(Op::kNe, Word(Type::kI64, 1 + 2 * index), 0),
                                        Word(type, 2 + 2 * index), builder_.Load(type, target, start));
-    const Reg total = FoldShared(partial, builder_.I64(JoinKernel::kItems));
-    const Reg after = convert(builder_.Combine(partial.combiner, convert(before, partial.type), total), type);
+    Reg total = FoldShared(partial, builder_.I64(JoinKernel::kItems));
+    if (is_widened) total = builder_.Emit(Op::kFloatToFloat, type, {total});
+    const Reg after = builder_.Combine(partial.combiner, before, total);
     builder_.Store(target, start, builder_.Select(succeeded, after, before));
   }
 
   const Program& program_;
+  std::vector<Partial> values_;
   ir::Kernel kernel_;
   ir::Builder builder_{kernel_, kernel_.body};
   int shared_ = 0;
@@ -135,10 +136,6 @@ class JoinWriter {
 
 }  // namespace
 
-std::optional<ir::Kernel> MakeJoinKernel(const Program& program) {
-  const auto is_value = [](const Partial& partial) { return partial.role == Partial::Role::kValue; };
-  if (program.partials.empty() || !std::ranges::all_of(program.partials, is_value)) return std::nullopt;
-  return JoinWriter(program).Write();
-}
+ir::Kernel MakeJoinKernel(const Program& program) { return JoinWriter(program).Write(); }
 
 }  // namespace pbricks::codegen

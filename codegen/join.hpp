@@ -2,7 +2,6 @@
 #pragma once
 
 #include <cstdint>
-#include <optional>
 
 #include "codegen/program.hpp"
 
@@ -23,12 +22,12 @@ struct JoinKernel {
     /// 64-bit words: the number of teams, then two for each target. If the first of those is not zero,
     /// the second holds the target's present bits, which its memory may not have yet.
     kWords,
-    kFirstTarget,  ///< One for each of Program::partials.
+    kFirstTarget,  ///< One for each value in Program::partials.
   };
 };
 
-/// Joins the records that `program`'s teams leave, in the host's order, and then joins each result into its
-/// target. Nothing if the host must do that: for a custom operator, or several operators on one reduction.
-std::optional<ir::Kernel> MakeJoinKernel(const Program& program);
+/// Joins the values that `program`'s teams leave, in the host's order, and then joins each result into its
+/// target. It passes over partials of any other role.
+ir::Kernel MakeJoinKernel(const Program& program);
 
 }  // namespace pbricks::codegen

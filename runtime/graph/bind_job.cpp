@@ -139,6 +139,11 @@ void BindOperand(Job& job, int parameter, const Argument& argument) {
   operand.kind = KindOf(operand.info->kind);
   if (argument.kind == Argument::Kind::kUnfit)
     Refuse(job, parameter, "cannot hold the integer that was passed");
+  if (operand.kind == kCustomReduce && argument.kind == Argument::Kind::kStream &&
+      job.native->describe_fold != nullptr) {
+    if (const detail::StoredKernel* fold = job.native->describe_fold(parameter))
+      operand.fold = &CachedKernel::Of({fold->bytes, fold->size});
+  }
   if (operand.kind == kConstant && argument.kind == Argument::Kind::kStream) operand.kind = kGather;
   if (operand.kind == kConstant) {
     operand.value = static_cast<const std::byte*>(argument.data);

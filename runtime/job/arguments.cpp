@@ -45,7 +45,7 @@ std::optional<int> QueueDispatch(const Job& job, const Code& code, const codegen
   for (const codegen::Argument& argument : code.program.arguments) values.push_back(value_of(argument));
   queue.Launch(*code.module, dispatch.teams, {values.data(), values.size()});
   if (buffers.join != nullptr)
-    buffers.join->Queue(dispatch.TeamCount(), buffers.partials, slot, buffers.streams, queue);
+    buffers.join->Queue(job, dispatch.TeamCount(), buffers.partials, slot, buffers.streams, queue);
   return slot;
 }
 

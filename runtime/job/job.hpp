@@ -48,6 +48,9 @@ struct Operand {
   const std::byte* value = nullptr;
   std::shared_ptr<const StandIn> stand_in;
 
+  /// Of a custom reduction: the kernel that joins its values on a device, if there is one.
+  const CachedKernel* fold = nullptr;
+
   bool IsData() const { return kind <= ir::ParameterKind::kScatter; }
   bool IsWritable() const {
     return kind == ir::ParameterKind::kOutput || kind == ir::ParameterKind::kScatter;

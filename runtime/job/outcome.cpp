@@ -5,6 +5,7 @@
 #include <cstring>
 #include <utility>
 
+#include "pbricks/detail/descriptor.hpp"
 #include "pbricks/errors.hpp"
 #include "runtime/jit/kernel_cache.hpp"
 #include "runtime/job/faults.hpp"
@@ -31,26 +32,23 @@ void Join(const Job& job, int parameter, ir::Combiner combiner, void* running, c
   }
 }
 
-/// Joins `count` values into the first, in pairs, which keeps a floating sum's error small.
-void FoldTree(const Job& job, int parameter, ir::Combiner combiner, std::byte* first, std::int64_t count,
-              std::int64_t stride) {
+/// Joins `count` values into the first, in pairs, which keeps a floating sum's error small. A device joins in
+/// the same order: see codegen/join.cpp.
+template <class JoinTwo>
+void FoldTree(std::byte* first, std::int64_t count, std::int64_t stride, const JoinTwo& join) {
   for (std::int64_t gap = 1; gap < count; gap *= 2) {
-    for (std::int64_t at = 0; at + gap < count; at += 2 * gap) {
-      Join(job, parameter, combiner, first + at * stride, first + (at + gap) * stride);
-    }
+    for (std::int64_t at = 0; at + gap < count; at += 2 * gap)
+      join(first + at * stride, first + (at + gap) * stride);
   }
 }
 
-/// The teams' floats of a sum or product of halves, joined in double and rounded once.
-_Float16 JoinWidened(ir::Combiner combiner, const std::byte* first, std::int64_t count, std::int64_t stride) {
+/// The teams' floats of a sum or product of halves, rounded only at the end.
+_Float16 JoinWidened(ir::Combiner combiner, std::byte* first, std::int64_t count, std::int64_t stride) {
   const DefaultFloatingPoint environment;
-  double total = combiner == ir::Combiner::kAdd ? -0.0 : 1;
-  for (std::int64_t team = 0; team < count; ++team) {
-    float value = 0;
-    std::memcpy(&value, first + team * stride, sizeof(value));
-    total = combiner == ir::Combiner::kAdd ? total + value : total * value;
-  }
-  return static_cast<_Float16>(total);
+  FoldTree(first, count, stride, [&](void* running, const void* value) {
+    detail::Reducer<Reduce<float>>::kJoin(running, value, static_cast<detail::Combiner>(combiner));
+  });
+  return static_cast<_Float16>(detail::LoadUnaligned<float>(first));
 }
 
 std::byte* TargetOf(const Operand& reduction, Counters& counters) {
@@ -129,11 +127,12 @@ void Outcome::AddPartials(const Job& job, const codegen::Program& program, std::
       AddValue(job, partial.parameter, partial.combiner, &total);
       continue;
     }
-    for (std::int64_t team = 0; partial.count > 1 && team < teams; ++team) {
-      FoldTree(job, partial.parameter, partial.combiner, first + team * stride, partial.count,
-               operand.info->element_size);
-    }
-    FoldTree(job, partial.parameter, partial.combiner, first, teams, stride);
+    const auto join = [&](void* running, const void* value) {
+      Join(job, partial.parameter, partial.combiner, running, value);
+    };
+    for (std::int64_t team = 0; partial.count > 1 && team < teams; ++team)
+      FoldTree(first + team * stride, partial.count, operand.info->element_size, join);
+    FoldTree(first, teams, stride, join);
     AddValue(job, partial.parameter, partial.combiner, first);
   }
 }

@@ -115,6 +115,46 @@ TEST_CASE("Queued reductions of every kind start from what was filled in") {
   }
 }
 
+struct Moments {
+  float count;
+  float sum;
+  float squares;
+};
+
+struct AddMoments {
+  static Moments Identity() { return {}; }
+  Moments operator()(Moments a, Moments b) const {
+    return {a.count + b.count, a.sum + b.sum, a.squares + b.squares};
+  }
+};
+
+TEST_CASE("A custom reduction has the same bits in a stream as in a variable, and stays on the device") {
+  const auto kernel =
+      Strict([](Item item, GatherStream<float> in, Reduce<Moments, AddMoments> moments, Reduce<int> count) {
+        const float value = in[item.Index()] / 7;
+        moments.Combine({1, value, value * value});
+        count.Sum(1);
+      });
+  const auto mean = Strict([](Moments all, OutputStream<float> out) { out.Write(all.sum / all.count); });
+  const int size = GENERATE(1, 300, 100003);
+  const Stream<float> in(Iota<float>(size));
+  Moments variable{};
+  int counted = 0;
+  Stream<Moments> stream(Shape{1});
+  Stream<int> count(Shape{1});
+  Stream<float> out(Shape{1});
+  for (int step = 0; step < 3; ++step) {
+    kernel.GetResults(Shape{size}, in, variable, counted);
+    kernel.Launch(Shape{size}, in, stream, count);
+    CHECK(mean.Launch(stream, out).Wait().bytes_to_device == 0);
+  }
+  CHECK(Thrown<KernelError>([&] { kernel.Launch(Shape{size + 1}, in, stream, count).Wait(); }).Index() ==
+        size);
+  CHECK((stream.Read()[0].sum == variable.sum && stream.Read()[0].squares == variable.squares));
+  CHECK(out.Read()[0] == variable.sum / variable.count);
+  CHECK(count.Read()[0] == 3 * size);
+}
+
 TEST_CASE("A queued reduction that faults leaves its target as it was") {
   const auto kernel = [](Item item, GatherStream<int> table, Reduce<int> total) {
     total.Sum(table[item.X()]);

@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <type_traits>
 
+#include "pbricks/detail/fold.hpp"
 #include "pbricks/detail/launch.hpp"
 #include "pbricks/detail/signature.hpp"
 
@@ -142,6 +143,25 @@ PBRICKS_BUILD_TAG const StoredKernel* DescribeKernel() {
   }
 }
 
+template <bool Offloads, class P>
+PBRICKS_BUILD_TAG const StoredKernel* DescribeFoldOf() {
+  if constexpr (Offloads && kKindOf<P> == ParameterKind::kCustomReduce) {
+    using T = typename ParameterTraits<P>::Element;
+    using Bytes = ScatterStream<unsigned char>;
+    return DescribeKernel<Fold<Reducer<P>, sizeof(T), alignof(T)>, true, GroupItem, Bytes,
+                          GatherStream<std::int64_t>, FoldPlan, Bytes>();
+  } else {
+    return nullptr;
+  }
+}
+
+template <bool Offloads, class... Params>
+PBRICKS_BUILD_TAG const StoredKernel* DescribeFold(int parameter) {
+  const StoredKernel* fold = nullptr;
+  ((parameter-- == 0 ? void(fold = DescribeFoldOf<Offloads, Params>()) : void()), ...);
+  return fold;
+}
+
 template <class Kernel, bool Offloads, class... Params>
 PBRICKS_BUILD_TAG const KernelInfo* InfoOf(ParameterList<Params...> /*parameters*/) {
   static constexpr KernelInfo kInfo{kAbiVersion,
@@ -150,7 +170,8 @@ PBRICKS_BUILD_TAG const KernelInfo* InfoOf(ParameterList<Params...> /*parameters
                                     &RunRange<Kernel, Params...>,
                                     true,
                                     &DescribeKernel<Kernel, Offloads, Params...>,
-                                    &ReadOptions};
+                                    &ReadOptions,
+                                    &DescribeFold<Offloads, Params...>};
   return &kInfo;
 }
 

@@ -45,6 +45,8 @@ struct KernelInfo {
   // From version 2.
   /// Reads BrickInfo::options, whose layout only the program knows.
   void (*read_options)(const void* options, PlainOptions* to) = nullptr;
+  /// Of a custom reduction: its Fold kernel. Gives null where `describe` does.
+  const StoredKernel* (*describe_fold)(int parameter) = nullptr;
 };
 
 enum class BrickKind : std::uint8_t { kSeq, kMulticore, kGpu, kAuto, kPipe, kConcurrent, kCluster };
