@@ -24,37 +24,44 @@ std::int64_t FlatIndex(const ir::Extents& domain, const ir::Triple& at) {
   return (at[2] * domain.lengths[1] + at[1]) * domain.lengths[0] + at[0];
 }
 
-/// The elements that a CPU team needs to outweigh its tables, as far as two teams a core remain.
-/// A kernel whose sums have an order has no tables here.
-std::int64_t LeastForTables(const Program& program, std::int64_t elements) {
-  const double least = 256 * static_cast<double>(program.workload.table_bytes) / program.workload.cost;
-  return std::min(static_cast<std::int64_t>(least),
-                  elements / (std::int64_t{2} * program.target.compute_units));
+/// A team's operations should outweigh its call, and a launch of less than two such teams stays on one
+/// thread.
+constexpr double kTeamOperations = 131072;
+
+/// The schedule's block, cut so that all cores get several, or repeated where it is small.
+ir::Triple TiledBlock(const Program& program, const ir::Box& box) {
+  constexpr std::int64_t kTeamsPerCore = 6, kShortestColumn = 48;
+  const Schedule& schedule = program.schedule;
+  const int along = schedule.tile[2] > 1 ? 2 : 1, other = 3 - along;
+  const std::int64_t columns = DivideUp(box.Length(0), schedule.block[0]) * box.Length(other);
+  const std::int64_t wanted = DivideUp(kTeamsPerCore * program.target.compute_units, columns);
+  const std::int64_t pieces = std::max(DivideUp(box.Length(along), schedule.block[along]),
+                                       std::min(wanted, box.Length(along) / kShortestColumn));
+  ir::Triple block = schedule.block;
+  block[along] = RoundUp(DivideUp(box.Length(along), pieces), schedule.tile[along]);
+  block[other] = std::clamp<std::int64_t>(columns * pieces / 2048, 1, box.Length(other));
+  return block;
 }
 
-/// Blocks are many enough to balance the cores, and each is work enough to pay for its call.
-/// The number of cores plays no part, so reductions do not depend on it.
+/// How many elements a team takes. The number of cores plays no part, so reductions do not depend on it.
+std::int64_t CpuTeamElements(const Program& program, std::int64_t elements) {
+  const Workload& workload = program.workload;
+  const std::int64_t of_large = std::min(elements / 512, std::max<std::int64_t>(1 << 16, elements >> 16));
+  const auto least = static_cast<std::int64_t>(kTeamOperations / workload.cost);
+  if (workload.uneven) return std::max(of_large, std::min(least, elements / 128));
+  if (elements < 2 * least) return elements;
+  // The cost plays no part here, so a solver's kernels cut their domain alike, and each core keeps its data.
+  return std::max(of_large, std::min<std::int64_t>(DivideUp(elements, 64), 4096));
+}
+
 ir::Triple CpuBlock(const Program& program, const ir::Box& box) {
-  const Schedule& schedule = program.schedule;
-  auto least = static_cast<std::int64_t>(131072 / program.workload.cost);
-  if (program.workload.uneven) least = std::min(least, box.Size() / 128);
-  least = std::max<std::int64_t>(least, program.workers);
-  const std::int64_t most = std::max<std::int64_t>(1 << 16, box.Size() >> 16);
-  const std::int64_t wanted =
-      std::max({std::min(box.Size() / 512, most), least, LeastForTables(program, box.Size())});
-  if (schedule.block[0] != 0) {
-    ir::Triple block = schedule.block;
-    const auto teams = [&] {
-      return DivideUp(box.Length(0), block[0]) * DivideUp(box.Length(1), block[1]) * box.Length(2);
-    };
-    while (block[1] > 64 && teams() < 128) block[1] /= 2;
-    block[1] = RoundUp(block[1], schedule.tile[1]);
-    return block;
-  }
+  if (program.schedule.block[0] != 0) return TiledBlock(program, box);
+  const std::int64_t wanted = std::max<std::int64_t>(CpuTeamElements(program, box.Size()), program.workers);
   const std::int64_t pieces = std::max<std::int64_t>(box.Length(0) / wanted, 1);
   const std::int64_t width = RoundUp(DivideUp(box.Length(0), pieces), program.workers);
-  const std::int64_t height = std::clamp<std::int64_t>(wanted / width, 1, box.Length(1));
-  return {width, height, std::clamp<std::int64_t>(wanted / width / box.Length(1), 1, box.Length(2))};
+  const std::int64_t rows = pieces > 1 ? 1 : DivideUp(wanted, box.Length(0));
+  const std::int64_t height = RoundUp(std::min(rows, box.Length(1)), program.schedule.tile[1]);
+  return {width, height, std::clamp<std::int64_t>(rows / box.Length(1), 1, box.Length(2))};
 }
 
 /// The elements that are never parted: a group, or one alone.
@@ -65,9 +72,9 @@ ir::Triple GroupsOfCpuTeam(const Program& program, const ir::Box& box) {
   const ir::Triple& group = program.workload.group.lengths;
   const std::int64_t items = group[0] * group[1] * group[2];
   const double cost = program.workload.cost * static_cast<double>(items);
-  const std::int64_t least = program.workload.uneven ? 1 : static_cast<std::int64_t>(131072 / cost) + 1;
-  std::int64_t wanted =
-      std::max({box.Size() / 512, least, LeastForTables(program, box.Size() * items) / items});
+  const std::int64_t least =
+      program.workload.uneven ? 1 : static_cast<std::int64_t>(kTeamOperations / cost) + 1;
+  std::int64_t wanted = std::max(box.Size() / 512, least);
   ir::Triple steps{};
   for (int axis = 0; axis < 3; ++axis) {
     steps[axis] = std::clamp<std::int64_t>(wanted, 1, box.Length(axis));

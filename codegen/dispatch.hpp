@@ -12,7 +12,20 @@ namespace pbricks::codegen {
 /// One launch of compiled code: `teams` teams of Program::workers workers.
 struct Dispatch {
   /// Indices into `words`; the first four take an axis added to them. With groups, they count groups.
-  enum Word : std::uint8_t { kBegin = 0, kEnd = 3, kStep = 6, kTeams = 9, kFirstIndex = 12, kWords };
+  enum Word : std::uint8_t {
+    kBegin = 0,
+    kEnd = 3,
+    kStep = 6,
+    kTeams = 9,
+    kFirstIndex = 12,
+    kUnshared,
+    kWords
+  };
+
+  /// The CPU's runtime sets this bit of kUnshared if no two threads touch the same memory of the parameter.
+  static std::int64_t BitOf(int parameter) {
+    return parameter < 63 ? std::int64_t{1} << parameter : INT64_MIN;
+  }
 
   ir::Triple teams{1, 1, 1};
   std::array<std::int64_t, kWords> words{};

@@ -20,6 +20,7 @@
 #include "codegen/lower/interface.hpp"
 #include "codegen/lower/private_words.hpp"
 #include "codegen/lower/privatize.hpp"
+#include "codegen/lower/unlocking.hpp"
 #include "codegen/lower/walk.hpp"
 #include "codegen/schedule/cpu_schedules.hpp"
 #include "codegen/schedule/group_schedules.hpp"
@@ -36,6 +37,7 @@
 #include "ir/passes/offsets.hpp"
 #include "ir/passes/overflow.hpp"
 #include "ir/passes/range_folding.hpp"
+#include "ir/passes/runs.hpp"
 #include "ir/passes/simplify.hpp"
 #include "ir/passes/specialize.hpp"
 #include "ir/passes/staging.hpp"
@@ -51,7 +53,6 @@ constexpr ir::Triple kOneElement{1, 1, 1};
 /// The loads of four trips from one row make one wide load.
 constexpr int kTripsTogether = 4;
 constexpr std::int64_t kLargestUnrolled = 500;
-constexpr std::int64_t kSecondLevelCache = 1 << 20;
 
 /// What the passes work on.
 struct Unit {
@@ -66,6 +67,7 @@ struct Unit {
 
   std::vector<int> group_arrays;
   ir::Region filling;
+  ir::Guard guard;
 
   ir::Kernel& Kernel() { return program.kernel; }
   const ir::Facts& Facts() const { return request.facts; }
@@ -108,9 +110,13 @@ constexpr auto kPasses = std::to_array<Pass>({
                                             u.WidensAccesses() ? u.extent : kOneElement, u.WidensAccesses() ? 16 : 1); }},
   {"narrow",              [](Unit& u) { ir::NarrowByRanges(u.Kernel(), u.Facts(), u.Starts()); }},
   {"narrow-to-halves",    [](Unit& u) { ir::NarrowToHalves(u.Kernel(), u.Facts(), u.Starts()); }},
-  {"stage-columns",       [](Unit& u) { u.filling = ir::StageColumns(u.Kernel(), u.Facts(), u.Starts(),
-                                                                     kSecondLevelCache / u.program.workers); }},
+  {"guard-checks",        [](Unit& u) { u.guard = ir::GuardChecks(u.Kernel()); }},
+  {"stage-gathers",       [](Unit& u) { ir::StageRepeatedGathers(u.Kernel(), kMostStagedBytes / u.program.workers); }},
+  {"stage-columns",       [](Unit& u) { u.filling = ir::StageColumns(u.Kernel(), u.tile[2] > 1 ? 2 : 1,
+                                                                     kMostStagedBytes / u.program.workers); }},
+  {"run-along-rows",      [](Unit& u) { ir::RunAlongRows(u.Kernel(), u.program.schedule.run); }},
 
+  {"unlock-atomics",      [](Unit& u) { UnlockAtomics(u.program); }},
   {"expand-atomics",      [](Unit& u) { ExpandAtomics(u.program); }},
   {"split-private-words", [](Unit& u) { SplitPrivateWords(u.Kernel()); }},
   {"bind-arguments",      [](Unit& u) { BindArguments(u.program); }},
@@ -139,6 +145,7 @@ class Pipeline {
     CheckPrivateMemory(u_.Kernel(), u_.Facts(), program.target);
     HasGroups(u_.Kernel()) ? LowerGroups() : LowerElements();
     Run({"expand-atomics"});
+    if (u_.OnCpu()) Run({"unlock-atomics"});
     if (u_.HasLanes()) Run({"split-private-words"});
     Run({"specialize", "bind-arguments"});
     CheckTeamMemory(program);
@@ -155,12 +162,23 @@ class Pipeline {
     u_.halo = u_.program.schedule.halo;
     u_.tile = u_.program.schedule.tile;
     for (const Pass& pass : passes) Run(u_, pass);
+    if (u_.guard.dropped > 0) ShowGuard();
     u_.Kernel().body.insert(u_.Kernel().body.begin(), u_.filling.begin(), u_.filling.end());
     ir::Verify(u_.Kernel());
     return std::move(u_.Kernel());
   }
 
  private:
+  /// Puts the guard of the element by itself around its code.
+  void ShowGuard() {
+    ir::Region code = std::exchange(u_.Kernel().body, {});
+    ir::Builder builder(u_.Kernel(), u_.Kernel().body);
+    Position own{};
+    for (int axis = 0; axis < 3; ++axis) own[axis] = builder.Emit(Op::kPosition, ir::Type::kI64, {}, axis);
+    builder.When(u_.guard.Emit(builder, own, own), [&] { builder.Append(std::move(code)); });
+    ir::Simplify(u_.Kernel());
+  }
+
   void LowerElements() {
     Program& program = u_.program;
     // The order of a floating sum must not change when the kernel comes to be specialised.
@@ -217,9 +235,10 @@ class Pipeline {
   }
 
   /// The passes for a tile that lies inside `halo`.
-  void OptimizeVersion() {
+  void OptimizeVersion(bool is_interior) {
     const ir::Region& code = u_.Kernel().body;
     Run({"expand-neighbors", "fold-by-ranges"});
+    if (is_interior && u_.program.schedule.guarded) Run({"guard-checks"});
     if (u_.tile != kOneElement) Run({"tile", "simplify", "fold-by-ranges"});
     if (u_.WidensAccesses() && ir::Uses(code, Op::kLoop) && u_.tile == u_.program.schedule.tile)
       Run({"unroll", "simplify", "fold-by-ranges"});
@@ -229,27 +248,47 @@ class Pipeline {
       if (!u_.OnCpu()) Run({"look-ahead"});
     }
     if (u_.HasLanes()) Run({"split-clamped-loads"});
-    Run({"normalize-offsets", "narrow"});
+    Run({"normalize-offsets"});
+    if (u_.OnCpu() && ir::Uses(code, Op::kLoop)) OptimizeCpuLoops();
+    Run({"narrow"});
     if (u_.HasLanes()) Run({"narrow-to-halves"});
-    if (u_.OnCpu() && u_.tile != kOneElement) Run({"stage-columns"});
   }
 
-  ir::Region MakeVersion(const Halo& halo, const ir::Triple& tile) {
+  void OptimizeCpuLoops() {
+    const Schedule& schedule = u_.program.schedule;
+    const auto run_along_rows = [&] {
+      if (schedule.run > 0) Run({"hoist", "run-along-rows", "simplify", "normalize-offsets"});
+    };
+    if (schedule.copying) Run({"hoist", "stage-gathers"});
+    if (u_.tile != kOneElement && schedule.block[0] != 0) {
+      Run({"hoist", "stage-columns"});
+      ir::Region filling = std::exchange(u_.filling, {});
+      OnRegion(u_.Kernel(), filling, [&] {
+        Run({"simplify"});
+        run_along_rows();
+      });
+      u_.filling = std::move(filling);
+    }
+    run_along_rows();
+  }
+
+  ir::Region MakeVersion(const Halo& halo, const ir::Triple& tile, bool is_interior = false) {
     runner_.Note("a version for " + Print({.workers = u_.program.workers, .tile = tile, .halo = halo}));
     u_.halo = halo;
     u_.tile = tile;
     u_.extent = kOneElement;
     ir::Regs renamed;
     ir::Region version = ir::Clone(u_.Kernel(), u_.Kernel().body, renamed);
-    OnRegion(u_.Kernel(), version, [&] { OptimizeVersion(); });
+    OnRegion(u_.Kernel(), version, [&] { OptimizeVersion(is_interior); });
     return version;
   }
 
   Versions MakeVersions() {
     const Schedule& schedule = u_.program.schedule;
     Versions versions{.general = MakeVersion({}, kOneElement)};
-    if (schedule.tile != kOneElement || (u_.OnCpu() && schedule.halo != Halo{} && !schedule.masked))
-      versions.interior = MakeVersion(schedule.halo, schedule.tile);
+    if (schedule.tile != kOneElement || (u_.OnCpu() && HasOwnInterior(schedule)))
+      versions.interior = MakeVersion(schedule.halo, schedule.tile, true);
+    versions.guard = std::move(u_.guard);
     versions.filling = std::move(u_.filling);
     return versions;
   }
@@ -274,7 +313,12 @@ class Pipeline {
                     program.workload.flat,
                     planned.Facts().shapes.contains(ir::kDomain)};
     outline.halo = forced ? forced->halo : ChooseHalo(kernel, planned.Facts(), outline.box, program.target);
-    outline.traits = FindTraits(kernel, planned.Facts(), outline.box, outline.halo);
+    if (u_.OnCpu()) {
+      std::tie(outline.traits, outline.cpu) =
+          FindCpuTraits(kernel, planned.Facts(), outline.box, outline.halo);
+    } else {
+      outline.traits = FindTraits(kernel, planned.Facts(), outline.box, outline.halo);
+    }
     if (!ordered_) atomics.Adjust(outline.traits, kernel);
     // A second run would read what the first has written.
     if (program.aliased) outline.traits.tileable_with_retry = false;
@@ -308,6 +352,7 @@ class Pipeline {
 
   Elements StartWalk(const PrivateAtomics& atomics) {
     Elements elements(u_.program);
+    if (u_.OnCpu() && !u_.program.aliased) u_.program.tallies = FindTallies(u_.Kernel());
     u_.program.workload.striding = ordered_ || !u_.program.partials.empty();
     if (!ordered_) atomics.Adjust(u_.program.workload);
     return elements;

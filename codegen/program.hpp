@@ -9,6 +9,7 @@
 
 #include "codegen/schedule.hpp"
 #include "codegen/target.hpp"
+#include "ir/analysis/usage.hpp"
 #include "ir/facts.hpp"
 
 namespace pbricks::codegen {
@@ -92,10 +93,18 @@ struct Workload {
   double cost = 1;               ///< Of one element, as in ir::Usage.
 };
 
+/// CPU: a stream that the kernel only updates with one atomic, so that each thread may be given a copy.
+struct Tally {
+  int parameter = 0;
+  ir::Update update;
+  double per_element = 0;  ///< A guess at the number of updates.
+};
+
 /// Advice to the emitter, which changes no result.
 struct Hints {
   std::vector<ir::Label> rare;  ///< Constructs that are seldom broken out of.
   std::vector<int> streamed;    ///< Objects whose stores should bypass the cache.
+  std::vector<int> unshared;    ///< Objects whose atomics need no lock.
   bool prefetches = false;      ///< Several rows of a stream are read in order, from beyond the cache.
 };
 
@@ -117,6 +126,7 @@ struct Program {
   std::int64_t partial_bytes = 0;
   /// CPU: the memory that each call needs, aligned to 64.
   std::int64_t scratch_bytes = 0;
+  std::vector<Tally> tallies;
   Workload workload;
   Schedule schedule;
   /// The schedules worth timing, the likeliest first. All give the same results.

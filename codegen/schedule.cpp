@@ -23,6 +23,9 @@ void VisitFields(ScheduleType& schedule, const Visitor& visit) {
   visit("masked", schedule.masked, plain.masked);
   visit("streamed", schedule.streamed, plain.streamed);
   visit("prefetching", schedule.prefetching, plain.prefetching);
+  visit("guarded", schedule.guarded, plain.guarded);
+  visit("copying", schedule.copying, plain.copying);
+  visit("run", schedule.run, plain.run);
 }
 
 std::string Spell(bool /*flag*/) { return ""; }

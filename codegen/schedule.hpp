@@ -30,6 +30,9 @@ struct Schedule {
   bool masked = false;        ///< CPU: whole vectors get no version of their own.
   bool streamed = false;      ///< CPU: the stores to outputs bypass the cache.
   bool prefetching = false;   ///< CPU: rows are fetched ahead of their use.
+  bool guarded = false;       ///< CPU: a team tests its whole range, and then needs fewer checks.
+  bool copying = false;       ///< CPU: what an outer loop gathers again and again is copied once.
+  int run = 0;                ///< CPU: a loop along the element's own row takes this many bytes at a time.
 
   bool operator==(const Schedule&) const = default;
 };

@@ -6,6 +6,7 @@
 
 #include <algorithm>
 
+#include "codegen/llvm/record_access.hpp"
 #include "codegen/llvm/team.hpp"
 #include "codegen/scratch.hpp"
 
@@ -19,6 +20,7 @@ using llvm::Value;
 /// NVIDIA and AMD number these alike.
 constexpr unsigned kGlobalSpace = 1;
 constexpr unsigned kGroupSpace = 3;
+constexpr int kMostLanesUnrolled = 16;
 
 llvm::AtomicRMWInst::BinOp AtomicOperation(ir::Combiner combiner, bool is_float) {
   using Rmw = llvm::AtomicRMWInst;
@@ -46,8 +48,14 @@ void AllowAmdAtomic(llvm::AtomicRMWInst& atomic, const Program& program) {
 }  // namespace
 
 Memory::Memory(Lanes& lanes, llvm::Function& function, Value* scratch)
-    : lanes_(lanes), bases_(lanes.Kernel().objects.size()), granules_(bases_.size(), 1) {
+    : lanes_(lanes),
+      records_(FindRecords(lanes)),
+      bases_(lanes.Kernel().objects.size()),
+      granules_(bases_.size(), 1) {
   const ir::Kernel& kernel = lanes.Kernel();
+  for (const Record& record : records_) {
+    for (const auto& [place, access] : record.fields) record_of_[access] = &record;
+  }
   const Scratch placed = scratch != nullptr ? PlaceScratch(lanes.GetProgram()) : Scratch{};
   ir::Walk(kernel.body, [&](const ir::Instruction& access) {
     if (!ir::IsAccess(access)) return;
@@ -151,6 +159,13 @@ Addresses Memory::PrivateAddresses(const ir::Instruction& access) {
           .indices = builder.CreateAdd(offset, lanes_.Steps(builder.getInt32Ty(), granule))};
 }
 
+/// True if no other thread can touch the memory, so that an atomic needs no lock. One thread runs a CPU team.
+bool Memory::IsUnshared(const ir::Instruction& access) const {
+  return lanes_.GetIsa() == Isa::kCpu &&
+         (lanes_.Kernel().objects[access.a].kind != ObjectKind::kBuffer ||
+          std::ranges::count(lanes_.GetProgram().hints.unshared, access.a) > 0);
+}
+
 /// `operands` are the access's, with a pointer in place of the offset.
 Value* Memory::EmitScalar(const ir::Instruction& access, llvm::ArrayRef<Value*> operands) {
   llvm::IRBuilder<>& builder = lanes_.Builder();
@@ -167,9 +182,8 @@ Value* Memory::EmitScalar(const ir::Instruction& access, llvm::ArrayRef<Value*> 
   constexpr auto kRelaxed = llvm::AtomicOrdering::Monotonic;
   const llvm::Align alignment(ir::ByteWidth(type));
   const bool in_group = object.kind != ObjectKind::kBuffer;
-  // One thread runs a CPU team, so its own memory needs no bus lock.
   const llvm::SyncScope::ID scope =
-      is_cpu && in_group ? llvm::SyncScope::ID{llvm::SyncScope::SingleThread} : SyncScope(lanes_, in_group);
+      IsUnshared(access) ? llvm::SyncScope::ID{llvm::SyncScope::SingleThread} : SyncScope(lanes_, in_group);
   if (access.op == Op::kCompareExchange) {
     return builder.CreateExtractValue(builder.CreateAtomicCmpXchg(operands[0], operands[1], operands[2],
                                                                   alignment, kRelaxed, kRelaxed, scope),
@@ -202,60 +216,51 @@ Value* Memory::EmitSharedAdd(const ir::Instruction& atomic) {
   return builder.CreateAdd(builder.CreateVectorSplat(count, old), builder.CreateSub(sums, values));
 }
 
-/// True when the store just emitted wrote the last missing field of a struct in every active lane.
-bool Memory::NoteField(const ir::Instruction& store, const Addresses& addresses, Value* values) {
-  constexpr std::int64_t kMostFields = 8;
-  const std::int64_t width = values->getType()->getScalarSizeInBits() / 8;
-  const std::int64_t stride = addresses.stride.value_or(0);
-  const bool can_mask = lanes_.AllActive() || (lanes_.GetProgram().target.vector_bytes == 64 && width >= 4);
-  if (!can_mask || stride <= width || stride % width != 0 || stride > kMostFields * width) {
-    fields_.clear();
-    return false;
-  }
-  const ir::Definition sum = lanes_.GetDefinitions()[store.operands[0]];
-  const auto offset = sum.op == Op::kAdd ? lanes_.GetDefinitions().Constant(sum.operands[1]) : std::nullopt;
-  const Field field{store.a, offset ? sum.operands[0] : store.operands[0], offset.value_or(0), addresses.base,
-                    values,  &lanes_.Builder().GetInsertBlock()->back(),   lanes_.Mask()};
-  const auto fits_beside = [&](const Field& other) {
-    const std::int64_t distance = std::abs(field.offset - other.offset);
-    return other.object == field.object && other.start == field.start && other.mask == field.mask &&
-           other.store->getParent() == field.store->getParent() &&
-           other.values->getType()->getScalarSizeInBits() == 8 * width && distance != 0 &&
-           distance < stride && distance % width == 0;
-  };
-  if (!std::ranges::all_of(fields_, fits_beside)) fields_.clear();
-  fields_.push_back(field);
-  return std::ssize(fields_) * width == stride;
+/// A loop over the lanes would cost more than the updates themselves.
+Value* Memory::EmitUnsharedAtomic(const ir::Instruction& atomic, const Addresses& addresses) {
+  Value* olds = llvm::PoisonValue::get(lanes_.TypeOf(atomic.Result()));
+  const LaneValues pointer = LanePointers(lanes_, addresses);
+  const LaneValues value = TakeApart(lanes_, lanes_.Vector(atomic.operands[1]));
+  for (int lane = 0; lane < lanes_.Count(); ++lane)
+    olds = lanes_.Builder().CreateInsertElement(olds, EmitScalar(atomic, {pointer(lane), value(lane)}), lane);
+  return olds;
 }
 
-/// Replaces the fields' stores, each with gaps, by one without.
-void Memory::JoinFields() {
+/// The addresses of the record's first field, from those of one of its accesses.
+Addresses Memory::RecordAddresses(const Record& record, const ir::Instruction& access) {
+  const auto field = std::ranges::find(record.fields, &access, [](const auto& each) { return each.second; });
+  Addresses addresses = SharedAddresses(access);
+  addresses.base =
+      lanes_.Builder().CreatePtrAdd(addresses.base, lanes_.Builder().getInt64(-field->first * record.width));
+  return addresses;
+}
+
+/// The leader makes all the record's accesses.
+Value* Memory::EmitField(const Record& record, const ir::Instruction& access) {
   llvm::IRBuilder<>& builder = lanes_.Builder();
-  std::ranges::sort(fields_, {}, &Field::offset);
-  llvm::SmallVector<Value*> values;
-  for (const Field& field : fields_) {
-    values.push_back(builder.CreateBitCast(field.values, fields_[0].values->getType()));
-    field.store->eraseFromParent();
+  const auto type_of = [&](const ir::Instruction* field) {
+    return lanes_.ScalarType(ir::AccessType(lanes_.Kernel(), *field));
+  };
+  if (&access == record.leader && access.op == Op::kLoad) {
+    const std::vector<Value*> values =
+        LoadRecords(lanes_, type_of(&access), record.Length(), RecordAddresses(record, access));
+    for (const auto& [place, load] : record.fields)
+      lanes_.Set(load->Result(), builder.CreateBitCast(values[place], lanes_.VectorType(type_of(load))));
+  } else if (&access == record.leader) {
+    std::vector<Value*> values;
+    for (const auto& [place, store] : record.fields)
+      values.push_back(
+          builder.CreateBitCast(lanes_.Vector(store->operands[1]), lanes_.VectorType(type_of(&access))));
+    StoreRecords(lanes_, values, RecordAddresses(record, access));
   }
-  Value* structs = builder.CreateShuffleVector(llvm::concatenateVectors(builder, values),
-                                               llvm::createInterleaveMask(lanes_.Count(), values.size()));
-  if (lanes_.AllActive()) {
-    builder.CreateAlignedStore(structs, fields_[0].address, llvm::Align(1));
-  } else {
-    StoreMasked(lanes_, structs, fields_[0].address,
-                builder.CreateShuffleVector(lanes_.Mask(),
-                                            llvm::createReplicatedMask(values.size(), lanes_.Count())));
-  }
-  fields_.clear();
+  return access.op == Op::kLoad ? lanes_.Get(access.Result()) : nullptr;
 }
 
 Value* Memory::Emit(const ir::Instruction& access) {
+  if (const auto found = record_of_.find(&access); found != record_of_.end())
+    return EmitField(*found->second, access);
   const bool is_private = ir::IsPrivate(lanes_.Kernel().objects[access.a]);
   const bool plain = access.op == Op::kLoad || access.op == Op::kStore;
-  const bool may_see_fields =
-      !fields_.empty() && (access.a == fields_[0].object || lanes_.GetProgram().aliased);
-  if (may_see_fields && (access.op != Op::kStore || lanes_.GetUniformity().IsUniform(access.operands[0])))
-    fields_.clear();
   llvm::SmallVector<Value*, 3> operands;
   if (lanes_.Count() == 1 || (plain && !is_private && lanes_.GetUniformity().IsUniform(access.operands[0]))) {
     operands.push_back(ScalarAddress(access));
@@ -276,12 +281,12 @@ Value* Memory::Emit(const ir::Instruction& access) {
   llvm::Type* element = lanes_.ScalarType(ir::AccessType(lanes_.Kernel(), access));
   if (access.op == Op::kLoad) return LoadLanes(lanes_, element, addresses);
   if (access.op == Op::kStore) {
-    Value* values = lanes_.Vector(access.operands[1]);
-    StoreLanes(lanes_, values, addresses);
-    if (is_private) return nullptr;
-    if (NoteField(access, addresses, values)) JoinFields();
+    StoreLanes(lanes_, lanes_.Vector(access.operands[1]), addresses);
     return nullptr;
   }
+  if (access.op == Op::kAtomic && IsUnshared(access) && lanes_.AllActive() &&
+      lanes_.Count() <= kMostLanesUnrolled)
+    return EmitUnsharedAtomic(access, addresses);
   operands.push_back(Pointers(lanes_, addresses));
   for (const ir::Reg reg : llvm::drop_begin(access.operands)) operands.push_back(lanes_.Vector(reg));
   return lanes_.ForEachActive(operands, element,

@@ -1,7 +1,9 @@
 #pragma once
 
+#include <unordered_map>
 #include <vector>
 
+#include "codegen/llvm/records.hpp"
 #include "codegen/llvm/vector_access.hpp"
 
 namespace pbricks::codegen {
@@ -23,22 +25,14 @@ class Memory {
   llvm::Value* EmitScalar(const ir::Instruction& access, llvm::ArrayRef<llvm::Value*> operands);
   llvm::Value* EmitSharedAdd(const ir::Instruction& atomic);
 
-  bool NoteField(const ir::Instruction& store, const Addresses& addresses, llvm::Value* values);
-  void JoinFields();
-
-  /// The latest stores, if they went to fields of consecutive structs.
-  struct Field {
-    std::int64_t object;
-    ir::Reg start;
-    std::int64_t offset;
-    llvm::Value* address;
-    llvm::Value* values;
-    llvm::Instruction* store;
-    llvm::Value* mask;
-  };
+  llvm::Value* EmitUnsharedAtomic(const ir::Instruction& atomic, const Addresses& addresses);
+  bool IsUnshared(const ir::Instruction& access) const;
+  Addresses RecordAddresses(const Record& record, const ir::Instruction& access);
+  llvm::Value* EmitField(const Record& record, const ir::Instruction& access);
 
   Lanes& lanes_;
-  std::vector<Field> fields_;
+  std::vector<Record> records_;
+  std::unordered_map<const ir::Instruction*, const Record*> record_of_;
   std::vector<llvm::Value*> bases_;
   /// By private object: the lanes' copies alternate in pieces of this many bytes, so that the same
   /// offset in all lanes is one vector.

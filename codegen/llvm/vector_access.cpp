@@ -13,11 +13,7 @@ using llvm::Value;
 constexpr llvm::Align kAnyAlignment;
 constexpr std::int64_t kPageBytes = 4096;
 
-int BytesOf(llvm::Type* type) { return static_cast<int>(type->getScalarSizeInBits() / 8); }
 bool HasMaskRegisters(const Lanes& lanes) { return lanes.GetProgram().target.vector_bytes == 64; }
-bool HasMaskedAccess(const Lanes& lanes, llvm::Type* type) {
-  return HasMaskRegisters(lanes) || (lanes.GetProgram().target.vector_bytes == 32 && BytesOf(type) >= 4);
-}
 
 /// How many elements apart the lanes are, if few enough that whole vectors beat a gather.
 int Interleaving(const Lanes& lanes, llvm::Type* type, const Addresses& addresses) {
@@ -48,11 +44,6 @@ void Prefetch(Lanes& lanes, llvm::Type* type, Value* base, std::uint64_t ahead =
                             {builder.CreatePtrAdd(base, builder.getInt64(ahead + offset)),
                              builder.getInt32(0), builder.getInt32(3), builder.getInt32(1)});
   }
-}
-
-Value* LoadMasked(Lanes& lanes, llvm::Type* type, Value* base, Value* mask) {
-  Prefetch(lanes, type, base);
-  return lanes.Builder().CreateMaskedLoad(type, base, kAnyAlignment, mask);
 }
 
 Value* LowBits(Lanes& lanes, Value* pointer, std::int64_t modulus) {
@@ -126,14 +117,8 @@ Value* Gather(Lanes& lanes, llvm::Type* element, const Addresses& addresses) {
   if (lanes.AllActive() || (HasMaskRegisters(lanes) && BytesOf(type) >= 4)) {
     return builder.CreateMaskedGather(type, pointers, kAnyAlignment, lanes.Mask());
   }
-  // LLVM would branch around each lane, so the idle ones repeat an active lane's load.
-  Addresses safe = addresses;
-  if (addresses.stride)
-    safe = {.base = addresses.base, .indices = lanes.Steps(builder.getInt64Ty(), *addresses.stride)};
-  Value* active = builder.CreateVectorSplat(lanes.Count(),
-                                            builder.CreateExtractElement(safe.indices, lanes.FirstActive()));
-  safe.indices = builder.CreateSelect(lanes.Mask(), safe.indices, active);
-  return builder.CreateMaskedGather(type, Pointers(lanes, safe), kAnyAlignment);
+  // LLVM would branch around each lane.
+  return builder.CreateMaskedGather(type, Pointers(lanes, WithoutIdleLanes(lanes, addresses)), kAnyAlignment);
 }
 
 void Scatter(Lanes& lanes, Value* values, const Addresses& addresses) {
@@ -167,13 +152,7 @@ void StoreStreamed(Lanes& lanes, Value* values, Value* base) {
 void StoreConsecutive(Lanes& lanes, Value* values, const Addresses& addresses) {
   llvm::IRBuilder<>& builder = lanes.Builder();
   llvm::Type* type = values->getType();
-  const auto whole = [&] {
-    if (addresses.streamed) {
-      StoreStreamed(lanes, values, addresses.base);
-    } else {
-      builder.CreateAlignedStore(values, addresses.base, kAnyAlignment);
-    }
-  };
+  const auto whole = [&] { StoreWhole(lanes, values, addresses); };
   const auto partial = [&] {
     if (HasMaskedAccess(lanes, type)) {
       StoreMasked(lanes, values, addresses.base, lanes.Mask());
@@ -201,6 +180,55 @@ void StoreInterleaved(Lanes& lanes, Value* values, Value* base, int factor) {
 }
 
 }  // namespace
+
+bool HasMaskedAccess(const Lanes& lanes, llvm::Type* type) {
+  return HasMaskRegisters(lanes) || (lanes.GetProgram().target.vector_bytes == 32 && BytesOf(type) >= 4);
+}
+
+Addresses WithoutIdleLanes(Lanes& lanes, const Addresses& addresses) {
+  llvm::IRBuilder<>& builder = lanes.Builder();
+  Addresses safe = addresses;
+  if (addresses.stride)
+    safe = {.base = addresses.base, .indices = lanes.Steps(builder.getInt64Ty(), *addresses.stride)};
+  Value* active = builder.CreateVectorSplat(lanes.Count(),
+                                            builder.CreateExtractElement(safe.indices, lanes.FirstActive()));
+  safe.indices = builder.CreateSelect(lanes.Mask(), safe.indices, active);
+  return safe;
+}
+
+Value* LoadMasked(Lanes& lanes, llvm::Type* type, Value* base, Value* mask) {
+  // A tile finds its data in the cache.
+  if (Volume(lanes.GetProgram().schedule.tile) == 1) Prefetch(lanes, type, base);
+  return lanes.Builder().CreateMaskedLoad(type, base, kAnyAlignment, mask);
+}
+
+// Storing a vector and loading its parts is quicker than extracting them. Volatile keeps it so.
+LaneValues TakeApart(Lanes& lanes, Value* vector) {
+  llvm::Type* element = vector->getType()->getScalarType();
+  Value* slot = lanes.NewSlot(vector->getType());
+  lanes.Builder().CreateStore(vector, slot, true);
+  return [&builder = lanes.Builder(), element, slot](int lane) {
+    return builder.CreateLoad(element, builder.CreateConstGEP1_64(element, slot, lane), true);
+  };
+}
+
+LaneValues LanePointers(Lanes& lanes, const Addresses& addresses) {
+  llvm::IRBuilder<>& builder = lanes.Builder();
+  if (addresses.stride && lanes.AllActive()) {
+    return [&builder, addresses](int lane) {
+      return builder.CreatePtrAdd(addresses.base, builder.getInt64(*addresses.stride * lane));
+    };
+  }
+  const Addresses safe = lanes.AllActive() ? addresses : WithoutIdleLanes(lanes, addresses);
+  return [&builder, safe, index = TakeApart(lanes, safe.indices)](int lane) {
+    return builder.CreateGEP(builder.getIntNTy(8 * safe.scale), safe.base, index(lane));
+  };
+}
+
+void StoreWhole(Lanes& lanes, Value* values, const Addresses& addresses) {
+  if (addresses.streamed) return StoreStreamed(lanes, values, addresses.base);
+  lanes.Builder().CreateAlignedStore(values, addresses.base, kAnyAlignment);
+}
 
 Value* Pointers(Lanes& lanes, const Addresses& addresses) {
   llvm::IRBuilder<>& builder = lanes.Builder();

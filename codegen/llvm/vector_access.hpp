@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <optional>
 
 #include "codegen/llvm/lanes.hpp"
@@ -26,7 +27,23 @@ void StoreLanes(Lanes& lanes, llvm::Value* values, const Addresses& addresses);
 /// A vector of each lane's pointer.
 llvm::Value* Pointers(Lanes& lanes, const Addresses& addresses);
 
-/// Stores the consecutive values that `mask` selects, which need not be one a lane.
+/// The same addresses by `indices`, where each idle lane has that of an active one.
+Addresses WithoutIdleLanes(Lanes& lanes, const Addresses& addresses);
+
+/// Emits a lane's scalar, wherever it is wanted.
+using LaneValues = std::function<llvm::Value*(int lane)>;
+LaneValues TakeApart(Lanes& lanes, llvm::Value* vector);
+/// An idle lane gets the pointer of an active one.
+LaneValues LanePointers(Lanes& lanes, const Addresses& addresses);
+
+/// These move consecutive values, which need not be one a lane: all, or those that `mask` selects.
+void StoreWhole(Lanes& lanes, llvm::Value* values, const Addresses& addresses);
 void StoreMasked(Lanes& lanes, llvm::Value* values, llvm::Value* base, llvm::Value* mask);
+llvm::Value* LoadMasked(Lanes& lanes, llvm::Type* type, llvm::Value* base, llvm::Value* mask);
+
+/// True if the processor can leave out single values of this type.
+bool HasMaskedAccess(const Lanes& lanes, llvm::Type* type);
+
+inline int BytesOf(llvm::Type* type) { return static_cast<int>(type->getScalarSizeInBits() / 8); }
 
 }  // namespace pbricks::codegen

@@ -1,3 +1,6 @@
+// A team's block is walked in vectors along x. Most run the interior version, which has no masks, no clamps
+// at the edge and none of the checks that the team's guard has answered. The others run the general version
+// under a mask: those at the edges, the rows that fill no tile, and all of a block whose guard has failed.
 #include <algorithm>
 
 #include "codegen/lower/interface.hpp"
@@ -23,16 +26,18 @@ class CpuWalk {
         versions_(versions) {}
 
   void Emit() {
-    const int anchor = program_.schedule.anchor;
     FindBlock();
-    b_.For(begin_[2], end_[2], b_.I64(1), [&](Reg z) {
-      if (program_.schedule.tile[1] > 1) {
-        ForEachVector(begin_[0], [&](Reg x) { EmitColumn(x, z); });
+    const int other = 3 - along_;
+    b_.For(begin_[other], end_[other], b_.I64(1), [&](Reg level) {
+      Position start = begin_;
+      start[other] = level;
+      if (tile_ > 1 && program_.schedule.block[0] != 0) {
+        ForEachVector(start, [&](const Position& top) { EmitColumn(top); });
         return;
       }
-      b_.For(begin_[1], end_[1], b_.I64(1), [&](Reg y) {
-        ForEachVector(anchor >= 0 ? AlignedStart(anchor, y, z) : begin_[0],
-                      [&](Reg x) { EmitVector(x, y, z); });
+      ForEachOn(along_, start, end_[along_], tile_, [&](Position row) {
+        if (program_.schedule.anchor >= 0) row[0] = AlignedStart(row);
+        ForEachVector(row, [&](const Position& at) { EmitVector(at); });
       });
     });
   }
@@ -57,24 +62,39 @@ class CpuWalk {
       low_ = b_.With(Op::kSMax, low_, halo_.low[0]);
       high_ = b_.Binary(Op::kSMin, high_, b_.With(Op::kSub, elements_.Length(b_, 0), halo_.high[0]));
     }
+    const auto last = [&](Reg end) { return b_.With(Op::kAdd, end, -1); };
+    guard_passes_ =
+        versions_.guard.Emit(b_, {low_, begin_[1], begin_[2]}, {last(high_), last(end_[1]), last(end_[2])});
+    high_ = b_.Select(guard_passes_, high_, low_);
     worker_ = b_.Emit(Op::kWorker, Type::kI32);
     lane_ = b_.ToWord(worker_);
   }
 
-  /// The last x at or before the block's start whose slot begins a cache line.
-  Reg AlignedStart(int parameter, Reg y, Reg z) {
+  /// The last x at or before `start` whose slot in the anchor begins a cache line.
+  Reg AlignedStart(const Position& start) {
+    const int parameter = program_.schedule.anchor;
     const std::int64_t size = program_.kernel.parameters[parameter].element_size;
     const int buffer = BufferObject(program_, Argument::Kind::kStream, parameter);
     const Reg address = b_.Emit(Op::kArgument, Type::kI64, {}, program_.kernel.objects[buffer].parameter);
-    const Reg slot = b_.Add(b_.With(Op::kUDiv, address, size), elements_.FlatIndex(b_, {begin_[0], y, z}));
-    return b_.Sub(begin_[0],
+    const Reg slot = b_.Add(b_.With(Op::kUDiv, address, size), elements_.FlatIndex(b_, start));
+    return b_.Sub(start[0],
                   b_.With(Op::kAnd, slot, std::min<std::int64_t>(kCacheLine / size, program_.workers) - 1));
   }
 
-  void ForEachVector(Reg first, const std::function<void(Reg)>& body) {
-    b_.For(first, end_[0], b_.I64(program_.workers), body);
+  using Body = std::function<void(const Position&)>;
+
+  void ForEachOn(int axis, Position at, Reg end, std::int64_t step, const Body& body) {
+    b_.For(at[axis], end, b_.I64(step), [&](Reg coordinate) {
+      at[axis] = coordinate;
+      body(at);
+    });
   }
 
+  void ForEachVector(const Position& start, const Body& body) {
+    ForEachOn(0, start, end_[0], program_.workers, body);
+  }
+
+  /// True if the interior version may run on the vector that starts at x.
   Reg IsWhole(Reg x) {
     return b_.And(b_.Binary(Op::kSLe, low_, x),
                   b_.Binary(Op::kSLe, b_.With(Op::kAdd, x, program_.workers), high_));
@@ -86,35 +106,52 @@ class CpuWalk {
     return b_.Binary(Op::kSLt, worker_, b_.Resize(count, Type::kI32, true));
   }
 
-  void EmitMasked(Reg x, Reg y, Reg z) {
-    b_.When(b_.And(b_.Not(Below(x, begin_[0])), Below(x, end_[0])),
-            [&] { elements_.Place(b_, versions_.general, {b_.Add(x, lane_), y, z}); });
+  void Place(const ir::Region& version, const Position& at) {
+    elements_.Place(b_, version, {b_.Add(at[0], lane_), at[1], at[2]});
   }
 
-  void EmitVector(Reg x, Reg y, Reg z) {
-    if (program_.workers == 1 && halo_ == Halo{}) {
-      elements_.Place(b_, versions_.general, {x, y, z});
-    } else if (program_.schedule.masked) {
-      EmitMasked(x, y, z);
-    } else {
-      const ir::Region& interior = halo_ == Halo{} ? versions_.general : versions_.interior;
+  void InBlockOnly(Reg x, const std::function<void()>& body) {
+    if (program_.workers == 1) return body();
+    b_.When(b_.And(b_.Not(Below(x, begin_[0])), Below(x, end_[0])), body);
+  }
+
+  void EmitMasked(const Position& at) {
+    InBlockOnly(at[0], [&] { Place(versions_.general, at); });
+  }
+
+  void EmitVector(const Position& at) {
+    const bool has_interior = HasOwnInterior(program_.schedule);
+    if (!has_interior && (program_.schedule.masked || program_.workers == 1)) return EmitMasked(at);
+    if (tile_ == 1) {
       b_.Either(
-          IsWhole(x), [&] { elements_.Place(b_, interior, {b_.Add(x, lane_), y, z}); },
-          [&] { EmitMasked(x, y, z); });
+          IsWhole(at[0]), [&] { Place(has_interior ? versions_.interior : versions_.general, at); },
+          [&] { EmitMasked(at); });
+      return;
     }
+    const Reg tile_end = b_.With(Op::kAdd, at[along_], tile_);
+    b_.Either(
+        b_.And(IsWhole(at[0]), b_.Binary(Op::kSLe, tile_end, end_[along_])),
+        [&] { Place(versions_.interior, at); },
+        [&] {
+          ForEachOn(along_, at, b_.Binary(Op::kSMin, tile_end, end_[along_]), 1,
+                    [&](const Position& one) { EmitMasked(one); });
+        });
   }
 
-  /// Goes down the block one vector wide, so that what the rows share stays in the cache.
-  void EmitColumn(Reg x, Reg z) {
-    const ir::Triple& tile = program_.schedule.tile;
-    const Reg tiles =
-        b_.Select(IsWhole(x), b_.With(Op::kSDiv, b_.Sub(end_[1], begin_[1]), tile[1]), b_.I64(0));
-    const Reg rest = b_.Add(begin_[1], b_.With(Op::kMul, tiles, tile[1]));
-    b_.When(b_.With(Op::kNe, tiles, 0),
-            [&] { elements_.Place(b_, versions_.filling, {b_.Add(x, lane_), begin_[1], z}); });
-    b_.For(begin_[1], rest, b_.I64(tile[1]),
-           [&](Reg y) { elements_.Place(b_, versions_.interior, {b_.Add(x, lane_), y, z}); });
-    b_.For(rest, end_[1], b_.I64(1), [&](Reg y) { EmitMasked(x, y, z); });
+  /// Goes down the block one vector wide, so that what the tiles share stays in the cache.
+  void EmitColumn(Position at) {
+    const bool is_masked = program_.schedule.masked && halo_ == Halo{};
+    const Reg length =
+        b_.Select(is_masked ? guard_passes_ : IsWhole(at[0]), b_.Sub(end_[along_], at[along_]), b_.I64(0));
+    const Reg tiled = b_.With(Op::kMul, b_.With(Op::kSDiv, length, tile_), tile_);
+    const Reg rest = b_.Add(at[along_], tiled);
+    const auto tiles = [&] {
+      Place(versions_.filling, at);
+      ForEachOn(along_, at, rest, tile_, [&](const Position& first) { Place(versions_.interior, first); });
+    };
+    b_.When(b_.With(Op::kNe, tiled, 0), [&] { is_masked ? InBlockOnly(at[0], tiles) : tiles(); });
+    at[along_] = rest;
+    ForEachOn(along_, at, end_[along_], 1, [&](const Position& one) { EmitMasked(one); });
   }
 
   Program& program_;
@@ -122,6 +159,9 @@ class CpuWalk {
   ir::Builder& b_;
   Halo halo_;
   const Versions& versions_;
+  const int along_ = program_.schedule.tile[2] > 1 ? 2 : 1;  ///< The axis of the tile.
+  const std::int64_t tile_ = program_.schedule.tile[along_];
+  Reg guard_passes_ = ir::kNoReg;
   Position begin_{};
   Position end_{};
   Reg low_ = ir::kNoReg;  ///< The block's part of the interior, on x.

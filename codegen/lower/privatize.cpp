@@ -21,8 +21,7 @@ using ir::Type;
 
 /// Each takes a register.
 constexpr std::size_t kMostFixedSlots = 8;
-/// A table should fit the second-level cache, or leave room on a compute unit for several teams.
-constexpr std::int64_t kMostTableBytesOnCpu = 1 << 20;
+/// A table should leave room on a compute unit for several teams.
 constexpr std::int64_t kMostTableBytesOnGpu = 32 << 10;
 /// For what is added to a team's memory later: the totals of reductions, a flag for faults.
 constexpr std::int64_t kSpareGroupBytes = 9 << 10;
@@ -42,7 +41,8 @@ std::optional<std::set<std::int64_t>> FindFixedOffsets(const ir::Kernel& kernel,
 }
 
 std::int64_t FreeTeamBytes(const ir::Kernel& kernel, const Target& target) {
-  if (target.isa == Isa::kCpu) return kMostTableBytesOnCpu;
+  // A CPU gets its copies from the runtime, one a thread.
+  if (target.isa == Isa::kCpu) return 0;
   std::int64_t bytes = target.group_memory - kSpareGroupBytes;
   for (const ir::Object& object : kernel.objects) {
     if (object.kind == ir::ObjectKind::kGroup) bytes -= object.size + 16;
@@ -54,10 +54,9 @@ std::int64_t FreeTeamBytes(const ir::Kernel& kernel, const Target& target) {
 bool IsWorthCopying(std::int64_t slots, const ir::Kernel& kernel, const Target& target,
                     const ir::Facts& facts) {
   const ir::Extents* domain = ir::FindShape(kernel, facts, ir::kDomain);
-  const bool is_cpu = target.isa == Isa::kCpu;
-  std::int64_t teams = is_cpu ? 16 : std::int64_t{2} * target.compute_units;
+  std::int64_t teams = std::int64_t{2} * target.compute_units;
   // Teams cannot be made fewer and longer if that would change the order of a sum.
-  if (ir::HasOrderedReduction(kernel)) teams *= is_cpu ? 16 : 4;
+  if (ir::HasOrderedReduction(kernel)) teams *= 4;
   const std::int64_t trips = ir::Uses(kernel.body, Op::kLoop) ? kTypicalTrips : 1;
   return domain != nullptr && domain->Size() >= 4 * teams * slots / trips;
 }
@@ -159,8 +158,6 @@ void PrivateAtomics::Adjust(Traits& traits, const ir::Kernel& kernel) const {
   });
   if (others || streams_.empty()) return;
   traits.has_atomics = false;
-  traits.updates_tables =
-      std::ranges::any_of(streams_, [](const Stream& stream) { return stream.table_bytes > 0; });
   traits.tileable_with_retry =
       ir::IsRepeatable(kernel) && ir::CanTile(kernel, true) && ir::ReducesOncePerElement(kernel);
 }

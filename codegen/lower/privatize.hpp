@@ -9,7 +9,7 @@
 namespace pbricks::codegen {
 
 /// Takes atomics off a stream that the kernel only ever updates with one operator, never looking at
-/// the result. A small table gets a copy in each team, and a few fixed slots a copy in each worker.
+/// the result. On a GPU a small table gets a copy in each team, and a few fixed slots a copy in each worker.
 /// When the team ends, what has changed in the copies goes to the stream.
 class PrivateAtomics {
  public:

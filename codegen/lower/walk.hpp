@@ -2,6 +2,7 @@
 #pragma once
 
 #include "codegen/lower/elements.hpp"
+#include "ir/passes/guards.hpp"
 
 namespace pbricks::codegen {
 
@@ -10,9 +11,16 @@ struct Versions {
   ir::Region general;   ///< For one element anywhere.
   ir::Region interior;  ///< For a tile inside the halo. It is not made where it would be the same.
   ir::Region filling;   ///< CPU: fills the copies that a column of tiles reads; see ir::StageColumns.
+  ir::Guard guard;      ///< CPU: must pass where the interior version runs.
 };
 
-/// Lanes lie along x. Whole vectors inside the halo run without masks or clamps, and the rest with.
+/// True if a CPU runs other code than the general version on whole vectors.
+inline bool HasOwnInterior(const Schedule& schedule) {
+  return Volume(schedule.tile) > 1 || ((schedule.halo != Halo{} || schedule.guarded) && !schedule.masked);
+}
+
+/// Lanes lie along x. Whole vectors inside the halo run without masks, clamps or guarded checks, and the rest
+/// with.
 void EmitCpuWalk(Program& program, Elements& elements, ir::Builder& builder, const Versions& versions);
 
 /// Each thread takes a tile. One that crosses the halo or the end of the task runs element by element.

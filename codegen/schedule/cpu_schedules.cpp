@@ -10,6 +10,11 @@ namespace {
 
 constexpr std::int64_t kLargestCopied = 1000;
 
+struct RegisterTile {
+  int vectors;
+  int rows;
+};
+
 /// How many vectors to keep in flight.
 int Vectors(const Target& target, const Traits& traits) {
   if (traits.instructions > 300 || traits.private_bytes > 64 || traits.gathers > 0 || traits.has_atomics)
@@ -35,83 +40,156 @@ bool CanAnchor(const Outline& outline, int parameter) {
          std::has_single_bit(size) && size <= 8 && !ir::HasOrderedReduction(outline.kernel);
 }
 
-/// Outputs too large to stay in the cache need not be read into it first.
-bool OutgrowsCache(const Outline& outline) {
+/// The size of the largest output whose stores could bypass the cache, and so need not read it first.
+std::int64_t StreamableBytes(const Outline& outline) {
   const ir::Extents* domain = ir::FindShape(outline.kernel, outline.request.facts, ir::kDomain);
-  return domain != nullptr &&
-         std::ranges::any_of(StreamableOutputs(outline.usage, outline.request), [&](int output) {
-           return domain->Size() * outline.kernel.parameters[output].element_size >=
-                  outline.target.cache_bytes;
-         });
+  std::int64_t most = 0;
+  if (domain == nullptr || outline.usage.has_loops) return most;
+  for (const int output : StreamableOutputs(outline.usage, outline.request))
+    most = std::max(most, domain->Size() * outline.kernel.parameters[output].element_size);
+  return most;
 }
 
-/// Adds what follows from the kernel's use of memory, whatever the lanes.
-Schedule WithMemoryChoices(Schedule schedule, const Outline& outline) {
-  const Traits& traits = outline.traits;
-  schedule.halo = outline.halo;
-  schedule.masked = NeedsOnlyMasks(outline.target, traits, outline.halo);
-  schedule.prefetching =
-      outline.shape_known && traits.reads_other_rows && !traits.has_loops &&
-      outline.box.Size() > outline.target.cache_bytes / 2 / std::max<std::int64_t>(traits.widest_size, 1);
-  if (outline.usage.has_loops || schedule.block[0] != 0) return schedule;
-  schedule.streamed = OutgrowsCache(outline);
-  for (int parameter = 0; parameter < std::ssize(outline.kernel.parameters) && schedule.anchor < 0;
-       ++parameter) {
-    if (outline.box.Length(0) >= 1024 && CanAnchor(outline, parameter)) schedule.anchor = parameter;
+class Proposer {
+ public:
+  explicit Proposer(const Outline& outline) : outline_(outline) {}
+
+  std::vector<Schedule> Run() && {
+    if (!OfferRegisterTiles()) OfferLanes();
+    // Whether the next kernel would find an output in the cache depends on the machine and on its other
+    // users.
+    const std::int64_t bytes = StreamableBytes(outline_);
+    Schedule other = schedules_.front();
+    other.streamed = !other.streamed;
+    if (other.block[0] == 0 && bytes > target_.cache_bytes / 8 && bytes / 8 <= target_.cache_bytes)
+      schedules_.insert(schedules_.begin() + 1, other);
+    return std::move(schedules_);
   }
-  return schedule;
-}
+
+ private:
+  void OfferLanes() {
+    const int vectors = Vectors(target_, traits_);
+    if (PrefersOneLane()) Offer(1);
+    Offer(FittingLanes(native_ * vectors));
+    if (traits_.instructions * 2 > kCodeBudget) return;
+    OfferStencilTile();
+    Offer(FittingLanes(native_ * (vectors == 2 ? 4 : 2)));
+    Offer(FittingLanes(native_));
+    // Where the processor's gathers are slower than its scalar loads, one lane wins.
+    if (traits_.gathers > 0 || traits_.has_atomics) Offer(1);
+  }
+
+  bool PrefersOneLane() const {
+    // A loop that does little but gather, with lanes idle as their trips run out, loses to scalar code.
+    if (traits_.divergent_loops && traits_.gathers * 14 > traits_.instructions) return true;
+    // Lanes update memory one at a time, which pays only if they have other work to share.
+    return traits_.has_atomics && traits_.instructions < 6 * (traits_.gathers + 1);
+  }
+
+  /// Wider vectors would idle in a short row, or leave cores without work.
+  int FittingLanes(int lanes) const {
+    const bool is_line = lengths_[1] == 1 && lengths_[2] == 1;
+    while (lanes > native_ && (lanes > lengths_[0] || (is_line && lanes * 32 > lengths_[0]))) lanes /= 2;
+    // A few long rows are better spread over the cores than over lanes.
+    while (is_line && cpu_.row_accesses > 0 && lanes > 2 && lanes * target_.compute_units > 2 * lengths_[0])
+      lanes /= 2;
+    return lanes;
+  }
+
+  /// Rows that run in lockstep load the neighbours that they share once.
+  void OfferStencilTile() {
+    constexpr std::int64_t kRows = 4;
+    if (!outline_.shape_known || !traits_.tileable || !traits_.reads_other_rows || traits_.has_loops ||
+        traits_.transposed_size > 0 || traits_.gathers > 0 || traits_.widest_size > 8 ||
+        lengths_[1] < 16 * kRows || traits_.instructions < 60 ||
+        traits_.instructions * kRows * 2 > kCodeBudget)
+      return;
+    Schedule& schedule = Offer(FittingLanes(traits_.narrowest_size == 1 ? 4 * native_ : 2 * native_));
+    schedule.tile[1] = kRows;
+    schedule.guarded = cpu_.has_guard;
+  }
+
+  /// Keeps a block of sums in registers, as a BLAS does. False if the kernel's loops share nothing.
+  bool OfferRegisterTiles() {
+    const int axis = cpu_.sharing_axis;
+    if (axis == 0 || !traits_.tileable || traits_.divergent_loops || ir::HasOrderedReduction(outline_.kernel))
+      return false;
+    std::vector<RegisterTile> tiles;
+    const int wide = target_.vector_bytes == 64 ? 4 : 2;
+    for (const RegisterTile tile :
+         {RegisterTile{wide, 6}, {wide, 4}, {wide / 2, 8}, {1, 8}, {1, 4}, {wide, 3}, {wide, 2}}) {
+      if (tile.rows <= lengths_[axis] && traits_.instructions * tile.vectors * tile.rows <= kCodeBudget)
+        tiles.push_back(tile);
+    }
+    std::ranges::sort(tiles, {}, [&](const RegisterTile& tile) { return Cost(tile); });
+    tiles.resize(std::min<std::size_t>(tiles.size(), 3));
+    for (const RegisterTile& tile : tiles) {
+      Schedule& schedule = Offer(native_ * tile.vectors);
+      schedule.tile[axis] = tile.rows;
+      schedule.block = {schedule.workers, 1, 1};
+      schedule.block[axis] = 512;
+      schedule.masked = lengths_[0] % schedule.workers != 0 || !outline_.shape_known;
+      schedule.guarded = cpu_.has_guard;
+    }
+    return !tiles.empty();
+  }
+
+  /// Of an element: its share of the loads, of the idle lanes, and of the rows that are left over.
+  double Cost(const RegisterTile& tile) const {
+    constexpr double kUntiled = 4;
+    const double tiled = 1 + static_cast<double>(tile.vectors + tile.rows) / (tile.vectors * tile.rows);
+    if (!outline_.shape_known) return tiled;
+    const std::int64_t lanes = native_ * tile.vectors, length = lengths_[cpu_.sharing_axis];
+    const std::int64_t padded = (lengths_[0] + lanes - 1) / lanes * lanes;
+    return static_cast<double>(padded) *
+           (tiled + kUntiled * static_cast<double>(length % tile.rows) / static_cast<double>(length));
+  }
+
+  /// Adds what follows from the kernel's use of memory, whatever the lanes.
+  Schedule& Offer(int lanes) {
+    Schedule& schedule = schedules_.emplace_back();
+    schedule.workers = target_.lanes > 0 ? target_.lanes : std::clamp(lanes, 1, 64);
+    schedule.halo = outline_.halo;
+    schedule.guarded = cpu_.has_guard && !traits_.divergent_loops && traits_.instructions <= kLargestCopied;
+    schedule.copying = cpu_.repeats_gathers && schedule.workers > 1;
+    // More lanes take shorter runs, which keeps the code's size.
+    if (cpu_.row_accesses > 0 && schedule.workers > 1)
+      schedule.run = target_.vector_bytes * native_ / std::max(schedule.workers, native_);
+    schedule.masked = !schedule.guarded && NeedsOnlyMasks(target_, traits_, outline_.halo);
+    schedule.prefetching =
+        outline_.shape_known && traits_.reads_other_rows && !traits_.has_loops &&
+        outline_.box.Size() > target_.cache_bytes / 2 / std::max<std::int64_t>(traits_.widest_size, 1);
+    if (traits_.transposed_size > 0) schedule.block = {64, 64, 1};
+    if (outline_.usage.has_loops || schedule.block[0] != 0) return schedule;
+    schedule.streamed = StreamableBytes(outline_) >= std::max<std::int64_t>(target_.cache_bytes, 1);
+    for (int parameter = 0; parameter < std::ssize(outline_.kernel.parameters) && schedule.anchor < 0;
+         ++parameter) {
+      if (lengths_[0] >= 1024 && CanAnchor(outline_, parameter)) schedule.anchor = parameter;
+    }
+    return schedule;
+  }
+
+  const Outline& outline_;
+  const Target& target_ = outline_.target;
+  const Traits& traits_ = outline_.traits;
+  const CpuTraits& cpu_ = outline_.cpu;
+  const ir::Triple& lengths_ = outline_.box.end;
+  const int native_ = target_.vector_bytes / (traits_.mostly_double ? 8 : 4);
+  std::vector<Schedule> schedules_;
+};
 
 }  // namespace
 
-std::vector<Schedule> CpuSchedules(const Outline& outline) {
-  const Target& target = outline.target;
-  const Traits& traits = outline.traits;
-  const ir::Triple& lengths = outline.box.end;
-  const int native = target.vector_bytes / (traits.mostly_double ? 8 : 4);
-  std::vector<Schedule> schedules;
-  const auto offer = [&](int lanes, std::int64_t rows = 1) {
-    // Wider vectors would idle in a short row, or leave cores without work.
-    while (lanes > native &&
-           (lanes > lengths[0] || (lengths[1] == 1 && lengths[2] == 1 && lanes * 32 > lengths[0])))
-      lanes /= 2;
-    Schedule schedule{.workers = target.lanes > 0 ? target.lanes : std::clamp(lanes, 1, 64),
-                      .tile = {1, rows, 1}};
-    if (rows > 1) {
-      schedule.block = {schedule.workers, 512, 1};
-    } else if (traits.transposed_size > 0) {
-      schedule.block = {64, 64, 1};
-    }
-    schedules.push_back(WithMemoryChoices(schedule, outline));
-  };
-  const int vectors = Vectors(target, traits);
-  const bool register_tile = outline.shape_known && traits.tileable && traits.rows_share_loads &&
-                             !traits.divergent_loops && lengths[1] >= 12 &&
-                             traits.instructions * 24 <= kCodeBudget;
-  if (register_tile) {
-    const int wide = target.vector_bytes == 64 ? 4 : 2;
-    offer(native * wide, 6);
-    offer(native * wide, 4);
-    offer(native * wide / 2, 8);
-    return schedules;
-  }
-  // A loop that does little but gather, with lanes idle as their trips run out, loses to scalar code.
-  if (traits.divergent_loops && traits.gathers * 14 > traits.instructions) offer(1);
-  // Lanes update a table one at a time, which pays only if they have other work to share.
-  if (traits.updates_tables && traits.instructions < 12) offer(1);
-  offer(native * vectors);
-  if (traits.instructions * 2 > kCodeBudget) return schedules;
-  offer(native * (vectors == 2 ? 4 : 2));
-  offer(native);
-  // Where the processor's gathers are slower than its scalar loads, one lane wins.
-  if (traits.gathers > 0 || traits.has_atomics) offer(1);
-  return schedules;
-}
+std::vector<Schedule> CpuSchedules(const Outline& outline) { return Proposer(outline).Run(); }
 
 void CheckCpuSchedule(const Schedule& schedule, const Outline& outline) {
   RequireOf(schedule, schedule.workers <= 64, "a CPU has at most 64 lanes");
-  RequireOf(schedule, schedule.tile[0] == 1 && schedule.tile[2] == 1, "a CPU's tiles extend along y only");
-  RequireOf(schedule, schedule.tile[1] == 1 || outline.traits.tileable, "the kernel cannot run in tiles");
+  RequireOf(schedule, schedule.tile[0] == 1 && std::min(schedule.tile[1], schedule.tile[2]) == 1,
+            "a CPU's tiles extend along y or z");
+  RequireOf(
+      schedule,
+      Volume(schedule.tile) == 1 || (outline.traits.tileable && (schedule.guarded || !outline.cpu.has_guard)),
+      "the kernel cannot run in tiles");
   RequireOf(schedule, schedule.halo == Halo{{schedule.halo.low[0]}, {schedule.halo.high[0]}},
             "a CPU's halo lies on x only");
   RequireOf(schedule, schedule.block[0] == 0 || std::ranges::min(schedule.block) > 0, "the block is empty");

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "codegen/program.hpp"
-#include "codegen/schedule/traits.hpp"
+#include "codegen/schedule/cpu_traits.hpp"
 #include "ir/analysis/usage.hpp"
 
 namespace pbricks::codegen {
@@ -21,6 +21,7 @@ struct Outline {
   bool shape_known = false;
   Halo halo;
   Traits traits;  ///< Of the elements inside the halo.
+  CpuTraits cpu;
 };
 
 /// Whether to walk the domain as one row.

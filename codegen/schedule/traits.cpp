@@ -23,16 +23,12 @@ void KeepInterior(ir::Kernel& kernel, const ir::Facts& facts, const ir::Box& box
   ir::FoldByRanges(kernel, facts, TileStarts(box, halo));
 }
 
-ir::Uniformity Along(const ir::Kernel& kernel, int axis) {
-  return ir::FindUniformity(kernel, [axis](const ir::Instruction& source) -> ir::Stride {
-    return source.op == Op::kPosition && source.a == axis ? 1 : 0;
-  });
-}
-
 class TraitFinder {
  public:
   explicit TraitFinder(const ir::Kernel& kernel)
-      : kernel_(kernel), along_x_(Along(kernel, 0)), along_y_(Along(kernel, 1)) {}
+      : kernel_(kernel),
+        along_x_(ir::FindUniformityAlong(kernel, 0)),
+        along_y_(ir::FindUniformityAlong(kernel, 1)) {}
 
   Traits Run() && {
     Visit(kernel_.body, false);

@@ -14,7 +14,6 @@ struct Traits {
   bool has_loops = false;
   bool has_math = false;
   bool has_atomics = false;
-  bool updates_tables = false;  ///< Of the team's own, in place of atomics.
   bool mostly_double = false;
   /// Neighbouring elements may make different numbers of trips.
   bool divergent_loops = false;

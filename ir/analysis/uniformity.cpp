@@ -162,4 +162,10 @@ Uniformity FindUniformity(const Kernel& kernel, const std::function<Stride(const
   return UniformityFinder(kernel, source).Run();
 }
 
+Uniformity FindUniformityAlong(const Kernel& kernel, int axis) {
+  return FindUniformity(kernel, [axis](const Instruction& source) -> Stride {
+    return source.op == Op::kPosition && source.a == axis ? 1 : 0;
+  });
+}
+
 }  // namespace pbricks::ir

@@ -30,4 +30,7 @@ struct Uniformity {
 /// worker's number. It is asked about the instructions without operands, and about `neighbor`.
 Uniformity FindUniformity(const Kernel& kernel, const std::function<Stride(const Instruction&)>& source);
 
+/// Between elements that follow each other on an axis. The kernel must use `position` alone for its place.
+Uniformity FindUniformityAlong(const Kernel& kernel, int axis);
+
 }  // namespace pbricks::ir

@@ -8,6 +8,7 @@
 #include "runtime/graph/chunks.hpp"
 #include "runtime/graph/hazards.hpp"
 #include "runtime/graph/run_stage.hpp"
+#include "runtime/jit/kernel_cache.hpp"
 #include "runtime/job/footprints.hpp"
 #include "runtime/job/pieces.hpp"
 #include "runtime/schedule/scheduler.hpp"
@@ -28,11 +29,22 @@ void SizeLinks(Stage& stage) {
   }
 }
 
+/// A link starts as zeros, unless nobody could see them.
+std::shared_ptr<Storage> MakeLink(const Stage& producer, int parameter) {
+  const Job& job = producer.job;
+  const std::int64_t bytes = job.operands[parameter].bytes,
+                     alignment = job.operands[parameter].info->alignment;
+  const bool is_overwritten = job.IsLowered() && producer.box == job.Whole() &&
+                              job.kernel->GetUsage().parameters[parameter].always_written &&
+                              !job.kernel->GetUsage().parameters[parameter].loads;
+  return std::make_shared<Storage>(
+      is_overwritten ? HostBlock::Spare(bytes, alignment) : HostBlock(bytes, alignment), bytes, alignment);
+}
+
 void OpenLinks(Stage& stage, Links& links) {
   for (const Port& port : stage.ports) {
     Operand& operand = stage.job.operands[port.parameter];
-    if (port.is_output && operand.bytes > 0)
-      links[port.link] = std::make_shared<Storage>(operand.bytes, operand.info->alignment);
+    if (port.is_output && operand.bytes > 0) links[port.link] = MakeLink(stage, port.parameter);
     operand.storage = links[port.link];
   }
 }

@@ -18,19 +18,26 @@
 namespace pbricks::runtime {
 namespace {
 
+using Clock = std::chrono::steady_clock;
 using Work = std::function<void(std::int64_t, std::int64_t)>;
 
 /// Waking TBB's sleeping workers can take half a millisecond in a virtual machine, so they wait this
 /// long for the next launch before they go back to TBB.
 constexpr std::chrono::microseconds kLinger{1000};
 
+/// Helping with another's stretch moves its data to the helper's cache, and back at the next launch. That
+/// costs more than it gains if stretches are even and shorter than this ("cg", "jacobi-small").
+constexpr std::chrono::microseconds kShortStretch{50};
+/// An owner that is awake may still start this late.
+constexpr std::chrono::microseconds kLateness{3};
+
 /// Polls `done`, leaving the core to any other thread that wants it. False if it took too long.
 template <class Done>
 bool Await(const Done& done) {
-  const auto deadline = std::chrono::steady_clock::now() + kLinger;
+  const auto deadline = Clock::now() + kLinger;
   for (int polls = 1; !done(); ++polls) {
     if (polls % 1024 != 0) continue;
-    if (std::chrono::steady_clock::now() > deadline) return false;
+    if (Clock::now() > deadline) return false;
     std::this_thread::yield();
   }
   return true;
@@ -55,10 +62,12 @@ class Crew {
     }
     work_ = &work;
     shares_ = is_even ? 4 : 16;
+    stays_home_ = is_even && count >= size;
+    untaken_.store(std::min(size, count), std::memory_order_relaxed);
     gate_ += kOpen;
     ++launches_;
     Recruit(std::min(size, count) - 1);
-    Serve(0);
+    Lead();
     gate_ -= kOpen;
     if (!Await([this] { return gate_ == 0; })) {
       for (int inside = gate_; inside != 0; inside = gate_) gate_.wait(inside);
@@ -93,20 +102,44 @@ class Crew {
   void Help() {
     for (std::uint64_t seen = 0; Await([&] { return launches_ != seen; });) {
       seen = launches_;
-      if (++gate_ > kOpen) Serve(tbb::this_task_arena::current_thread_index());
+      if (++gate_ > kOpen) Follow(tbb::this_task_arena::current_thread_index());
       if (--gate_ == 0) gate_.notify_one();
     }
     --helpers_;
   }
 
-  void Serve(std::size_t first) {
+  /// In a short launch, the caller takes over the others' stretches only when they are well behind.
+  void Lead() {
+    const Clock::duration own = ServeOwn(0);
+    if (stays_home_ && own < kShortStretch) {
+      const auto deadline = Clock::now() + own + kLateness;
+      while (untaken_ > 0 && Clock::now() < deadline) {
+      }
+    }
+    if (untaken_ > 0) Serve(1, stretches_.size() - 1);
+  }
+
+  void Follow(std::size_t own) {
+    const bool is_short = ServeOwn(own) < kShortStretch;
+    if (!stays_home_ || !is_short) Serve(own + 1, stretches_.size() - 1);
+  }
+
+  Clock::duration ServeOwn(std::size_t own) {
+    const auto begin = Clock::now();
+    Serve(own, 1);
+    return Clock::now() - begin;
+  }
+
+  void Serve(std::size_t first, std::size_t count) {
     try {
-      for (std::size_t i = 0; i < stretches_.size(); ++i) {
+      for (std::size_t i = 0; i < count; ++i) {
         Stretch& stretch = stretches_[(first + i) % stretches_.size()];
         for (std::int64_t left = 0; !failed_ && (left = stretch.end - stretch.next) > 0;) {
           const std::int64_t length = std::max<std::int64_t>(left / shares_, 1);
           const std::int64_t begin = stretch.next.fetch_add(length);
-          if (begin < stretch.end) (*work_)(begin, std::min(begin + length, stretch.end));
+          if (begin >= stretch.end) break;
+          if (begin + length >= stretch.end) --untaken_;
+          (*work_)(begin, std::min(begin + length, stretch.end));
         }
       }
     } catch (...) {
@@ -118,15 +151,23 @@ class Crew {
   std::vector<Stretch> stretches_;
   const Work* work_ = nullptr;
   std::int64_t shares_ = 1;
+  bool stays_home_ = false;
   std::exception_ptr error_;
   std::atomic<bool> failed_ = false;
   std::atomic<bool> taken_ = false;
   std::atomic<int> helpers_ = 0;
   alignas(64) std::atomic<int> gate_ = 0;  ///< kOpen while work may be taken, plus the helpers inside.
+  alignas(64) std::atomic<std::int64_t> untaken_ = 0;  ///< The stretches that have work left to take.
   alignas(64) std::atomic<std::uint64_t> launches_ = 0;
 };
 
 }  // namespace
+
+int ThreadsFor(std::int64_t count) {
+  return count == 1
+             ? 1
+             : static_cast<int>(std::min<std::int64_t>(count, tbb::this_task_arena::max_concurrency()));
+}
 
 void OnAllCores(std::int64_t count, bool is_even, const Work& work) {
   if (count == 1) return work(0, 1);

@@ -10,4 +10,7 @@ namespace pbricks::runtime {
 void OnAllCores(std::int64_t count, bool is_even,
                 const std::function<void(std::int64_t, std::int64_t)>& work);
 
+/// The most threads that OnAllCores would use for `count`.
+int ThreadsFor(std::int64_t count);
+
 }  // namespace pbricks::runtime

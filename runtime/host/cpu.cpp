@@ -5,7 +5,9 @@
 #include <cstring>
 #include <utility>
 
+#include "runtime/host/claim.hpp"
 #include "runtime/host/cores.hpp"
+#include "runtime/host/thread_tables.hpp"
 #include "runtime/jit/kernel_cache.hpp"
 #include "runtime/job/arguments.hpp"
 #include "runtime/support/floating_point.hpp"
@@ -36,23 +38,46 @@ void LeaveNoUses(const codegen::Program& program, std::byte* record) {
   }
 }
 
+std::int64_t ElementsOf(const codegen::Program& program, const codegen::Dispatch& dispatch) {
+  std::int64_t elements = program.workload.group.Size();
+  for (int axis = 0; axis < 3; ++axis)
+    elements *=
+        dispatch.words[codegen::Dispatch::kEnd + axis] - dispatch.words[codegen::Dispatch::kBegin + axis];
+  return elements;
+}
+
 }  // namespace
 
-CpuRunner::CpuRunner(const Job& job, const Code& code, std::span<std::byte* const> memory)
-    : job_(job), code_(code), memory_(memory), tables_(GatherTables(job, code.program)) {}
+CpuRunner::CpuRunner(const Job& job, const Code& code, std::span<std::byte* const> memory, bool is_alone)
+    : job_(job),
+      code_(code),
+      memory_(memory),
+      is_alone_(is_alone),
+      tables_(GatherTables(job, code.program)) {}
 
 void CpuRunner::Run(const ir::Box& box, Outcome& outcome) const {
+  std::optional<Claim> claim;
+  if (is_alone_ && !code_.program.hints.unshared.empty()) claim.emplace(job_);
   const codegen::Dispatches dispatches = codegen::PlanDispatches(code_.program, job_.domain, box);
   for (const codegen::Dispatch& dispatch : dispatches) {
     if (!outcome.HasFault()) RunDispatch(dispatch, outcome);
   }
 }
 
-void CpuRunner::RunDispatch(const codegen::Dispatch& dispatch, Outcome& outcome) const {
+void CpuRunner::RunDispatch(codegen::Dispatch dispatch, Outcome& outcome) const {
   const codegen::Program& program = code_.program;
+  const int threads = ThreadsFor(dispatch.TeamCount());
+  std::vector<codegen::Tally> copied;
+  if (is_alone_ && threads > 1)
+    copied = ThreadTables::Choose(job_, program, ElementsOf(program, dispatch), threads);
+  std::int64_t& unshared = dispatch.words[codegen::Dispatch::kUnshared];
+  unshared = is_alone_ && threads == 1 ? -1 : 0;
+  for (const codegen::Tally& tally : copied) unshared |= codegen::Dispatch::BitOf(tally.parameter);
+
   codegen::Status status;
   const HostBlock partials(program.partial_bytes * dispatch.TeamCount());
-  const HostBlock prints(code_.has_prints ? codegen::kPrintWords * 8 : 0);
+  const HostBlock prints = HostBlock::Spare(code_.has_prints ? codegen::kPrintWords * 8 : 0);
+  if (code_.has_prints) std::memset(prints.Data(), 0, 8);
   const auto value_of = [&](const codegen::Argument& argument) -> std::uint64_t {
     using enum codegen::Argument::Kind;
     switch (argument.kind) {
@@ -68,10 +93,18 @@ void CpuRunner::RunDispatch(const codegen::Dispatch& dispatch, Outcome& outcome)
   arguments.reserve(program.arguments.size());
   for (const codegen::Argument& argument : program.arguments) arguments.push_back(value_of(argument));
 
+  std::optional<ThreadTables> tables;
+  if (!copied.empty()) tables.emplace(job_, program, std::move(copied), arguments);
   const auto run = [&](std::int64_t begin, std::int64_t end) {
-    RunTeams(dispatch, {arguments.data(), &status, partials.Data()}, begin, end);
+    RunTeams(dispatch, {tables ? tables->Arguments() : arguments.data(), &status, partials.Data()}, begin,
+             end);
   };
-  OnAllCores(dispatch.TeamCount(), !job_.kernel->GetUsage().has_loops, std::cref(run));
+  if (threads == 1) {
+    run(0, dispatch.TeamCount());
+  } else {
+    OnAllCores(dispatch.TeamCount(), !program.workload.uneven, std::cref(run));
+  }
+  if (tables) tables->Merge(memory_);
 
   outcome.AddStatus(job_, status, dispatch);
   outcome.AddPartials(job_, program, partials.Data(), dispatch.TeamCount());
@@ -82,7 +115,7 @@ void CpuRunner::RunTeams(const codegen::Dispatch& dispatch, const Frame& frame, 
                          std::int64_t end) const {
   alignas(64) std::array<std::byte, 16 << 10> on_stack;
   const std::int64_t bytes = code_.program.scratch_bytes;
-  const HostBlock on_heap(bytes > std::int64_t{sizeof on_stack} ? bytes : 0);
+  const HostBlock on_heap = HostBlock::Spare(bytes > std::int64_t{sizeof on_stack} ? bytes : 0);
   void* scratch = on_heap.Data() != nullptr ? on_heap.Data() : on_stack.data();
   const DefaultFloatingPoint environment;
   const auto width = static_cast<std::int32_t>(dispatch.teams[0]);

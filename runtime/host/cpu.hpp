@@ -10,8 +10,9 @@ namespace pbricks::runtime {
 /// Runs JIT code on the host's cores.
 class CpuRunner {
  public:
-  /// `memory` has byte 0 of each operand's whole shape.
-  CpuRunner(const Job& job, const Code& code, std::span<std::byte* const> memory);
+  /// `memory` has byte 0 of each operand's whole shape. If `is_alone`, no other runner has the job while
+  /// this runs, so its atomics may do without locks.
+  CpuRunner(const Job& job, const Code& code, std::span<std::byte* const> memory, bool is_alone = false);
 
   void Run(const ir::Box& box, Outcome& outcome) const;
 
@@ -23,13 +24,14 @@ class CpuRunner {
     std::byte* partials;
   };
 
-  void RunDispatch(const codegen::Dispatch& dispatch, Outcome& outcome) const;
+  void RunDispatch(codegen::Dispatch dispatch, Outcome& outcome) const;
   void RunTeams(const codegen::Dispatch& dispatch, const Frame& frame, std::int64_t begin,
                 std::int64_t end) const;
 
   const Job& job_;
   const Code& code_;
   std::span<std::byte* const> memory_;
+  bool is_alone_;
   HostBlock tables_;
 };
 

@@ -5,9 +5,12 @@
 #include <algorithm>
 #include <cstdlib>
 #include <cstring>
+#include <mutex>
 #include <string>
+#include <vector>
 
 #include "pbricks/errors.hpp"
+#include "runtime/support/process.hpp"
 #include "runtime/support/workers.hpp"
 
 namespace pbricks::runtime {
@@ -15,6 +18,68 @@ namespace {
 
 constexpr std::int64_t kMappedBytes = 4 << 20;
 constexpr std::int64_t kBytesPerThread = 32 << 20;
+
+/// Below this the heap reuses its memory by itself.
+constexpr std::int64_t kSmallestSpare = 64 << 10;
+constexpr std::size_t kMostSpareBytes = 256 << 20;
+
+/// Mappings that wait to be used again, the oldest first.
+class Spares {
+ public:
+  struct Mapping {
+    void* pages;
+    std::size_t size;
+  };
+
+  static Spares& Get() {
+    static auto* const spares = new Spares;
+    return *spares;
+  }
+
+  /// One that is not much larger than `size`, or one without pages.
+  Mapping Take(std::size_t size) {
+    const std::unique_lock lock = Lock();
+    for (std::size_t i = lock ? kept_.size() : 0; i-- > 0;) {
+      const Mapping mapping = kept_[i];
+      if (mapping.size < size || mapping.size > 2 * size) continue;
+      kept_.erase(kept_.begin() + static_cast<std::ptrdiff_t>(i));
+      bytes_ -= mapping.size;
+      return mapping;
+    }
+    return {};
+  }
+
+  void Keep(Mapping mapping) {
+    const std::unique_lock lock = Lock();
+    if (!lock || mapping.size > kMostSpareBytes) return void(munmap(mapping.pages, mapping.size));
+    for (bytes_ += mapping.size; bytes_ > kMostSpareBytes || kept_.size() == kept_.capacity();
+         kept_.erase(kept_.begin())) {
+      munmap(kept_.front().pages, kept_.front().size);
+      bytes_ -= kept_.front().size;
+    }
+    kept_.push_back(mapping);
+  }
+
+ private:
+  Spares() { kept_.reserve(1024); }
+
+  /// After a fork the lock may be held for good, so the child does without spares.
+  std::unique_lock<std::mutex> Lock() {
+    return InForkedChild() ? std::unique_lock<std::mutex>() : std::unique_lock(mutex_);
+  }
+
+  std::mutex mutex_;
+  std::vector<Mapping> kept_;
+  std::size_t bytes_ = 0;
+};
+
+/// Null if there is no memory.
+void* MapPages(std::size_t size) {
+  void* pages = mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (pages == MAP_FAILED) return nullptr;
+  madvise(pages, size, MADV_HUGEPAGE);
+  return pages;
+}
 
 /// Calls `work` with the begin and end of stretches, which are multiples of `unit`.
 template <class Work>
@@ -33,10 +98,8 @@ HostBlock::HostBlock(std::int64_t bytes, std::int64_t alignment) {
   std::size_t size = static_cast<std::size_t>(bytes) + boundary;
   if (bytes < kMappedBytes) {
     memory_.reset(std::calloc(size, 1));
-  } else if (void* pages = mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-             pages != MAP_FAILED) {
-    memory_ = {pages, Free{size}};
-    madvise(pages, size, MADV_HUGEPAGE);
+  } else {
+    memory_ = {MapPages(size), Free{size, false}};
   }
   void* start = memory_.get();
   if (start == nullptr) {
@@ -45,8 +108,22 @@ HostBlock::HostBlock(std::int64_t bytes, std::int64_t alignment) {
   data_ = static_cast<std::byte*>(std::align(boundary, bytes, start, size));
 }
 
+HostBlock HostBlock::Spare(std::int64_t bytes, std::int64_t alignment) {
+  constexpr std::int64_t kPageBytes = 4096;
+  if (bytes < kSmallestSpare || alignment > kPageBytes) return HostBlock(bytes, alignment);
+  Spares::Mapping mapping = Spares::Get().Take(bytes);
+  if (mapping.pages == nullptr) mapping = {MapPages(bytes), static_cast<std::size_t>(bytes)};
+  if (mapping.pages == nullptr) return HostBlock(bytes, alignment);
+  HostBlock block;
+  block.memory_ = {mapping.pages, Free{mapping.size, true}};
+  block.data_ = static_cast<std::byte*>(mapping.pages);
+  return block;
+}
+
 void HostBlock::Free::operator()(void* memory) const {
-  if (mapped > 0) {
+  if (is_spare) {
+    Spares::Get().Keep({memory, mapped});
+  } else if (mapped > 0) {
     munmap(memory, mapped);
   } else {
     std::free(memory);

@@ -13,16 +13,21 @@ class HostBlock {
   /// Throws a ProviderError when memory has run out.
   explicit HostBlock(std::int64_t bytes, std::int64_t alignment = 1);
 
+  /// A block that may hold anything. A large one is kept for the next such request when it is freed, which
+  /// saves the page faults and the zeros.
+  static HostBlock Spare(std::int64_t bytes, std::int64_t alignment = 1);
+
   /// Null for no bytes.
   std::byte* Data() const { return data_; }
 
  private:
   struct Free {
     std::size_t mapped;  ///< Zero for memory from the heap.
+    bool is_spare;
     void operator()(void* memory) const;
   };
 
-  std::unique_ptr<void, Free> memory_{nullptr, Free{0}};
+  std::unique_ptr<void, Free> memory_{nullptr, Free{0, false}};
   std::byte* data_ = nullptr;
 };
 

@@ -16,7 +16,10 @@ void Replica::Vacate() {
 }
 
 Storage::Storage(std::int64_t bytes, std::int64_t alignment)
-    : bytes_(bytes), alignment_(alignment), host_(bytes, alignment), all_zero_(true) {
+    : Storage(HostBlock(bytes, alignment), bytes, alignment) {}
+
+Storage::Storage(HostBlock spare, std::int64_t bytes, std::int64_t alignment)
+    : bytes_(bytes), alignment_(alignment), host_(std::move(spare)), all_zero_(true) {
   host_valid_.Add(All());
 }
 

@@ -54,6 +54,8 @@ class Storage : public std::enable_shared_from_this<Storage> {
  public:
   /// All zero.
   Storage(std::int64_t bytes, std::int64_t alignment);
+  /// For a link, whose producer writes all of it before anything is read.
+  Storage(HostBlock spare, std::int64_t bytes, std::int64_t alignment);
   /// Memory of another library. Throws DriverError if it is not the device's.
   Storage(Accelerator& home, void* pointer, std::int64_t bytes, std::int64_t alignment);
 

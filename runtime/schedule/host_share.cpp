@@ -36,7 +36,7 @@ class HostShare : public Share {
   void Run(Progress& progress, Outcome& outcome, Counters& counters) override {
     double seconds = 0;
     if (tier_ == Tier::kJit) {
-      RunTasks(CpuRunner(job_, *choice_.code, memory_), "cpu", progress, outcome, seconds, counters);
+      RunTasks(CpuRunner(job_, *choice_.code, memory_, true), "cpu", progress, outcome, seconds, counters);
       choice_.Record(seconds, portion_.box.Size());
     } else {
       RunTasks(NativeRunner(job_, memory_, order_), tier_ == Tier::kSeq ? "seq" : "native", progress, outcome,

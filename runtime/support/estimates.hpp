@@ -12,8 +12,9 @@ inline constexpr double kCompileSeconds = 0.02;
 inline constexpr double kQueuedLaunchSeconds = 4e-6;
 /// What each chunk of a pipe adds: waking a thread, finding footprints, a launch and a wait.
 inline constexpr double kChunkSeconds = 1e-4;
-/// On the CPU, this many operations take less time than waking another thread.
-inline constexpr double kBriefOperations = 1 << 16;
+/// A shorter launch on the CPU runs on its caller's thread: to wake another and be woken by it would cost a
+/// good part of that, and the caller has no core to go on with anyway ("cg").
+inline constexpr double kBriefSeconds = 3e-4;
 /// A launch of fewer operations is not worth spreading over the devices of one provider.
 inline constexpr double kWorthSpreading = 1 << 26;
 /// A GPU takes this many times another place's part of a shared launch, whose data mostly travels.

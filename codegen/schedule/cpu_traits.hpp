@@ -1,0 +1,26 @@
+#pragma once
+
+#include "codegen/schedule/traits.hpp"
+
+namespace pbricks::codegen {
+
+/// What only the CPU's rules need to know of the elements inside the halo.
+struct CpuTraits {
+  /// A guard can take the place of some checks. All other traits assume that it does.
+  bool has_guard = false;
+  /// An outer loop repeats gathers, which a copy can serve. Traits::gathers leaves those out.
+  bool repeats_gathers = false;
+  /// The gathers and scatters with which a loop walks along a row of the element's own.
+  int row_accesses = 0;
+  /// y or z, if the elements along it load the same vectors in a loop; else 0.
+  int sharing_axis = 0;
+};
+
+/// The private memory of all lanes that copies of operands may take.
+inline constexpr std::int64_t kMostStagedBytes = 4 << 20;
+
+/// As FindTraits, for the code that a CPU would run.
+std::pair<Traits, CpuTraits> FindCpuTraits(ir::Kernel kernel, const ir::Facts& facts, const ir::Box& box,
+                                           const Halo& halo);
+
+}  // namespace pbricks::codegen
