@@ -10,7 +10,8 @@ add_custom_command(
           -emit-llvm -c "${support_source}" -o "${support_bitcode}"
   COMMAND "${CMAKE_COMMAND}" "-DINPUT=${support_bitcode}" "-DOUTPUT=${support_bytes}"
           -P "${CMAKE_CURRENT_SOURCE_DIR}/support/to_initializer.cmake"
-  DEPENDS "${support_source}" support/to_initializer.cmake
+  DEPENDS "${support_source}" support/floats.hpp support/complex_arithmetic.hpp support/complex_functions.hpp
+          support/to_initializer.cmake
   VERBATIM)
 set_source_files_properties("${support_source}" PROPERTIES HEADER_FILE_ONLY ON)
 set_source_files_properties(support_bitcode.cpp PROPERTIES

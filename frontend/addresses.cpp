@@ -41,7 +41,10 @@ class Pairs {
     };
     if (any_of(user.operands(), relates)) return true;
     switch (Operator::getOpcode(&user)) {
+      // An address that has been through memory may be any number.
       case Instruction::ICmp:
+        if (cast<ICmpInst>(user).isEquality()) return MayPair(user.getOperand(0), user.getOperand(1));
+        [[fallthrough]];
       case Instruction::Sub: return AreAliases(user.getOperand(0), user.getOperand(1));
       // LLVM writes a - b - 1 as a + ~b.
       case Instruction::Add:

@@ -1,7 +1,9 @@
 #include "frontend/branches.hpp"
 
 #include <llvm/ADT/PostOrderIterator.h>
+#include <llvm/Analysis/LoopInfo.h>
 #include <llvm/Analysis/ValueTracking.h>
+#include <llvm/IR/Dominators.h>
 #include <llvm/IR/IntrinsicInst.h>
 #include <llvm/Transforms/Utils/BasicBlockUtils.h>
 
@@ -72,6 +74,25 @@ void FormSelects(Function& function) {
     if (branch != nullptr && branch->isConditional()) branches.push_back(branch);
   }
   for (BranchInst* branch : branches) TryFormSelects(*branch);
+}
+
+void JoinBackEdges(Function& function) {
+  const LoopInfo loops{DominatorTree(function)};
+  std::vector<std::pair<BasicBlock*, SmallVector<BasicBlock*>>> found;
+  for (const Loop* loop : loops.getLoopsInPreorder()) {
+    SmallVector<BasicBlock*> latches;
+    loop->getLoopLatches(latches);
+    if (latches.size() > 1) found.emplace_back(loop->getHeader(), std::move(latches));
+  }
+  for (const auto& [header, latches] : found) {
+    const auto has_hints = [](const BasicBlock* latch) {
+      return latch->getTerminator()->hasMetadata(LLVMContext::MD_loop);
+    };
+    const auto* hinted = find_if(latches, has_hints);
+    BasicBlock* joined = SplitBlockPredecessors(header, latches, "");
+    if (hinted != latches.end())
+      joined->getTerminator()->copyMetadata(*(*hinted)->getTerminator(), {LLVMContext::MD_loop});
+  }
 }
 
 void ChainSmallSwitches(Function& function) {

@@ -10,7 +10,7 @@ namespace {
 
 Module& ModuleOf(Builder& builder) { return *builder.GetInsertBlock()->getModule(); }
 
-enum class Behaviour : std::uint8_t { kPure, kOrdered, kAtomic, kBarrier, kPrint, kStops };
+enum class Behaviour : std::uint8_t { kPure, kOrdered, kAtomic, kFence, kBarrier, kPrint, kStops };
 
 void Describe(Function& function, Behaviour behaviour) {
   function.setDoesNotThrow();
@@ -24,7 +24,7 @@ void Describe(Function& function, Behaviour behaviour) {
   if (behaviour == Behaviour::kBarrier) function.setConvergent();
   if (behaviour == Behaviour::kAtomic || behaviour == Behaviour::kPrint) {
     function.setOnlyAccessesInaccessibleMemOrArgMem();
-  } else if (behaviour != Behaviour::kBarrier) {
+  } else if (behaviour != Behaviour::kFence && behaviour != Behaviour::kBarrier) {
     function.setOnlyAccessesInaccessibleMemory();
   }
 }
@@ -45,6 +45,7 @@ CallInst* Call(Builder& builder, StringRef stem, Behaviour behaviour, Type* resu
 
 Behaviour BehaviourOf(ir::Op op) {
   if (op == ir::Op::kAtomic || op == ir::Op::kCompareExchange) return Behaviour::kAtomic;
+  if (op == ir::Op::kFence) return Behaviour::kFence;
   if (op == ir::Op::kPrint) return Behaviour::kPrint;
   // Native code meets at a collective as it does at a barrier, so accesses stay on their side.
   if (ir::Info(op).effect == ir::Effect::kConvergent) return Behaviour::kBarrier;
@@ -113,8 +114,8 @@ void CreateObstacle(Builder& builder, Unit& unit, Obstacle obstacle) {
   unit.obstacles.push_back(std::move(obstacle));
 }
 
-Value* CreateLostCallee(Builder& builder, CallBase& call) {
-  return Call(builder, "lost", Behaviour::kStops, call.getType(), {call.getCalledOperand()});
+void CreateLostCallee(Builder& builder, Value* pointer) {
+  Call(builder, "lost", Behaviour::kStops, builder.getVoidTy(), {pointer});
 }
 
 void CreateNote(Builder& builder, StringRef tag, ArrayRef<Value*> values) {
@@ -163,6 +164,12 @@ Displaced StripOffset(Value* pointer, const DataLayout& layout) {
   APInt offset(64, 0);
   Value* base = pointer->stripAndAccumulateConstantOffsets(layout, offset, true);
   return {base, offset.getSExtValue()};
+}
+
+std::uint64_t MemberOffset(const DataLayout& layout, Type* type, unsigned index) {
+  if (auto* record = dyn_cast<StructType>(type))
+    return layout.getStructLayout(record)->getElementOffset(index);
+  return index * layout.getTypeAllocSize(type->getContainedType(0));
 }
 
 void Replace(Instruction& instruction, Value* value) {

@@ -21,7 +21,7 @@ enum class Builtin : std::uint8_t {
   kBase,       ///< (parameter): the start of a parameter's memory.
   kSlot,       ///< (flat, size): the byte offset of an element that is known to exist.
   kObstacle,   ///< (index into Unit::obstacles)
-  kLostCallee  ///< (pointer, arguments...): a call through a pointer to no function that we know.
+  kLostCallee  ///< (pointer): a call through a pointer to no function that we know.
 };
 
 enum OpOperand : std::uint8_t { kOpCode, kOpA, kOpB, kOpFirst };
@@ -59,7 +59,7 @@ llvm::CallInst* CreateCheck(Builder& builder, const Check& check);
 llvm::Value* CreateBase(Builder& builder, llvm::Value* parameter);
 llvm::Value* CreateSlot(Builder& builder, llvm::Value* base, llvm::Value* flat, llvm::Value* size);
 void CreateObstacle(Builder& builder, Unit& unit, Obstacle obstacle);
-llvm::Value* CreateLostCallee(Builder& builder, llvm::CallBase& call);
+void CreateLostCallee(Builder& builder, llvm::Value* pointer);
 /// Attaches a remark to some values. It changes no behaviour, and must be gone before emission.
 void CreateNote(Builder& builder, llvm::StringRef tag, llvm::ArrayRef<llvm::Value*> values);
 llvm::Value* CreateText(Builder& builder, llvm::StringRef text);
@@ -73,12 +73,18 @@ std::optional<std::int64_t> ConstantOf(const llvm::Value* value);
 /// The C string that a pointer is known to address.
 std::optional<llvm::StringRef> TextOf(const llvm::Value* value);
 
+/// Whether the type is a float of more than 64 bits.
+inline bool IsLongDouble(const llvm::Type* type) { return type->isX86_FP80Ty() || type->isFP128Ty(); }
+
 /// A pointer, as another plus a constant.
 struct Displaced {
   llvm::Value* base = nullptr;
   std::int64_t offset = 0;
 };
 Displaced StripOffset(llvm::Value* pointer, const llvm::DataLayout& layout);
+
+/// Where a member of a struct, array or vector lies.
+std::uint64_t MemberOffset(const llvm::DataLayout& layout, llvm::Type* type, unsigned index);
 
 /// Gives the uses of `instruction` to `value`, which may be null if there are none, and erases it.
 void Replace(llvm::Instruction& instruction, llvm::Value* value);

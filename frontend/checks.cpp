@@ -10,16 +10,6 @@ namespace pbricks::frontend {
 using namespace llvm;
 namespace {
 
-std::optional<std::int64_t> SizeOfArray(const Unit& unit, const Value* object) {
-  if (const auto* local = dyn_cast<AllocaInst>(object)) {
-    const auto size = local->getAllocationSize(unit.Layout());
-    return size ? std::optional<std::int64_t>(size->getFixedValue()) : std::nullopt;
-  }
-  const auto* table = dyn_cast<GlobalVariable>(object);
-  if (table == nullptr || !table->hasInitializer()) return std::nullopt;
-  return unit.Layout().getTypeAllocSize(table->getValueType()).getFixedValue();
-}
-
 void MergeIntoPredecessors(CallInst& fault) {
   BasicBlock* block = fault.getParent();
   for (BasicBlock* from : SmallVector<BasicBlock*>(predecessors(block))) {
@@ -70,23 +60,6 @@ CallInst* FinalFault(BasicBlock& block) {
   return ConstantOf(last->getOperand(kCheckHolds)) == 0 ? cast<CallInst>(last) : nullptr;
 }
 
-void CatchConstantOverruns(const Unit& unit, Function& function) {
-  for (Instruction* access : All(function)) {
-    Value* pointer = getLoadStorePointerOperand(access);
-    if (pointer == nullptr) continue;
-    const auto [base, offset] = StripOffset(pointer, unit.Layout());
-    const std::optional<std::int64_t> size = SizeOfArray(unit, base);
-    const std::int64_t width = unit.Layout().getTypeStoreSize(getLoadStoreType(access));
-    // An access that starts inside may be the ABI's way of moving a struct of an odd size.
-    if (!size || width == 0 || (offset >= 0 && offset < *size)) continue;
-    Builder builder(access);
-    CreateCheck(builder, {.kind = ir::SiteKind::kOffset,
-                          .value = builder.getInt64(offset),
-                          .text = CreateText(builder, DescribeArray(*base, *size))});
-    Replace(*access, isa<LoadInst>(access) ? Constant::getNullValue(access->getType()) : nullptr);
-  }
-}
-
 void TidyChecks(Function& function) {
   for (BasicBlock& block : function) {
     CallInst* fault = FinalFault(block);
@@ -94,10 +67,6 @@ void TidyChecks(Function& function) {
   }
   removeUnreachableBlocks(function);
   DropRepeatedChecks(function);
-}
-
-std::string DescribeArray(const Value& object, std::int64_t size) {
-  return (isa<AllocaInst>(object) ? "a local array of " : "a table of ") + std::to_string(size) + " bytes";
 }
 
 }  // namespace pbricks::frontend

@@ -12,6 +12,7 @@ using namespace llvm;
 
 ir::Type Emission::TypeOf(const Type* type) const {
   if (type->isPointerTy()) return ir::Type::kI64;
+  if (type->isBFloatTy()) return ir::Type::kI16;
   if (type->isHalfTy()) return ir::Type::kF16;
   if (type->isFloatTy()) return ir::Type::kF32;
   if (type->isDoubleTy()) return ir::Type::kF64;
@@ -82,12 +83,9 @@ void Emission::Serialize(Constant* constant, std::string& bytes, std::uint64_t o
   if (const auto* data = dyn_cast<ConstantDataSequential>(constant)) {
     llvm::copy(data->getRawDataValues(), bytes.begin() + offset);
   } else if (isa<ConstantAggregate>(constant)) {
-    auto* record = dyn_cast<StructType>(constant->getType());
     for (unsigned index = 0; index < constant->getNumOperands(); ++index) {
-      Constant* member = constant->getAggregateElement(index);
-      const std::uint64_t at = record != nullptr ? layout.getStructLayout(record)->getElementOffset(index)
-                                                 : layout.getTypeAllocSize(member->getType()) * index;
-      Serialize(member, bytes, offset + at);
+      Serialize(constant->getAggregateElement(index), bytes,
+                offset + MemberOffset(layout, constant->getType(), index));
     }
   } else {
     const auto* real = dyn_cast<ConstantFP>(constant);
@@ -103,7 +101,8 @@ void Emission::Serialize(Constant* constant, std::string& bytes, std::uint64_t o
 ir::Object Emission::Describe(Value* object) {
   if (const auto* local = dyn_cast<AllocaInst>(object)) {
     return {.kind = ir::ObjectKind::kPrivate,
-            .size = std::max<std::int64_t>(1, *local->getAllocationSize(unit.Layout())),
+            .size = std::max<std::int64_t>(
+                1, local->getAllocationSize(unit.Layout()).value_or(TypeSize::getZero())),
             .alignment = static_cast<std::int64_t>(local->getAlign().value())};
   }
   if (const Storage* storage = unit.Find(object)) {
@@ -139,10 +138,14 @@ int Emission::ObjectOf(Value* object) {
   const int index = kernel.AddObject(Describe(object));
   objects_[object] = index;
   auto* table = dyn_cast<GlobalVariable>(object);
-  // Type descriptions are compared by address, and what they refer to belongs to the C++ runtime.
-  if (table != nullptr && table->hasInitializer() && !table->getName().starts_with("_ZTI")) {
+  if (table != nullptr && table->hasInitializer()) {
     std::string bytes = kernel.objects[index].data;
-    Serialize(table->getInitializer(), bytes, 0);
+    // Of a type's description only the name is read. The rest belongs to the C++ runtime.
+    if (table->getName().starts_with("_ZTI")) {
+      Serialize(table->getInitializer()->getAggregateElement(1), bytes, sizeof(void*));
+    } else {
+      Serialize(table->getInitializer(), bytes, 0);
+    }
     kernel.objects[index].data = std::move(bytes);
   }
   return index;

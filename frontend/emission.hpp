@@ -64,7 +64,7 @@ class Emission {
 /// Any instruction but a phi or a terminator.
 void EmitInstruction(Emission& out, llvm::Instruction& instruction);
 
-/// Loads, stores, atomics and address arithmetic. False for any other instruction.
+/// Locals, loads, stores, atomics and address arithmetic. False for any other instruction.
 bool EmitMemory(Emission& out, llvm::Instruction& instruction);
 
 /// The whole entry, which must be reducible, free of switches, and in loop-closed form.

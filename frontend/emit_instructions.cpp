@@ -1,5 +1,6 @@
 #include <llvm/IR/IntrinsicInst.h>
 #include <llvm/IR/PatternMatch.h>
+#include <unistd.h>
 
 #include "frontend/builtins.hpp"
 #include "frontend/checks.hpp"
@@ -160,7 +161,9 @@ Reg EmitCast(Emission& out, CastInst& cast) {
                           {AsInteger(out, source, false)});
     case Instruction::FPExt:
     case Instruction::FPTrunc: return builder.Emit(Op::kFloatToFloat, type, {out.Get(source)});
-    case Instruction::BitCast: return builder.Emit(Op::kBitcast, type, {out.Get(source)});
+    case Instruction::BitCast:
+      return out.TypeOf(source->getType()) == type ? out.Get(source)
+                                                   : builder.Emit(Op::kBitcast, type, {out.Get(source)});
     default: out.RefuseAsUnsupported();
   }
 }
@@ -172,7 +175,9 @@ std::int64_t Immediate(Emission& out, const CallInst& call, unsigned index) {
 }
 
 void EmitFault(Emission& out, CallInst& check) {
-  const auto text = [&](unsigned index) { return TextOf(check.getArgOperand(index)).value_or("").str(); };
+  const auto text = [&](unsigned index) {
+    return TextOf(check.getArgOperand(index)).value_or("").rtrim('\n').str();
+  };
   ir::Site site{static_cast<ir::SiteKind>(Immediate(out, check, kCheckKind)),
                 static_cast<int>(Immediate(out, check, kCheckParameter)),
                 text(kCheckText).empty() ? text(kCheckOtherText) : text(kCheckText)};
@@ -194,9 +199,10 @@ void EmitPrint(Emission& out, CallInst& call) {
     operands.push_back(argument->getType()->isIntegerTy() ? out.builder.Resize(reg, ir::Type::kI64, true)
                                                           : reg);
   }
-  out.builder.Do(
-      Op::kPrint, std::move(operands),
-      out.SiteOf({.kind = ir::SiteKind::kPrint, .text = TextOf(call.getArgOperand(kOpFirst))->str()}));
+  const bool is_error = ConstantOf(call.getArgOperand(kOpA)) == STDERR_FILENO;
+  out.builder.Do(Op::kPrint, std::move(operands),
+                 out.SiteOf({.kind = is_error ? ir::SiteKind::kErrorPrint : ir::SiteKind::kPrint,
+                             .text = TextOf(call.getArgOperand(kOpFirst))->str()}));
 }
 
 void EmitOp(Emission& out, CallInst& call) {
@@ -204,6 +210,8 @@ void EmitOp(Emission& out, CallInst& call) {
   if (op == Op::kPrint) return EmitPrint(out, call);
   std::int64_t a = Immediate(out, call, kOpA);
   const std::int64_t b = Immediate(out, call, kOpB);
+  if (ir::Info(op).b == ir::Immediate::kCombiner && call.getArgOperand(kOpFirst)->getType()->isBFloatTy())
+    out.Refuse("reduces __bf16 values", "reduce them as float");
   if (op == Op::kGroupReduce)
     op = std::array{op, Op::kInclusiveScan, Op::kExclusiveScan}.at(std::exchange(a, 0));
   ir::Regs operands;
@@ -225,10 +233,8 @@ void EmitCall(Emission& out, CallInst& call) {
       return out.Bind(&call, out.Arithmetic(Op::kMul, flat, out.Get(call.getArgOperand(1)), true));
     }
     case Builtin::kLostCallee:
-      out.builder.Do(Op::kCheck, {out.builder.Bool(false), out.builder.I64(0)},
-                     out.SiteOf({.text = "a pointer to no function"}));
-      if (!call.getType()->isVoidTy()) out.Bind(&call, out.builder.Const(out.TypeOf(call.getType()), 0));
-      return;
+      return out.builder.Do(Op::kCheck, {out.builder.Bool(false), out.builder.I64(0)},
+                            out.SiteOf({.text = "a pointer to no function"}));
     default: break;
   }
   const std::optional<Op> op = IntrinsicOp(call.getIntrinsicID());
@@ -259,7 +265,7 @@ Reg EmitValue(Emission& out, Instruction& instruction) {
 
 void EmitInstruction(Emission& out, Instruction& instruction) {
   out.current = &instruction;
-  if (isa<AllocaInst, AssumeInst>(instruction) || EmitMemory(out, instruction)) return;
+  if (isa<AssumeInst>(instruction) || EmitMemory(out, instruction)) return;
   if (auto* call = dyn_cast<CallInst>(&instruction)) return EmitCall(out, *call);
   if (auto* cast = dyn_cast<CastInst>(&instruction)) return out.BindTagged(cast, EmitCast(out, *cast));
   out.Bind(&instruction, EmitValue(out, instruction));

@@ -1,7 +1,7 @@
 #include <llvm/ADT/MapVector.h>
 
+#include "frontend/bounds.hpp"
 #include "frontend/builtins.hpp"
-#include "frontend/checks.hpp"
 #include "frontend/emission.hpp"
 #include "frontend/reach.hpp"
 
@@ -100,6 +100,17 @@ class Containment {
   DenseMap<Value*, std::pair<std::int64_t, Value*>> seen_;
 };
 
+/// The size of a local array of variable length, or nothing for any other object.
+Reg VariableSize(Emission& out, Value* object) {
+  auto* local = dyn_cast<AllocaInst>(object);
+  if (local == nullptr || isa<Constant>(local->getArraySize())) return ir::kNoReg;
+  // No device could hold more, and the product cannot overflow.
+  constexpr std::int64_t kLongest = std::int64_t{1} << 31;
+  const Reg length = out.builder.Resize(out.Get(local->getArraySize()), ir::Type::kI64, false);
+  return out.builder.With(Op::kMul, out.builder.With(Op::kUMin, length, kLongest),
+                          out.unit.Layout().getTypeAllocSize(local->getAllocatedType()));
+}
+
 /// The last offset at which an access of `width` bytes fits.
 Reg LastOffset(Emission& out, const ir::Object& object, std::int64_t width) {
   ir::Builder& builder = out.builder;
@@ -133,17 +144,20 @@ void CheckAccess(Emission& out, Value* pointer, Value* value, Reg offset, std::i
   // The runtime copies `size` bytes of a host object, so it covers no more than the kernel can read.
   if (object.kind == ObjectKind::kHost)
     object.size = std::max(object.size, is_inside ? containment.End() : SizeOf(out, value));
-  if (is_inside) return;
+  if (is_inside || IsChecked(*out.current)) return;
   if (HasNoSize(out.unit, value)) {
     out.Refuse("indexes captured memory whose size it does not know", "pass the data as a GatherStream");
   }
   ir::Builder& builder = out.builder;
-  const Reg last = LastOffset(out, object, width);
+  const Reg bytes = VariableSize(out, value);
+  const Reg last =
+      bytes != ir::kNoReg ? builder.With(Op::kSub, bytes, width) : LastOffset(out, object, width);
   Reg holds = builder.Binary(Op::kULe, offset, last);
   // An access wider than an element may be wider than the whole object.
   const std::int64_t least =
       object.size != 0 ? object.size : out.kernel.parameters[object.parameter].element_size;
-  if (width > least) holds = builder.And(holds, builder.Binary(Op::kSLe, builder.I64(0), last));
+  if (width > least || bytes != ir::kNoReg)
+    holds = builder.And(holds, builder.Binary(Op::kSLe, builder.I64(0), last));
   builder.Do(Op::kCheck, {holds, offset}, out.SiteOf(OffsetSite(*value, object)));
 }
 
@@ -181,7 +195,7 @@ Reg Dispatch(Emission& out, const Access& access, ArrayRef<Value*> objects) {
 
 Reg EmitAccess(Emission& out, const Access& access) {
   const Targets targets = out.points_to.Of(access.pointer);
-  if (targets.foreign) {
+  if (targets.foreign || targets.lost) {
     throw Obstacle{access.writes ? ir::Reach::kSequential : ir::Reach::kNative,
                    "uses a pointer that may come from the host", "pass the data as a stream",
                    out.current->getDebugLoc()};
@@ -263,7 +277,10 @@ void EmitAddress(Emission& out, GetElementPtrInst& address) {
 
 bool EmitMemory(Emission& out, Instruction& instruction) {
   const std::optional<Op> op = OpOf(&instruction);
-  if (isa<LoadInst, StoreInst>(instruction)) {
+  if (isa<AllocaInst>(instruction)) {
+    const Reg bytes = VariableSize(out, &instruction);
+    if (bytes != ir::kNoReg) out.builder.Do(Op::kReserve, {bytes}, out.ObjectOf(&instruction));
+  } else if (isa<LoadInst, StoreInst>(instruction)) {
     EmitLoadOrStore(out, instruction);
   } else if (auto* address = dyn_cast<GetElementPtrInst>(&instruction)) {
     EmitAddress(out, *address);

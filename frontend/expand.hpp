@@ -1,12 +1,16 @@
 // Rewrites what our IR lacks in terms of what it has. What cannot be rewritten is left in place.
 #pragma once
 
+#include <llvm/IR/Instructions.h>
+
 #include "frontend/passes.hpp"
 
 namespace pbricks::frontend {
 
-/// Writes the x86 vector intrinsics that header libraries use as generic instructions.
+/// Writes the vector intrinsics of x86 and AArch64 that header libraries use as generic instructions.
 void ExpandTargetIntrinsics(llvm::Function& function);
+/// What replaces one call to a NEON intrinsic, or null.
+llvm::Value* ExpandNeon(llvm::CallInst& call);
 
 /// Splits vectors into their elements. True if that removed the last of them.
 bool Scalarize(Passes& passes, llvm::Function& function);
@@ -19,6 +23,9 @@ void ExpandMemoryIntrinsics(llvm::Function& function);
 
 /// Expands the arithmetic intrinsics that have no opcode.
 void ExpandArithmetic(llvm::Function& function);
+
+/// Computes in float what the kernel computes in __bf16.
+void ExpandBfloats(llvm::Function& function);
 
 /// Splits structs and arrays held in registers into their members.
 void SplitAggregates(llvm::Function& function);

@@ -1,5 +1,7 @@
 #include <llvm/IR/IntrinsicInst.h>
 
+#include <cmath>
+
 #include "frontend/builtins.hpp"
 #include "frontend/expand.hpp"
 
@@ -106,6 +108,30 @@ Value* TestClass(Builder& builder, Value* value, unsigned test) {
   return result;
 }
 
+/// A NaN wins, and -0 is below +0.
+Value* StrictExtreme(Builder& builder, Value* a, Value* b, bool is_minimum) {
+  Type* integer = builder.getIntNTy(a->getType()->getPrimitiveSizeInBits());
+  Value* is_negative = builder.CreateIsNeg(builder.CreateBitCast(a, integer));
+  Value* wins = builder.CreateSelect(builder.CreateFCmpOEQ(a, b),
+                                     is_minimum ? is_negative : builder.CreateNot(is_negative),
+                                     is_minimum ? builder.CreateFCmpOLT(a, b) : builder.CreateFCmpOGT(a, b));
+  return builder.CreateSelect(builder.CreateOr(wins, builder.CreateFCmpUNO(a, a)), a, b);
+}
+
+/// A number that does not fit gives the nearest that does, and a NaN gives 0.
+Value* Saturate(Builder& builder, Value* value, Type* type, bool is_signed) {
+  const unsigned width = type->getIntegerBitWidth();
+  const APInt lowest = is_signed ? APInt::getSignedMinValue(width) : APInt::getZero(width);
+  const double limit = std::ldexp(1.0, static_cast<int>(width) - (is_signed ? 1 : 0));
+  Value* result = is_signed ? builder.CreateFPToSI(value, type) : builder.CreateFPToUI(value, type);
+  result = builder.CreateSelect(builder.CreateFCmpOGE(value, ConstantFP::get(value->getType(), limit)),
+                                builder.getInt(~lowest), result);
+  result = builder.CreateSelect(
+      builder.CreateFCmpOLE(value, ConstantFP::get(value->getType(), is_signed ? -limit : 0)),
+      builder.getInt(lowest), result);
+  return builder.CreateSelect(builder.CreateFCmpUNO(value, value), ConstantInt::get(type, 0), result);
+}
+
 bool IsWide(const Type* type) { return type->isIntegerTy() && type->getIntegerBitWidth() > 64; }
 
 Value* ExpandIntrinsic(Builder& builder, IntrinsicInst& call) {
@@ -142,6 +168,10 @@ Value* ExpandIntrinsic(Builder& builder, IntrinsicInst& call) {
     case Intrinsic::canonicalize: return a;
     case Intrinsic::minimumnum: return builder.CreateMinNum(a, call.getArgOperand(1));
     case Intrinsic::maximumnum: return builder.CreateMaxNum(a, call.getArgOperand(1));
+    case Intrinsic::minimum: return StrictExtreme(builder, a, call.getArgOperand(1), true);
+    case Intrinsic::maximum: return StrictExtreme(builder, a, call.getArgOperand(1), false);
+    case Intrinsic::fptosi_sat: return Saturate(builder, a, call.getType(), true);
+    case Intrinsic::fptoui_sat: return Saturate(builder, a, call.getType(), false);
     case Intrinsic::ptrmask: {
       Value* cleared = builder.CreateAnd(builder.CreatePtrToInt(a, builder.getInt64Ty()),
                                          builder.CreateNot(call.getArgOperand(1)));

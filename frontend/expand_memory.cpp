@@ -116,12 +116,6 @@ unsigned MemberCount(const Type* type) {
   return type->isStructTy() ? type->getStructNumElements() : type->getArrayNumElements();
 }
 
-std::uint64_t MemberOffset(const DataLayout& layout, Type* type, unsigned index) {
-  if (auto* record = dyn_cast<StructType>(type))
-    return layout.getStructLayout(record)->getElementOffset(index);
-  return index * layout.getTypeAllocSize(type->getArrayElementType());
-}
-
 /// Makes the members of aggregates on demand, next to the aggregate's definition.
 class Members {
  public:

@@ -227,6 +227,7 @@ void ExpandTargetIntrinsics(Function& function) {
   for (CallInst* call : All<CallInst>(function)) {
     Builder builder(call);
     Value* result = call->isInlineAsm() ? ExpandAssembly(builder, *call) : ExpandX86(builder, *call);
+    if (result == nullptr) result = ExpandNeon(*call);
     if (result != nullptr) Replace(*call, result);
   }
 }

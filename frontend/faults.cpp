@@ -2,12 +2,15 @@
 
 #include <llvm/ADT/DepthFirstIterator.h>
 #include <llvm/ADT/SetVector.h>
+#include <llvm/ADT/StringExtras.h>
 #include <llvm/Analysis/ValueTracking.h>
 #include <llvm/IR/IntrinsicInst.h>
 #include <llvm/Transforms/Utils/Local.h>
+#include <unistd.h>
 
 #include "frontend/builtins.hpp"
 #include "frontend/checks.hpp"
+#include "frontend/prints.hpp"
 #include "frontend/source.hpp"
 
 namespace pbricks::frontend {
@@ -60,11 +63,25 @@ std::string WithoutPlaceholders(StringRef format) {
   return text;
 }
 
+bool IsThrown(const CallInst& allocation) {
+  return none_of(allocation.users(), [](const User* user) {
+    const auto* call = dyn_cast<CallInst>(user);
+    return call != nullptr && call->getCalledOperand()->getName() == "__cxa_init_primary_exception";
+  });
+}
+
+/// A function of the C or C++ library that ends the program.
+bool EndsProgram(StringRef name) {
+  return is_contained<std::initializer_list<StringRef>>(
+      {"abort", "exit", "_exit", "_Exit", "quick_exit", "err", "errx", "_ZSt9terminatev", "__chk_fail"},
+      name);
+}
+
 std::optional<Check> FailureOf(CallInst& call) {
   const StringRef name = call.getCalledOperand()->getName();
   Builder builder(&call);
   const auto argument = [&](unsigned index) { return call.getArgOperand(index); };
-  if (name == "__cxa_allocate_exception") {
+  if (name == "__cxa_allocate_exception" && IsThrown(call)) {
     return Check{.kind = ir::SiteKind::kThrow,
                  .text = ThrownMessage(call),
                  .other_text = CreateText(builder, ThrownType(call))};
@@ -88,11 +105,21 @@ std::optional<Check> FailureOf(CallInst& call) {
     return Check{.kind = ir::SiteKind::kThrow,
                  .text = CreateText(builder, "the shape has a negative length or too many elements")};
   }
-  if (name == "llvm.trap" || name == "llvm.debugtrap") return Check{.text = CreateText(builder, "a trap")};
+  if (name == "llvm.trap" || name == "llvm.debugtrap" || name == "llvm.ubsantrap")
+    return Check{.other_text = CreateText(builder, "a trap")};
+  if (name == "__ubsan_handle_builtin_unreachable" || name == "__ubsan_handle_missing_return")
+    return Check{.text = CreateText(builder, "code with undefined behaviour")};
   if (name == "__cxa_pure_virtual") return Check{.text = CreateText(builder, "a pure virtual function")};
-  if (name == "abort" || name == "_ZSt9terminatev")
-    return Check{.text = CreateText(builder, ReadableName(name))};
+  if (name.starts_with("_ZNK11__gnu_debug16_Error_formatter8_M_error"))
+    return Check{.kind = ir::SiteKind::kAssert,
+                 .text = CreateText(builder, "a check of libstdc++'s debug mode")};
+  if (EndsProgram(name)) return Check{.other_text = CreateText(builder, ReadableName(name))};
   return std::nullopt;
+}
+
+bool IsConsole(const Value* object) {
+  const StringRef name = object->getName();
+  return name == "_ZSt4cerr" || name == "_ZSt4clog" || name == "_ZSt4cout";
 }
 
 /// Follows calls such as operator<<, which give back their first argument.
@@ -102,7 +129,32 @@ bool IsTemporary(const Value* pointer) {
   if (call != nullptr && !call->arg_empty() && call->getArgOperand(0)->getType()->isPointerTy()) {
     return IsTemporary(call->getArgOperand(0));
   }
-  return isa<AllocaInst>(object) || TextOf(object).has_value();
+  return isa<AllocaInst>(object) || TextOf(object).has_value() || IsConsole(object);
+}
+
+/// The C library's part in reporting an error. The fault's message takes the place of the text.
+bool Reports(const CallInst& call) {
+  if (OpOf(&call) == ir::Op::kPrint) return ConstantOf(call.getArgOperand(kOpA)) == STDERR_FILENO;
+  const StringRef name = call.getCalledOperand()->getName();
+  if (name == "fflush" || name == "strerror" || name == "__errno_location") return true;
+  const bool formats = name.contains("sprintf") || name.contains("snprintf");
+  if (formats || isa<VAStartInst, VAEndInst>(call))
+    return !call.arg_empty() && IsTemporary(call.getArgOperand(0));
+  return PrintsToStandardError(name, call);
+}
+
+/// The text in a call that says most about the failure, or null. A caller may make an argument a text.
+Value* MessageIn(const CallInst& call) {
+  const auto has_words = [](const Value* operand) {
+    return isa<Constant>(operand) && count_if(TextOf(operand).value_or(""), isAlpha) > 2;
+  };
+  const bool is_print =
+      Reports(call) || (!call.arg_empty() && call.arg_size() <= 2 && IsTemporary(call.getArgOperand(0)));
+  for (Value* operand : drop_begin(call.args(), call.arg_empty() ? 0 : 1)) {
+    if (is_print && isa<Argument>(operand) && operand->getType()->isPointerTy()) return operand;
+  }
+  const auto* found = find_if(call.args(), has_words);
+  return found == call.arg_end() ? nullptr : found->get();
 }
 
 /// Drops what leads up to a fault, where nobody could tell that it was skipped.
@@ -142,7 +194,7 @@ class Cutter {
       return is_library_ || IsTemporary(store->getPointerOperand());
     const auto* call = dyn_cast<CallInst>(&instruction);
     if (call == nullptr || call->getCalledFunction() == nullptr) return false;
-    if (isa<AssumeInst>(call)) return true;
+    if (isa<AssumeInst>(call) || Reports(*call)) return true;
     if (!IsLibrary(*call->getCalledFunction()) && !isa<MemIntrinsic>(call)) return false;
     if (is_library_) return true;
     return !call->arg_empty() && call->getArgOperand(0)->getType()->isPointerTy() &&
@@ -200,10 +252,8 @@ class Cutter {
     Value* message = nullptr;
     while (Instruction* previous = fault.getPrevNode()) {
       if (!previous->use_empty() || !IsPreparation(*previous)) break;
-      for (Value* operand : previous->operands()) {
-        if (isa<CallInst>(previous) && isa<Constant>(operand) && !TextOf(operand).value_or("").empty())
-          message = operand;
-      }
+      Value* text = isa<CallInst>(previous) ? MessageIn(*cast<CallInst>(previous)) : nullptr;
+      if (text != nullptr && (message == nullptr || !isa<Argument>(message))) message = text;
       previous->eraseFromParent();
     }
     OfferMessage(fault, message);

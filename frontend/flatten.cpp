@@ -2,27 +2,35 @@
 
 #include <llvm/Analysis/ValueTracking.h>
 #include <llvm/IR/IntrinsicInst.h>
-#include <llvm/Transforms/Utils/BasicBlockUtils.h>
 #include <llvm/Transforms/Utils/Cloning.h>
 
+#include "frontend/atomics.hpp"
+#include "frontend/bounds.hpp"
 #include "frontend/branches.hpp"
 #include "frontend/builtins.hpp"
 #include "frontend/checks.hpp"
 #include "frontend/expand.hpp"
 #include "frontend/faults.hpp"
+#include "frontend/indirect_calls.hpp"
 #include "frontend/library_calls.hpp"
 #include "frontend/normalize.hpp"
 #include "frontend/primitives.hpp"
 #include "frontend/recursion.hpp"
+#include "frontend/variable_arrays.hpp"
 
 namespace pbricks::frontend {
 using namespace llvm;
 namespace {
 
-constexpr int kMaxRounds = 24;
-constexpr const char* kPromote = "simplifycfg,sroa<modify-cfg>";
-constexpr const char* kSimplify =
-    "early-cse<memssa>,instcombine<no-verify-fixpoint>,simplifycfg<switch-range-to-icmp>,sroa<modify-cfg>";
+constexpr int kMaxRounds = 48;
+/// Each round of indirect calls goes one level deeper, and recursion through a pointer would never end.
+constexpr int kMaxIndirectLevels = 12;
+constexpr std::size_t kMaxIndirectGrowth = 20'000;
+/// Inlining callees first copies the end of a chain once for every link, so longer chains go into the entry.
+constexpr int kMaxInlinedHeight = 48;
+/// Finish recurses on Clang's stack.
+constexpr std::size_t kMaxCallDepth = 4096;
+constexpr const char* kPromote = "sroa<modify-cfg>";
 
 /// Gives all branches one copy of what depends on the position alone, so that stores can merge.
 void HoistPositions(Function& function) {
@@ -68,8 +76,7 @@ class Flattener {
     Finish(entry);
     entry.getArg(0)->replaceAllUsesWith(host_.OfParameter(static_cast<int>(unit_.parameters.size()) - 1));
     entry.getArg(1)->replaceAllUsesWith(Constant::getNullValue(entry.getArg(1)->getType()));
-    for (int round = 0; round < kMaxRounds && (Improve(entry) || ExpandIndirectCalls(entry)); ++round) {
-    }
+    Optimize(entry);
     LocalizeDepth(unit_);
     DispatchOnParameters(unit_);
     Settle(entry);
@@ -78,13 +85,22 @@ class Flattener {
     passes_.Run(entry, "early-cse<memssa>,instcombine<no-verify-fixpoint>,dse,adce,simplifycfg");
     TidyChecks(entry);
     FormSelects(entry);
-    passes_.Run(entry, "simplifycfg,loop-mssa(licm<allowspeculation>)");
+    passes_.Run(entry, "simplifycfg");
+    passes_.RunOnLoops(entry, "loop-mssa(licm<allowspeculation>)");
     passes_.DeleteIdleLoops(entry);
-    passes_.Run(entry, kSimplify);
-    TidyChecks(entry);
+    Simplify(entry);
+    FixBoundedLengths(unit_);
   }
 
  private:
+  /// What is known of a function whose calls have been inlined.
+  struct Finished {
+    std::size_t size = 0;
+    int height = 0;  ///< The longest chain of calls that went into it.
+    /// It calls no function that was in progress, so it is part of no cycle that is still to be removed.
+    bool is_closed = true;
+  };
+
   /// Copies a function and inlines what it calls, callees first. A call to a function that is
   /// still in progress stays, so every cycle ends up as calls of one function to itself.
   void Finish(Function& function) {
@@ -93,15 +109,22 @@ class Flattener {
     // Knowing first which calls fail spares us inlining what only prepares for them.
     if (InlineCalls(function, true)) CutFailingPaths(unit_, importer_, function);
     if (InlineCalls(function)) {
-      CatchConstantOverruns(unit_, function);
-      passes_.Run(function, kPromote);
+      CheckBounds(function);
+      passes_.Run(function, "simplifycfg");
+      PromoteLocals(passes_, function, kPromote);
     }
+    FixConstantLengths(function);
     host_.DropSizes(function, false);
     DropUnknownTexts(function, false);
     CutFailingPaths(unit_, importer_, function);
     RemoveRecursion(unit_, function);
     in_progress_.erase(&function);
-    sizes_[&function] = function.getInstructionCount();
+    finished_[&function].size = function.getInstructionCount();
+    finished_[&function].is_closed = none_of(All<CallInst>(function), [&](const CallInst* call) {
+      const auto callee = finished_.find(call->getCalledFunction());
+      return in_progress_.contains(call->getCalledFunction()) ||
+             (callee != finished_.end() && !callee->second.is_closed);
+    });
   }
 
   void Prepare(Function& function) {
@@ -109,13 +132,14 @@ class Flattener {
     RemoveUnwinding(unit_, function);
     host_.MarkReferences(function);
     Normalize(unit_, function);
-    CatchConstantOverruns(unit_, function);
+    ClampLengths(function);
     // Nothing that folds may run before the sizes are read from the types.
-    passes_.Run(function, "sroa<preserve-cfg>");
+    PromoteLocals(passes_, function, "sroa<preserve-cfg>");
     host_.NoteSizes(function, *importer_.Original(function));
     passes_.Run(function, "simplifycfg");
     CutFailingPaths(unit_, importer_, function);
     LowerPrimitives(function);
+    LowerAtomics(function);
     ExpandTargetIntrinsics(function);
     LowerLibraryCalls(importer_, function);
   }
@@ -131,13 +155,20 @@ class Flattener {
       Function* callee = call->getCalledFunction();
       if (callee == nullptr || in_progress_.contains(callee) || !importer_.IsVisible(*callee)) continue;
       if (only_final && !isa<UnreachableInst>(call->getNextNode())) continue;
-      if (callee->isDeclaration()) Finish(*callee);
-      size += sizes_[callee];
+      if (callee->isDeclaration()) {
+        if (in_progress_.size() >= kMaxCallDepth) throw TooDeep(*call);
+        Finish(*callee);
+      }
+      const Finished inner = finished_[callee];
+      if (ReadsVariableArguments(*callee)) continue;
+      if (inner.height >= kMaxInlinedHeight && inner.is_closed && &function != unit_.entry) continue;
+      finished_[&function].height = std::max(finished_[&function].height, inner.height + 1);
+      size += inner.size;
       if (size > kMaxInstructions) throw TooLarge(*call);
       InlineFunctionInfo info;
       if (!InlineFunction(*call, info, false, nullptr, false).isSuccess()) continue;
       changed = true;
-      for (CallBase* inner : info.InlinedCallSites) calls.push_back(cast<CallInst>(inner));
+      for (CallBase* site : info.InlinedCallSites) calls.push_back(cast<CallInst>(site));
     }
     return changed;
   }
@@ -148,14 +179,26 @@ class Flattener {
             "split it into several kernels", call.getDebugLoc()};
   }
 
+  static Obstacle TooDeep(const CallInst& call) {
+    return {ir::Reach::kSequential, "nests calls more than " + std::to_string(kMaxCallDepth) + " deep",
+            "write the chain as a loop", call.getDebugLoc()};
+  }
+
   /// Promotes locals and follows references until neither gives the other more to do.
   void Settle(Function& entry) {
     do {
-      CatchConstantOverruns(unit_, entry);
-      passes_.Run(entry, "sroa<modify-cfg>");
+      PromoteLocals(passes_, entry, kPromote);
     } while (host_.Resolve());
     host_.DropSizes(entry, true);
     DropUnknownTexts(entry, false);
+  }
+
+  void Simplify(Function& entry) {
+    passes_.Run(entry, "early-cse<memssa>");
+    CheckBounds(entry);
+    passes_.Run(entry, "instcombine<no-verify-fixpoint>,simplifycfg<switch-range-to-icmp>");
+    PromoteLocals(passes_, entry, kPromote);
+    TidyChecks(entry);
   }
 
   /// One round of optimisation. True if it opened the way for another.
@@ -163,46 +206,30 @@ class Flattener {
     Settle(entry);
     bool changed = Scalarize(passes_, entry);
     SplitOddAccesses(entry);
-    passes_.Run(entry, kSimplify);
-    TidyChecks(entry);
+    Simplify(entry);
+    changed |= FixConstantLengths(entry);
     changed |= host_.Resolve();
     changed |= LowerLibraryCalls(importer_, entry);
     changed |= InlineCalls(entry);
     return changed || passes_.UnrollSmallLoops(entry);
   }
 
-  /// Compares the callee of each indirect call with every function whose address the kernel takes.
-  bool ExpandIndirectCalls(Function& entry) {
-    bool changed = false;
-    for (CallInst* call : All<CallInst>(entry)) {
-      if (!call->isIndirectCall()) continue;
-      changed = true;
-      for (Function& target : *unit_.module) {
-        if (target.getFunctionType() == call->getFunctionType() && target.hasAddressTaken())
-          TryTarget(*call, target);
-      }
-      Builder builder(call);
-      Replace(*call, CreateLostCallee(builder, *call));
+  void ImproveFully(Function& entry) {
+    for (int round = 0; round < kMaxRounds && Improve(entry); ++round) {
     }
-    if (changed) CutFailingPaths(unit_, importer_, entry);
-    return changed;
   }
 
-  static void TryTarget(CallInst& call, Function& target) {
-    Instruction* match = nullptr;
-    Instruction* other = nullptr;
-    SplitBlockAndInsertIfThenElse(Builder(&call).CreateICmpEQ(call.getCalledOperand(), &target),
-                                  call.getIterator(), &match, &other);
-    auto* direct = cast<CallInst>(call.clone());
-    direct->setCalledFunction(&target);
-    direct->insertBefore(match->getIterator());
-    if (!call.getType()->isVoidTy()) {
-      PHINode* result = Builder(&call).CreatePHI(call.getType(), 2);
-      call.replaceAllUsesWith(result);
-      result->addIncoming(direct, match->getParent());
-      result->addIncoming(&call, other->getParent());
+  /// Indirect calls stay, and keep the kernel on the host, unless all their targets were found.
+  void Optimize(Function& entry) {
+    ImproveFully(entry);
+    std::size_t limit = kMaxInstructions;
+    for (int level = 0; TryIndirectCalls(unit_, importer_); ++level) {
+      CutFailingPaths(unit_, importer_, entry);
+      ImproveFully(entry);
+      if (level == kMaxIndirectLevels || entry.getInstructionCount() > limit) return;
+      if (level == 0) limit = entry.getInstructionCount() + kMaxIndirectGrowth;
     }
-    call.moveBefore(other->getIterator());
+    if (GiveUpIndirectCalls(unit_)) ImproveFully(entry);
   }
 
   Unit& unit_;
@@ -210,7 +237,7 @@ class Flattener {
   HostObjects& host_;
   Passes& passes_;
   SmallPtrSet<const Function*, 16> in_progress_;
-  DenseMap<const Function*, std::size_t> sizes_;
+  DenseMap<const Function*, Finished> finished_;
 };
 
 }  // namespace

@@ -46,6 +46,7 @@ Instruction* OnlyWrite(AllocaInst& local) {
   Instruction* write = nullptr;
   SmallVector<Value*> pending{&local};
   SmallPtrSet<Value*, 8> seen;
+  SmallVector<const Instruction*> comparisons;
   while (!pending.empty()) {
     for (const Use& use : pending.pop_back_val()->uses()) {
       auto* user = cast<Instruction>(use.getUser());
@@ -53,13 +54,25 @@ Instruction* OnlyWrite(AllocaInst& local) {
         if (seen.insert(user).second) pending.push_back(user);
       } else if (isa<MemTransferInst>(user) && use.getOperandNo() == 0 && write == nullptr) {
         write = user;
-      } else if (!isa<LoadInst, ICmpInst, AssumeInst>(user) &&
+      } else if (isa<ICmpInst>(user)) {
+        comparisons.push_back(user);
+      } else if (!isa<LoadInst, AssumeInst>(user) &&
                  !(isa<MemTransferInst>(user) && use.getOperandNo() == 1)) {
         return nullptr;
       }
     }
   }
-  return write;
+  // A copy has an address of its own, which shows when it is compared with one from elsewhere.
+  const auto is_within = [&](const Value* pointer) {
+    SmallVector<const Value*> objects;
+    getUnderlyingObjects(pointer, objects, nullptr, 0);
+    return all_of(objects,
+                  [&](const Value* object) { return object == &local || isa<ConstantPointerNull>(object); });
+  };
+  const auto stays_within = [&](const Instruction* comparison) {
+    return all_of(comparison->operands(), is_within);
+  };
+  return all_of(comparisons, stays_within) ? write : nullptr;
 }
 
 }  // namespace

@@ -14,15 +14,22 @@ namespace {
 // Source locations stay shared with the user's module.
 const RemapFlags kRemap = RF_NoModuleLevelChanges | RF_IgnoreMissingLocals;
 
-bool HasUncopyableFlow(const Function& function) {
-  const auto starts_arguments = [](const Instruction& instruction) { return isa<VAStartInst>(instruction); };
-  if (function.isVarArg() && any_of(instructions(function), starts_arguments)) return true;
+/// With -fsemantic-interposition LLVM takes nearly everything for replaceable, but C++ has one definition.
+bool MayBeReplaced(const GlobalValue& global) {
+  return GlobalValue::isInterposableLinkage(global.getLinkage());
+}
+
+}  // namespace
+
+bool ReadsVariableArguments(const Function& function) {
+  return function.isVarArg() && any_of(instructions(function), IsaPred<VAStartInst>);
+}
+
+bool JumpsToAddresses(const Function& function) {
   return any_of(function, [](const BasicBlock& block) {
     return block.hasAddressTaken() || isa<CallBrInst>(block.getTerminator());
   });
 }
-
-}  // namespace
 
 Function* Importer::Declare(Function& original) {
   return cast<Function>(MapValue(&original, map_, kRemap, nullptr, this));
@@ -42,7 +49,9 @@ Function* Importer::Support(StringRef name) {
 bool Importer::IsVisible(const Function& function) const {
   const Function* original = Original(function);
   if (original == nullptr || original->isDeclaration()) return false;
-  if (original->isInterposable() || HasUncopyableFlow(*original)) return false;
+  if (MayBeReplaced(*original) || JumpsToAddresses(*original)) return false;
+  // One that never returns may need its arguments only for a message, which is dropped.
+  if (ReadsVariableArguments(*original) && any_of(instructions(*original), IsaPred<ReturnInst>)) return false;
   // Clang offers the bodies of the C and C++ libraries' own functions only when it optimises.
   return !original->hasAvailableExternallyLinkage() || original->hasFnAttribute(Attribute::AlwaysInline) ||
          !IsLibraryCode(unit_, *original);
@@ -88,12 +97,14 @@ Value* Importer::materialize(Value* value) {
   Function* copy = unit_.module->getFunction(global->getName());
   if (copy != nullptr && copy->isIntrinsic()) return copy;
   copy = Function::Create(type, Function::ExternalLinkage, global->getName(), *unit_.module);
+  if (global->hasExternalWeakLinkage()) copy->setLinkage(global->getLinkage());
   if (auto* original = dyn_cast<Function>(global)) originals_[copy] = original;
   return copy;
 }
 
 Value* Importer::ImportVariable(GlobalVariable& original) {
-  if (original.isConstant() && original.hasDefinitiveInitializer()) {
+  if (original.isConstant() && original.hasInitializer() && !MayBeReplaced(original) &&
+      !original.isExternallyInitialized()) {
     auto* copy = new GlobalVariable(*unit_.module, original.getValueType(), true, GlobalValue::PrivateLinkage,
                                     PoisonValue::get(original.getValueType()), original.getName());
     copy->setAlignment(unit_.Layout().getPreferredAlign(&original));
@@ -105,6 +116,7 @@ Value* Importer::ImportVariable(GlobalVariable& original) {
     storage.object.size = unit_.Layout().getTypeAllocSize(original.getValueType());
   GlobalVariable* copy = CreateStorage(unit_, std::move(storage));
   copy->setName(original.getName());
+  if (original.hasExternalWeakLinkage()) copy->setLinkage(original.getLinkage());
   return copy;
 }
 

@@ -9,6 +9,11 @@
 
 namespace pbricks::frontend {
 
+/// Whether the body uses va_start.
+bool ReadsVariableArguments(const llvm::Function& function);
+/// Whether it has a computed `goto` or an `asm goto`.
+bool JumpsToAddresses(const llvm::Function& function);
+
 /// Copies functions and constants into the unit's module as they are needed. A function arrives as
 /// a declaration, and any other variable as Storage.
 class Importer final : private llvm::ValueMaterializer {

@@ -1,13 +1,14 @@
 #include "frontend/library_calls.hpp"
 
+#include <dlfcn.h>
 #include <llvm/ADT/StringSwitch.h>
 #include <llvm/IR/IntrinsicInst.h>
 
-#include <cmath>
 #include <cstring>
 #include <limits>
 
 #include "frontend/builtins.hpp"
+#include "frontend/prints.hpp"
 
 namespace pbricks::frontend {
 using namespace llvm;
@@ -34,36 +35,38 @@ StringRef GenericName(StringRef name, const Type* type) {
   if (name.consume_front("llvm.")) return name.split('.').first;
   if (name.consume_back("_finite")) name.consume_front("__");
   if (type->isFloatTy()) name.consume_back("f");
-  if (type->isX86_FP80Ty()) name.consume_back("l");
+  if (IsLongDouble(type)) name.consume_back("l");
   return name;
+}
+
+/// Calls the function of the C library that the plugin runs with.
+template <class Real>
+Value* Evaluate(const std::string& name, const ConstantFP& operand) {
+  auto* function = reinterpret_cast<Real (*)(Real)>(dlsym(RTLD_DEFAULT, name.c_str()));
+  if (function == nullptr) return nullptr;
+  const APInt bits = operand.getValue().bitcastToAPInt();
+  Real value = 0;
+  std::memcpy(&value, bits.getRawData(), bits.getBitWidth() / 8);
+  value = function(value);
+  std::array<std::uint64_t, 2> words{};
+  std::memcpy(words.data(), &value, bits.getBitWidth() / 8);
+  return ConstantFP::get(operand.getContext(),
+                         APFloat(operand.getValue().getSemantics(), APInt(bits.getBitWidth(), words)));
 }
 
 /// The standard library derives some of its constants in long double.
 Value* FoldLongDouble(StringRef name, const CallInst& call) {
-  using Function1 = long double (*)(long double);
-  const Function1 function = StringSwitch<Function1>(name)
-                                 .Case("log", ::logl)
-                                 .Case("log2", ::log2l)
-                                 .Case("log10", ::log10l)
-                                 .Case("exp", ::expl)
-                                 .Case("sqrt", ::sqrtl)
-                                 .Case("sin", ::sinl)
-                                 .Case("cos", ::cosl)
-                                 .Case("atan", ::atanl)
-                                 .Case("acos", ::acosl)
-                                 .Case("floor", ::floorl)
-                                 .Case("ceil", ::ceill)
-                                 .Default(nullptr);
+  constexpr std::array<StringRef, 11> kFolded = {"log", "log2", "log10", "exp",   "sqrt", "sin",
+                                                 "cos", "atan", "acos",  "floor", "ceil"};
   const auto* constant = dyn_cast<ConstantFP>(call.getArgOperand(0));
-  if (function == nullptr || constant == nullptr || std::numeric_limits<long double>::digits != 64)
-    return nullptr;
-  constexpr std::size_t kBytes = 10;
-  long double value = 0;
-  std::memcpy(&value, constant->getValue().bitcastToAPInt().getRawData(), kBytes);
-  value = function(value);
-  std::array<std::uint64_t, 2> words{};
-  std::memcpy(words.data(), &value, kBytes);
-  return ConstantFP::get(call.getContext(), APFloat(APFloat::x87DoubleExtended(), APInt(80, words)));
+  if (constant == nullptr || !is_contained(kFolded, name)) return nullptr;
+  const unsigned digits = APFloat::semanticsPrecision(constant->getValue().getSemantics());
+  if (digits == std::numeric_limits<long double>::digits)
+    return Evaluate<long double>(name.str() + "l", *constant);
+#ifdef __SIZEOF_FLOAT128__
+  if (constant->getType()->isFP128Ty()) return Evaluate<__float128>(name.str() + "f128", *constant);
+#endif
+  return nullptr;
 }
 
 Value* CreateMath(Builder& builder, StringRef name, ArrayRef<Value*> operands) {
@@ -102,17 +105,35 @@ Value* LowerPair(Builder& builder, Importer& importer, StringRef name, CallInst&
                                    second, 1);
 }
 
+/// Each target passes a complex number or a small struct in its own way. So a support function takes the
+/// members one by one, and stores such a result through a last argument.
 Value* CallSupport(Builder& builder, Importer& importer, const std::string& name, CallInst& call) {
   Function* function = importer.Support(name);
-  if (function == nullptr || function->getFunctionType() != call.getFunctionType()) return nullptr;
-  return builder.CreateCall(function, SmallVector<Value*>(call.args()));
+  if (function == nullptr) return nullptr;
+  SmallVector<Value*> arguments;
+  for (Value* argument : call.args()) {
+    Type* type = argument->getType();
+    const bool is_pair = type->isVectorTy() || (type->isArrayTy() && type->getArrayNumElements() == 2);
+    if (!is_pair) arguments.push_back(argument);
+    for (unsigned index = 0; is_pair && index < 2; ++index)
+      arguments.push_back(type->isVectorTy() ? builder.CreateExtractElement(argument, index)
+                                             : builder.CreateExtractValue(argument, index));
+  }
+  const bool stores = function->getReturnType()->isVoidTy() && !call.getType()->isVoidTy();
+  if (stores) arguments.push_back(CreateLocal(*call.getFunction(), call.getType(), Align(8)));
+  const auto types = map_range(arguments, [](const Value* argument) { return argument->getType(); });
+  if (!equal(types, function->getFunctionType()->params()) ||
+      (!stores && function->getReturnType() != call.getType()))
+    return nullptr;
+  Value* result = builder.CreateCall(function, arguments);
+  return stores ? builder.CreateAlignedLoad(call.getType(), arguments.back(), Align(8)) : result;
 }
 
 Value* LowerMath(Builder& builder, Importer& importer, StringRef symbol, CallInst& call) {
   const SmallVector<Value*> operands(call.args());
   Type* type = operands[0]->getType();
   const StringRef name = GenericName(symbol, type);
-  if (type->isX86_FP80Ty()) return FoldLongDouble(name, call);
+  if (IsLongDouble(type)) return FoldLongDouble(name, call);
   if (!type->isHalfTy() && !type->isFloatTy() && !type->isDoubleTy()) return nullptr;
   const bool is_intrinsic = isa<IntrinsicInst>(call);
   if (name == "fmuladd") return builder.CreateFAdd(builder.CreateFMul(operands[0], operands[1]), operands[2]);
@@ -121,7 +142,9 @@ Value* LowerMath(Builder& builder, Importer& importer, StringRef symbol, CallIns
     return builder.CreateFPToSI(builder.CreateUnaryIntrinsic(rounding, operands[0]), call.getType());
   }
   if (const Intrinsic::ID exact = ExactIntrinsic(name); exact != Intrinsic::not_intrinsic) {
-    return exact == call.getIntrinsicID() ? nullptr : builder.CreateIntrinsic(exact, {type}, operands);
+    const bool fits = Intrinsic::getType(call.getContext(), exact, {type}) == call.getFunctionType();
+    return exact == call.getIntrinsicID() || !fits ? nullptr
+                                                   : builder.CreateIntrinsic(exact, {type}, operands);
   }
   if (Value* result = CreateMath(builder, name, operands)) return result;
   if (is_intrinsic && call.getType()->isStructTy()) return LowerPair(builder, importer, name, call);
@@ -130,34 +153,26 @@ Value* LowerMath(Builder& builder, Importer& importer, StringRef symbol, CallIns
                      is_intrinsic ? name.str() + (type->isFloatTy() ? "f" : "") : symbol.str(), call);
 }
 
-Value* LowerPrint(Builder& builder, StringRef name, CallInst& call) {
-  SmallVector<Value*> operands(call.args());
-  if (name == "__printf_chk") operands.erase(operands.begin());
-  if (name == "puts" || name == "putchar")
-    operands.insert(operands.begin(), CreateText(builder, name == "puts" ? "%s\n" : "%c"));
-  // Whoever asks how much was printed has to run on the host.
-  return CreateOp(builder, ir::Op::kPrint, call.getType(), operands);
-}
-
 Value* LowerOther(Builder& builder, Importer& importer, StringRef name, CallInst& call) {
   const auto argument = [&](unsigned index) { return call.getArgOperand(index); };
-  if (name == "printf" || name == "__printf_chk" || name == "puts" || name == "putchar")
-    return LowerPrint(builder, name, call);
-  if (name == "abs" || name == "labs" || name == "llabs") {
+  if (Value* print = LowerPrint(name, call)) return print;
+  if ((name == "abs" || name == "labs" || name == "llabs" || name == "imaxabs") &&
+      call.getType() == argument(0)->getType()) {
     return builder.CreateBinaryIntrinsic(Intrinsic::abs, argument(0), builder.getFalse());
   }
-  if (name == "nan" || name == "nanf") return ConstantFP::getQNaN(call.getType());
+  if ((name == "nan" || name == "nanf") && TextOf(argument(0)) == "")
+    return ConstantFP::getQNaN(call.getType());
   if (name.starts_with("__mem") && name.consume_back("_chk")) name = name.drop_front(2);
-  if (name == "memcpy" || name == "memmove") {
+  if (call.arg_size() >= 3 && (name == "memcpy" || name == "memmove")) {
     builder.CreateMemMove(argument(0), Align(), argument(1), Align(), argument(2));
     return argument(0);
   }
-  if (name == "memset") {
+  if (call.arg_size() >= 3 && name == "memset") {
     builder.CreateMemSet(argument(0), builder.CreateTrunc(argument(1), builder.getInt8Ty()), argument(2),
                          Align());
     return argument(0);
   }
-  return name.starts_with("_Z") ? nullptr : CallSupport(builder, importer, name.str(), call);
+  return CallSupport(builder, importer, name == "_ZSt11_Hash_bytesPKvmm" ? "hash_bytes" : name.str(), call);
 }
 
 /// The exponents for which a multiplication or less is the correctly rounded power.

@@ -1,74 +1,11 @@
 #include "frontend/normalize.hpp"
 
-#include <llvm/IR/InlineAsm.h>
-#include <llvm/IR/IntrinsicInst.h>
-#include <llvm/Transforms/Utils/Local.h>
-
 #include "frontend/builtins.hpp"
+#include "frontend/host_options.hpp"
 
 namespace pbricks::frontend {
 using namespace llvm;
 namespace {
-
-bool IsSanitizerHandler(const BasicBlock* block) {
-  return any_of(*block, [](const Instruction& instruction) {
-    const auto* call = dyn_cast<CallBase>(&instruction);
-    if (call == nullptr) return false;
-    const StringRef name = call->getCalledOperand()->getName();
-    return name.starts_with("__ubsan_handle_") || name == "llvm.ubsantrap";
-  });
-}
-
-void SkipSanitizerChecks(Function& function) {
-  for (BranchInst* branch : All<BranchInst>(function)) {
-    if (!branch->isConditional()) continue;
-    for (const unsigned side : {0U, 1U}) {
-      if (!IsSanitizerHandler(branch->getSuccessor(side))) continue;
-      branch->setCondition(ConstantInt::getBool(function.getContext(), side == 1));
-    }
-  }
-  removeUnreachableBlocks(function);
-}
-
-/// An assembler statement without instructions only hides a value from the optimiser.
-void RemoveEmptyAssembly(CallInst& call) {
-  const StringRef text = StringRef(cast<InlineAsm>(call.getCalledOperand())->getAsmString()).trim();
-  if (!text.empty() && (!text.starts_with("#") || text.contains('\n'))) return;
-  if (call.getType()->isVoidTy()) return Replace(call, nullptr);
-  if (call.arg_size() == 1 && call.getArgOperand(0)->getType() == call.getType())
-    Replace(call, call.getArgOperand(0));
-}
-
-void RemoveHint(CallInst& call) {
-  if (call.isInlineAsm()) return RemoveEmptyAssembly(call);
-  const StringRef name = call.getCalledOperand()->getName();
-  if (name.starts_with("llvm.instrprof.") || name.starts_with("__sanitizer_")) return Replace(call, nullptr);
-  // The constructors and destructor of std::allocator<char> are empty, and only libstdc++ has them.
-  if (name.starts_with("_ZNSaIcEC") || name.starts_with("_ZNSaIcED")) return Replace(call, nullptr);
-  switch (call.getIntrinsicID()) {
-    case Intrinsic::assume:
-    case Intrinsic::lifetime_start:
-    case Intrinsic::lifetime_end:
-    case Intrinsic::invariant_start:
-    case Intrinsic::invariant_end:
-    case Intrinsic::experimental_noalias_scope_decl:
-    case Intrinsic::fake_use:
-    case Intrinsic::prefetch:
-    case Intrinsic::var_annotation:
-      return Replace(call, call.getType()->isVoidTy() ? nullptr : PoisonValue::get(call.getType()));
-    case Intrinsic::expect:
-    case Intrinsic::expect_with_probability:
-    case Intrinsic::launder_invariant_group:
-    case Intrinsic::strip_invariant_group:
-    case Intrinsic::arithmetic_fence:
-    case Intrinsic::ptr_annotation: return Replace(call, call.getArgOperand(0));
-    case Intrinsic::is_constant: return Replace(call, ConstantInt::getFalse(call.getType()));
-    case Intrinsic::objectsize:
-      return Replace(call,
-                     ConstantInt::getSigned(call.getType(), ConstantOf(call.getArgOperand(1)) == 0 ? -1 : 0));
-    default: break;
-  }
-}
 
 /// Where control ends up from `block` while `slot` holds `value`, passing only blocks that do nothing else.
 BasicBlock* FollowCleanup(BasicBlock* block, const Value* slot, const ConstantInt* value) {
@@ -80,7 +17,8 @@ BasicBlock* FollowCleanup(BasicBlock* block, const Value* slot, const ConstantIn
     if (isa<BranchInst>(block->front()) && block->getSingleSuccessor() != nullptr) {
       block = block->getSingleSuccessor();
     } else if (load != nullptr && choice != nullptr && load->getPointerOperand() == slot &&
-               load->hasOneUse() && load->getNextNode() == choice && choice->getCondition() == load) {
+               load->getType() == value->getType() && load->hasOneUse() && load->getNextNode() == choice &&
+               choice->getCondition() == load) {
       block = const_cast<BasicBlock*>(choice->findCaseValue(value)->getCaseSuccessor());
       if (isa<PHINode>(block->front())) break;
       decided = block;
@@ -129,20 +67,6 @@ void CopyArgumentsByValue(const Unit& unit, CallInst& call) {
   }
 }
 
-void StripOptions(Instruction& instruction) {
-  instruction.dropUnknownNonDebugMetadata({LLVMContext::MD_loop, LLVMContext::MD_dereferenceable});
-  if (isa<FPMathOperator>(instruction)) instruction.copyFastMathFlags(FastMathFlags());
-  if (auto* load = dyn_cast<LoadInst>(&instruction)) load->setVolatile(false);
-  if (auto* store = dyn_cast<StoreInst>(&instruction)) store->setVolatile(false);
-  if (auto* memory = dyn_cast<MemIntrinsic>(&instruction)) {
-    memory->setVolatile(ConstantInt::getFalse(instruction.getContext()));
-  } else if (auto* call = dyn_cast<CallInst>(&instruction); call != nullptr && !call->isInlineAsm()) {
-    call->setAttributes({});
-    call->setCallingConv(CallingConv::C);
-    call->setTailCallKind(CallInst::TCK_None);
-  }
-}
-
 void GuardDivision(Builder& builder, Value* dividend, Value* divisor, bool is_signed) {
   Value* holds = builder.CreateIsNotNull(divisor);
   const auto* constant = dyn_cast<ConstantInt>(divisor);
@@ -175,13 +99,11 @@ void GuardDivisions(Function& function) {
 }  // namespace
 
 void Normalize(Unit& unit, Function& function) {
-  for (CallInst* call : All<CallInst>(function)) RemoveHint(*call);
+  for (CallInst* call : All<CallInst>(function)) CopyArgumentsByValue(unit, *call);
   GuardDivisions(function);
-  SkipSanitizerChecks(function);
+  RemoveHostOptions(function);
   ThreadCleanups(function);
   SkipStaticInitializers(unit, function);
-  for (CallInst* call : All<CallInst>(function)) CopyArgumentsByValue(unit, *call);
-  for (Instruction& instruction : instructions(function)) StripOptions(instruction);
 }
 
 }  // namespace pbricks::frontend

@@ -4,8 +4,7 @@
 
 namespace pbricks::frontend {
 
-/// Removes from a freshly copied function what depends on the user's options (attributes, fast-math
-/// flags, instrumentation, lifetime scopes), and guards its divisions.
+/// Gives a freshly copied function the same form under all of the user's options, and guards its divisions.
 void Normalize(Unit& unit, llvm::Function& function);
 
 }  // namespace pbricks::frontend

@@ -14,7 +14,8 @@
 #include <map>
 #include <stdexcept>
 
-#include "frontend/unit.hpp"
+#include "frontend/branches.hpp"
+#include "frontend/builtins.hpp"
 
 namespace pbricks::frontend {
 using namespace llvm;
@@ -22,6 +23,7 @@ namespace {
 
 /// The time that LLVM takes to count the trips of loops grows with the square of their number.
 constexpr std::size_t kManyLoops = 64;
+constexpr std::size_t kSizeOfBoundsCheck = 3;
 
 bool ExitsAtConstant(const Loop& loop) {
   const auto* exit = dyn_cast<BranchInst>(loop.getHeader()->getTerminator());
@@ -32,10 +34,20 @@ bool ExitsAtConstant(const Loop& loop) {
          any_of(counter->operands(), IsaPred<Constant>);
 }
 
+bool IsArrayCheck(const Instruction& instruction) {
+  return BuiltinOf(&instruction) == Builtin::kCheck &&
+         ConstantOf(instruction.getOperand(kCheckKind)) == static_cast<int>(ir::SiteKind::kOffset);
+}
+
+/// Without the checks of its arrays, which unrolling settles.
 std::size_t SizeOf(const Loop& loop) {
   std::size_t size = 0;
-  for (const BasicBlock* block : loop.blocks()) size += block->size();
-  return size;
+  std::size_t of_checks = 0;
+  for (const BasicBlock* block : loop.blocks()) {
+    size += block->size();
+    of_checks += kSizeOfBoundsCheck * count_if(*block, IsArrayCheck);
+  }
+  return size - std::min(of_checks, size / 2);
 }
 
 bool IndexesLocalArray(const Loop& loop) {
@@ -52,8 +64,7 @@ bool IndexesLocalArray(const Loop& loop) {
 
 bool UsesLongDouble(const Loop& loop) {
   return any_of(loop.blocks(), [](const BasicBlock* block) {
-    return any_of(*block,
-                  [](const Instruction& instruction) { return instruction.getType()->isX86_FP80Ty(); });
+    return any_of(*block, [](const Instruction& instruction) { return IsLongDouble(instruction.getType()); });
   });
 }
 
@@ -120,13 +131,18 @@ void Passes::Run(Function& function, const std::string& pipeline) {
   state_->functions.clear(function, function.getName());
 }
 
+void Passes::RunOnLoops(Function& function, const std::string& pipeline) {
+  JoinBackEdges(function);
+  Run(function, "loop-simplify," + pipeline);
+}
+
 void Passes::DeleteIdleLoops(Function& function) {
   const bool is_cheap = LoopInfo(DominatorTree(function)).getLoopsInPreorder().size() <= kManyLoops;
-  if (is_cheap) Run(function, "loop(loop-deletion)");
+  if (is_cheap) RunOnLoops(function, "loop(loop-deletion)");
 }
 
 bool Passes::UnrollSmallLoops(Function& function) {
-  Run(function, "loop-simplify,lcssa");
+  RunOnLoops(function, "lcssa");
   FunctionAnalysisManager& analyses = state_->functions;
   auto& loops = analyses.getResult<LoopAnalysis>(function);
   auto& evolution = analyses.getResult<ScalarEvolutionAnalysis>(function);

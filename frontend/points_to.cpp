@@ -1,17 +1,55 @@
+// An inclusion-based (Andersen) points-to analysis. Every value has an Origin, whatever its type, since a
+// union or a memcpy can move an address as a double or as single bytes. Every object has the origins of
+// what is written to it, by cell. A cell's place is an offset and a stride, which keeps the members of an
+// array of structs apart. Instructions are visited until nothing grows.
+//
+// The rule is that not knowing never reads as "nothing". A pointer that still has no origin at the end,
+// although it came from memory, a number or a call, may address anything on the host.
 #include "frontend/points_to.hpp"
 
 #include <llvm/ADT/PostOrderIterator.h>
 #include <llvm/IR/IntrinsicInst.h>
+#include <llvm/IR/PatternMatch.h>
 
+#include <numeric>
+
+#include "frontend/bounds.hpp"
 #include "frontend/builtins.hpp"
 
 namespace pbricks::frontend {
 using namespace llvm;
 namespace {
 
-constexpr unsigned kForeign = 0;
-constexpr unsigned kHeap = 1;
+constexpr unsigned kHeapId = 0;
 constexpr std::int64_t kAnySize = std::int64_t{1} << 60;
+
+std::int64_t LengthOf(const MemTransferInst& copy) {
+  const std::int64_t length = ConstantOf(copy.getLength()).value_or(kAnySize);
+  return length < 0 ? kAnySize : std::min(length, kAnySize);
+}
+
+/// A number that divides the index.
+std::int64_t FactorOf(Value* index) {
+  using namespace PatternMatch;
+  if (BuiltinOf(index) == Builtin::kSlot)
+    return ConstantOf(cast<CallInst>(index)->getArgOperand(1)).value_or(1);
+  std::uint64_t constant = 0;
+  if (match(index, m_Shl(m_Value(), m_ConstantInt(constant))) && constant < 20)
+    return std::int64_t{1} << constant;
+  const bool is_product = match(index, m_NSWMul(m_Value(), m_ConstantInt(constant))) && constant < (1U << 20);
+  return is_product ? static_cast<std::int64_t>(constant) : 1;
+}
+
+/// Whether a struct declares a pointer at that offset, outside any union.
+bool HasPointerAt(const DataLayout& layout, Type* type, std::int64_t offset) {
+  APInt rest(64, offset, true);
+  while (type->isAggregateType()) {
+    const auto* record = dyn_cast<StructType>(type);
+    if (record != nullptr && record->hasName() && record->getName().starts_with("union.")) return false;
+    if (!layout.getGEPIndexForOffset(type, rest)) return false;
+  }
+  return type->isPointerTy() && rest.isZero();
+}
 
 }  // namespace
 
@@ -23,135 +61,297 @@ PointsTo::PointsTo(const Unit& unit, Classify classify) : unit_(unit) {
   do {
     changed_ = false;
     for (Instruction* instruction : order) {
-      const Set found = Visit(*instruction, classify);
-      if (!found.empty()) changed_ |= sets_[instruction] |= found;
+      const Origin found = Visit(*instruction, classify);
+      if (!found.IsEmpty()) changed_ |= origins_[instruction].Join(found);
     }
     if (changed_) continue;
-    // A pointer made from a number that came from no pointer can be anything.
     for (Instruction* instruction : order) {
-      if (!isa<IntToPtrInst>(instruction) || !Get(instruction).empty()) continue;
-      sets_[instruction].set(kForeign);
-      changed_ = true;
+      if (!instruction->getType()->isPointerTy() || !isa<IntToPtrInst, LoadInst, CallBase>(instruction))
+        continue;
+      if (isa<LoadInst>(instruction) && Get(instruction->getOperand(0)).IsEmpty()) continue;
+      Origin& origin = origins_[instruction];
+      if (origin.objects.empty() && !origin.Has(Origin::kHeap | Origin::kLost))
+        changed_ |= origin.Join({.flags = Origin::kForeign});
     }
   } while (changed_);
 }
 
-Targets PointsTo::Of(Value* pointer) {
-  const Set set = Get(pointer);
-  Targets targets{.foreign = set.test(kForeign), .heap = set.test(kHeap)};
-  for (const unsigned id : set) {
-    if (objects_[id] != nullptr) targets.objects.push_back(objects_[id]);
-  }
+Targets PointsTo::TargetsOf(const Origin& origin) const {
+  Targets targets{.foreign = origin.Has(Origin::kForeign),
+                  .heap = origin.Has(Origin::kHeap),
+                  .lost = origin.Has(Origin::kLost)};
+  for (const auto& [id, place] : origin.objects) targets.objects.push_back(objects_[id]);
   return targets;
 }
 
+Targets PointsTo::OfCopied(MemTransferInst& copy) {
+  return TargetsOf(Read(Get(copy.getRawSource()), {.bytes = LengthOf(copy)}));
+}
+
 Value* PointsTo::Unique(Value* pointer) {
-  const Set set = Get(pointer);
-  return set.count() == 1 ? objects_[set.find_first()] : nullptr;
+  const Origin origin = Get(pointer);
+  const bool is_unique =
+      origin.objects.size() == 1 && !origin.Has(Origin::kForeign | Origin::kHeap | Origin::kLost);
+  return is_unique ? objects_[origin.objects.front().object] : nullptr;
 }
 
 unsigned PointsTo::Id(Value* object) {
   const auto [entry, is_new] = ids_.try_emplace(object, objects_.size());
-  if (is_new) objects_.push_back(object);
-  return entry->second;
+  const unsigned id = entry->second;
+  if (!is_new) return id;
+  objects_.push_back(object);
+  if (auto* table = dyn_cast<GlobalVariable>(object); table != nullptr && table->hasInitializer())
+    AddInitializer(id, *table->getInitializer(), 0);
+  return id;
 }
 
-PointsTo::Set PointsTo::Get(Value* value) {
+void PointsTo::AddInitializer(unsigned id, Constant& constant, std::int64_t offset) {
+  const DataLayout& layout = unit_.Layout();
+  if (!isa<ConstantAggregate>(constant)) {
+    const Origin origin = Get(&constant);
+    const std::int64_t bytes = layout.getTypeStoreSize(constant.getType());
+    if (!origin.IsEmpty()) contents_[id][{{offset}, bytes}] = origin;
+    return;
+  }
+  for (unsigned index = 0; index < constant.getNumOperands(); ++index)
+    AddInitializer(id, *constant.getAggregateElement(index),
+                   offset + MemberOffset(layout, constant.getType(), index));
+}
+
+Origin PointsTo::Get(Value* value) {
+  if (isa<ConstantInt>(value) && value->getType()->isIntegerTy(64)) return {.flags = Origin::kLiteral};
   if (isa<ConstantData>(value)) return {};
-  if (const auto found = sets_.find(value); found != sets_.end()) return found->second;
+  if (const auto found = origins_.find(value); found != origins_.end()) return found->second;
   auto* constant = dyn_cast<Constant>(value);
   if (constant == nullptr) return {};
-  Set set;
+  const Origin origin = OfConstant(*constant);
+  origins_[value] = origin;
+  return origin;
+}
+
+Origin PointsTo::OfConstant(Constant& constant) {
+  Origin origin;
   if (isa<GlobalValue>(constant)) {
-    set.set(Id(constant));
-  } else {
-    for (Value* operand : constant->operands()) set |= Get(operand);
-    if (set.empty() && Operator::getOpcode(constant) == Instruction::IntToPtr) set.set(kForeign);
+    origin.objects.push_back({Id(&constant)});
+    return origin;
   }
-  sets_[value] = set;
-  return set;
+  if (auto* address = dyn_cast<GEPOperator>(&constant)) return VisitAddress(*address);
+  const auto* expression = dyn_cast<ConstantExpr>(&constant);
+  if (expression != nullptr && expression->getOpcode() == Instruction::Sub) {
+    const Origin left = Get(constant.getOperand(0));
+    const Origin right = Get(constant.getOperand(1));
+    if (!left.objects.empty() && !right.objects.empty())
+      return left.SharesObject(right) ? Origin() : Origin{.flags = Origin::kLost};
+    if (!right.objects.empty()) origin.flags = Origin::kNegated;
+  }
+  for (Value* operand : constant.operands()) {
+    if (expression == nullptr || !isa<ConstantData>(operand)) origin.Join(Get(operand));
+  }
+  if (expression == nullptr) return origin;
+  if (expression->getOpcode() == Instruction::Xor) origin.flags |= Origin::kNegated;
+  if (!expression->isCast()) origin.Move(Place::Anywhere());
+  if (origin.IsEmpty() && expression->getOpcode() == Instruction::IntToPtr) origin.flags = Origin::kForeign;
+  return origin;
 }
 
-PointsTo::Span PointsTo::SpanOf(Value* pointer, std::int64_t size) const {
-  const auto [base, offset] = StripOffset(pointer, unit_.Layout());
-  return isa<AllocaInst>(base) && offset >= 0 && offset < kAnySize ? Span{offset, offset + size}
-                                                                   : Span{0, kAnySize};
+bool PointsTo::IsOutside(const Origin& pointer) const {
+  for (const auto& [id, place] : pointer.objects) {
+    const Storage* storage = unit_.Find(objects_[id]);
+    if (storage != nullptr && storage->object.kind != ir::ObjectKind::kStack) return true;
+  }
+  return pointer.Has(Origin::kForeign | Origin::kLost);
 }
 
-PointsTo::Set PointsTo::Read(Value* pointer, std::int64_t size) {
-  Set values;
-  const Span span = SpanOf(pointer, size);
-  for (const unsigned id : Get(pointer)) {
-    Value* object = objects_[id];
-    const Storage* storage = object == nullptr ? nullptr : unit_.Find(object);
-    // Numbers narrower than a pointer are left out, or every local that holds one would be suspect.
-    const bool is_outside =
-        id == kForeign || (storage != nullptr && storage->object.kind != ir::ObjectKind::kStack);
-    if (is_outside && size >= 8) values.set(kForeign);
-    auto* table = dyn_cast_or_null<GlobalVariable>(object);
-    if (table != nullptr && table->hasInitializer()) values |= Get(table->getInitializer());
-    for (const auto& [written, set] : contents_[id]) {
-      if (written.first < span.second && span.first < written.second) values |= set;
+bool PointsTo::Touch(unsigned id, const Cell& a, const Cell& b) const {
+  if (!Overlap(a.place, a.bytes, b.place, b.bytes)) return false;
+  const Cell& member = a.is_number ? b : a;
+  if (a.is_number == b.is_number || member.place.stride != 0 || member.bytes != 8) return true;
+  const auto* local = dyn_cast<AllocaInst>(objects_[id]);
+  return local == nullptr || !HasPointerAt(unit_.Layout(), local->getAllocatedType(), member.place.offset);
+}
+
+PointsTo::Cell PointsTo::CellAt(const Origin& pointer, const Origin::Address& address, Cell access) {
+  access.place = address.place + access.place;
+  access.is_number &= access.place.stride != 0 || pointer.objects.size() > 1;
+  return access;
+}
+
+void PointsTo::ForContents(const Origin& pointer, const Cell& access,
+                           function_ref<void(const Cell&, const Origin&)> visit) {
+  if (pointer.Has(Origin::kHeap)) {
+    for (const auto& [cell, origin] : contents_[kHeapId]) visit(cell, origin);
+  }
+  for (const Origin::Address& address : pointer.objects) {
+    const Cell touched = CellAt(pointer, address, access);
+    for (const auto& [cell, origin] : contents_[address.object]) {
+      if (Touch(address.object, cell, touched))
+        visit({cell.place + -address.place, cell.bytes, cell.is_number}, origin);
     }
   }
-  return values;
 }
 
-void PointsTo::Write(Value* pointer, std::int64_t size, const Set& values) {
-  if (values.empty()) return;
-  for (const unsigned id : Get(pointer)) {
-    if (id != kForeign) changed_ |= contents_[id][SpanOf(pointer, size)] |= values;
+Origin PointsTo::Read(const Origin& pointer, const Cell& access) {
+  Origin value;
+  if (IsOutside(pointer)) value.flags = Origin::kForeign;
+  ForContents(pointer, access, [&](const Cell& cell, Origin origin) {
+    if (cell.bytes != access.bytes) origin.Move(Place::Anywhere());
+    // A small number from the host may share a union with a pointer. It takes more to make an address.
+    const bool fills_upper_half =
+        cell.bytes < 8 && access.bytes >= 8 && Overlap(cell.place, cell.bytes, {4}, access.bytes - 4);
+    if (origin.Has(Origin::kPiece) && fills_upper_half) origin.flags |= Origin::kForeign;
+    value.Join(origin);
+  });
+  return value.In(access.bytes);
+}
+
+void PointsTo::Write(const Origin& pointer, const Cell& access, const Origin& value) {
+  if (value.IsEmpty()) return;
+  if (pointer.Has(Origin::kHeap)) changed_ |= contents_[kHeapId][{Place::Anywhere(), kAnySize}].Join(value);
+  for (const Origin::Address& address : pointer.objects) {
+    // Whatever is read from there counts as foreign anyway.
+    const Storage* storage = unit_.Find(objects_[address.object]);
+    if (storage == nullptr || storage->object.kind == ir::ObjectKind::kStack)
+      changed_ |= contents_[address.object][CellAt(pointer, address, access)].Join(value);
   }
 }
 
-PointsTo::Set PointsTo::VisitCall(CallBase& call, Classify classify) {
-  if (auto* copy = dyn_cast<MemTransferInst>(&call)) {
-    const std::int64_t size =
-        std::clamp<std::int64_t>(ConstantOf(copy->getLength()).value_or(kAnySize), 0, kAnySize);
-    Write(copy->getRawDest(), size, Read(copy->getRawSource(), size));
-    return {};
+void PointsTo::Copy(MemTransferInst& copy) {
+  const Origin from = Get(copy.getRawSource());
+  const Origin to = Get(copy.getRawDest());
+  const Cell whole{.bytes = LengthOf(copy)};
+  if (IsOutside(from)) Write(to, whole, Origin{.flags = Origin::kForeign}.In(whole.bytes));
+  // A copy within one object, or of any length, could shift a cell again and again.
+  Place drift;
+  for (const Origin::Address& source : from.objects) {
+    for (const Origin::Address& target : to.objects) {
+      const Place shift = target.place + -source.place;
+      if (whole.bytes == kAnySize || source.object == target.object)
+        drift = drift + Place{0, std::gcd(shift.offset, shift.stride)};
+    }
   }
-  Set result;
-  if (BuiltinOf(&call) != Builtin::kNone) return result;
-  const Callee callee = isa<IntrinsicInst>(call) ? Callee::kReads : classify(call);
-  if (callee == Callee::kUnknown) result.set(kForeign);
-  if (callee != Callee::kReads) result.set(kHeap);
-  if (callee == Callee::kAllocates || call.arg_empty()) return result;
-  const std::size_t given = callee == Callee::kWritesFirst ? 1 : call.arg_size();
-  for (Value* argument : make_range(call.arg_begin(), call.arg_begin() + given)) {
-    result |= Get(argument);
-    if (argument->getType()->isPointerTy() && !isa<IntrinsicInst>(call)) result |= Read(argument, kAnySize);
-  }
-  if (callee == Callee::kReads)
-    return call.getType()->isPointerTy() || isa<IntrinsicInst>(call) ? result : Set();
-  for (Value* argument : make_range(call.arg_begin(), call.arg_begin() + given)) {
-    if (argument->getType()->isPointerTy()) Write(argument, kAnySize, result);
-  }
-  return call.getType()->isIntegerTy() ? Set() : result;
+  std::vector<std::pair<Cell, Origin>> moved;
+  ForContents(from, whole, [&](const Cell& cell, const Origin& origin) {
+    moved.emplace_back(
+        cell.bytes >= whole.bytes ? whole : Cell{cell.place + drift, cell.bytes, cell.is_number}, origin);
+  });
+  for (const auto& [cell, origin] : moved) Write(to, cell, origin);
 }
 
-PointsTo::Set PointsTo::Visit(Instruction& instruction, Classify classify) {
-  Set result;
-  if (auto* call = dyn_cast<CallBase>(&instruction)) return VisitCall(*call, classify);
-  if (Value* pointer = getLoadStorePointerOperand(&instruction)) {
-    Type* type = getLoadStoreType(&instruction);
-    if (type->isFPOrFPVectorTy()) return result;
-    const std::int64_t size = unit_.Layout().getTypeStoreSize(type);
-    if (isa<LoadInst>(instruction)) return Read(pointer, size);
-    Write(pointer, size, Get(instruction.getOperand(0)));
-  } else if (isa<AllocaInst>(instruction)) {
-    result.set(Id(&instruction));
-  } else if (isa<GetElementPtrInst>(instruction)) {
-    return Get(instruction.getOperand(0));
-  } else if (isa<AtomicRMWInst, AtomicCmpXchgInst, VAArgInst>(instruction)) {
-    result.set(kForeign);
-  } else if (!isa<CmpInst>(instruction) && !instruction.getType()->isVoidTy() &&
-             !instruction.getType()->isFPOrFPVectorTy()) {
-    // The distance between two pointers addresses nothing.
-    if (instruction.getOpcode() == Instruction::Sub && isa<PtrToIntOperator>(instruction.getOperand(1)))
-      return result;
-    for (Value* operand : instruction.operands()) result |= Get(operand);
-    if (isa<BinaryOperator>(instruction)) result.reset(kForeign);
+Origin PointsTo::VisitAccess(Instruction& access) {
+  const Origin pointer = Get(getLoadStorePointerOperand(&access));
+  Type* type = getLoadStoreType(&access);
+  const bool is_typed = type->isFloatingPointTy() || type->isIntegerTy(16) || type->isIntegerTy(32);
+  const Cell cell{
+      .bytes = static_cast<std::int64_t>(unit_.Layout().getTypeStoreSize(type).getKnownMinValue()),
+      .is_number = is_typed || IsInArrayOfNumbers(access)};
+  if (isa<LoadInst>(access)) return Read(pointer, cell);
+  Write(pointer, cell, Get(access.getOperand(0)));
+  return {};
+}
+
+Origin PointsTo::VisitAddress(GEPOperator& address) {
+  Origin result = Get(address.getPointerOperand());
+  SmallMapVector<Value*, APInt, 4> scaled;
+  APInt constant(64, 0);
+  if (!address.collectOffset(unit_.Layout(), 64, scaled, constant)) result.Move(Place::Anywhere());
+  result.Move({constant.getSExtValue()});
+  for (const auto& [index, scale] : scaled) {
+    const bool is_moderate = scale.abs().ult(1U << 30);
+    result.Move({0, is_moderate ? std::abs(scale.getSExtValue() * FactorOf(index)) : 1});
+    const Origin of_index = Get(index);
+    // Adding an address to null is one way to write inttoptr.
+    if (isa<ConstantPointerNull>(address.getPointerOperand())) {
+      result.Join(of_index.objects.empty() ? Origin{.flags = Origin::kForeign} : of_index);
+      result.Move(Place::Anywhere());
+    }
+    // A call through a pointer to a member function looks it up in a vtable only if it is virtual.
+    const bool is_function =
+        !of_index.objects.empty() && isa<Function>(objects_[of_index.objects.front().object]);
+    if (is_function && !of_index.Has(Origin::kLiteral | Origin::kForeign) && !result.Has(Origin::kLost) &&
+        !isa<Constant>(address.getPointerOperand()))
+      return {};
+    result.flags |= of_index.flags & Origin::kLost;
+  }
+  return result;
+}
+
+Origin PointsTo::VisitBuiltin(CallBase& call) {
+  const std::optional<ir::Op> op = OpOf(&call);
+  Origin result;
+  if (op == ir::Op::kAtomic || op == ir::Op::kCompareExchange) {
+    const Origin pointer = Get(call.getArgOperand(kOpFirst));
+    const Cell cell{{}, static_cast<std::int64_t>(unit_.Layout().getTypeStoreSize(call.getType()))};
+    result = Read(pointer, cell);
+    result.Join(Get(call.getArgOperand(call.arg_size() - 1)));
+    result.Move(Place::Anywhere());
+    Write(pointer, cell, result);
+  } else if (op && !call.mayHaveSideEffects()) {
+    for (Value* argument : call.args()) {
+      const Origin origin = Get(argument);
+      if (origin.Has(Origin::kLost) || (op == ir::Op::kUMulHigh && !origin.objects.empty()))
+        result.flags = Origin::kLost;
+    }
+  } else if (op && !call.getType()->isVoidTy()) {
+    // The value comes from another element.
+    result = Origin{.flags = Origin::kForeign}.In(unit_.Layout().getTypeStoreSize(call.getType()));
+  }
+  return result;
+}
+
+Origin PointsTo::VisitExternal(CallBase& call, Callee callee) {
+  Origin result;
+  if (callee == Callee::kIgnored) return result;
+  const bool reads = callee == Callee::kReads || callee == Callee::kReadsArguments;
+  if (callee == Callee::kUnknown || callee == Callee::kReads) result.flags |= Origin::kForeign;
+  if (!reads) result.flags |= Origin::kHeap;
+  if (callee == Callee::kAllocates) return result;
+  const auto given =
+      make_range(call.arg_begin(),
+                 callee == Callee::kWritesFirst && !call.arg_empty() ? call.arg_begin() + 1 : call.arg_end());
+  const Cell all{Place::Anywhere(), kAnySize};
+  for (Value* argument : given) {
+    if (!argument->getType()->isPointerTy()) continue;
+    result.Join(Get(argument));
+    result.Join(Read(Get(argument), all));
+  }
+  result.Move(Place::Anywhere());
+  for (Value* argument : given) {
+    if (!reads && argument->getType()->isPointerTy()) Write(Get(argument), all, result);
+  }
+  if (call.getType()->isPointerTy() || call.getType()->isAggregateType()) return result;
+  const bool is_word =
+      call.getType()->isIntegerTy(64) && (callee == Callee::kUnknown || callee == Callee::kReads);
+  return is_word ? Origin{.flags = Origin::kForeign} : Origin();
+}
+
+Origin PointsTo::Visit(Instruction& instruction, Classify classify) {
+  Origin result;
+  auto* call = dyn_cast<CallBase>(&instruction);
+  if (auto* copy = dyn_cast<MemTransferInst>(&instruction)) return Copy(*copy), result;
+  if (BuiltinOf(&instruction) != Builtin::kNone) return VisitBuiltin(*call);
+  if (call != nullptr && !isa<IntrinsicInst>(call)) return VisitExternal(*call, classify(*call));
+  if (isa<LoadInst, StoreInst>(instruction)) return VisitAccess(instruction);
+  if (auto* address = dyn_cast<GEPOperator>(&instruction)) return VisitAddress(*address);
+  if (isa<AtomicRMWInst, AtomicCmpXchgInst, VAArgInst>(instruction)) return {.flags = Origin::kForeign};
+  if (isa<AllocaInst>(instruction)) {
+    result.objects.push_back({Id(&instruction)});
+  } else if (isa<CmpInst>(instruction) || instruction.getType()->isVoidTy()) {
+    return result;
+  } else if (isa<CastInst, BinaryOperator, UnaryOperator>(instruction) ||
+             (call != nullptr && !call->arg_empty())) {
+    SmallVector<Origin, 3> operands;
+    for (Value* operand : call != nullptr ? call->args() : instruction.operands())
+      operands.push_back(isa<ConstantData>(operand) ? Origin() : Get(operand));
+    if (all_of(operands, std::mem_fn(&Origin::IsEmpty))) return result;
+    return Transfer(instruction, operands, [&](const Origin& origin) {
+      Align least(Value::MaximumAlignment);
+      for (const auto& [id, place] : origin.objects)
+        least = std::min(least, objects_[id]->getPointerAlignment(unit_.Layout()));
+      return least.value();
+    });
+  } else if (call == nullptr) {
+    for (Value* operand : drop_begin(instruction.operands(), isa<SelectInst>(instruction) ? 1 : 0))
+      result.Join(Get(operand));
   }
   return result;
 }

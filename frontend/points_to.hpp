@@ -1,59 +1,94 @@
 #pragma once
 
-#include <llvm/ADT/SparseBitVector.h>
 #include <llvm/IR/InstrTypes.h>
 
+#include <map>
 #include <vector>
 
+#include "frontend/origins.hpp"
 #include "frontend/unit.hpp"
+
+namespace llvm {
+class GEPOperator;
+class MemTransferInst;
+}  // namespace llvm
 
 namespace pbricks::frontend {
 
-/// What a pointer may address.
+/// What a pointer, or a number that may have been one, may address.
 struct Targets {
   /// Locals, constant tables, functions and Storage.
   std::vector<llvm::Value*> objects;
   bool foreign = false;  ///< Anything on the host: the pointer was read from there.
   bool heap = false;     ///< What the kernel allocated.
+  bool lost = false;     ///< Anything at all: it was computed from addresses that only the kernel has.
+
+  /// Whether the value depends on the addresses that JIT code makes up.
+  bool IsMadeUp() const { return !objects.empty() || lost; }
 };
 
 /// What we know of a function with no visible body.
 enum class Callee : std::uint8_t {
   kUnknown,
   kAllocates,
-  kReads,            ///< Changes nothing.
+  kReads,            ///< Changes nothing, and may give any address.
+  kReadsArguments,   ///< Changes nothing, and gives only addresses that its arguments lead to.
   kWritesFirst,      ///< Changes what its first argument addresses, and may allocate.
   kWritesArguments,  ///< The same for all of them.
+  kIgnored,          ///< Counts as never called.
 };
 
-/// Follows pointers through the entry's registers and memory, whatever the order of its instructions.
+/// Follows addresses through the entry's registers and memory, whatever the order of its instructions.
 class PointsTo {
  public:
   using Classify = llvm::function_ref<Callee(const llvm::CallBase&)>;
   PointsTo(const Unit& unit, Classify classify);
 
-  Targets Of(llvm::Value* pointer);
+  /// Nothing at all means that the pointer is null or undefined.
+  Targets Of(llvm::Value* value) { return TargetsOf(Get(value)); }
+  /// What the bytes that are copied may address.
+  Targets OfCopied(llvm::MemTransferInst& copy);
   /// The only object that the pointer can address, or null.
   llvm::Value* Unique(llvm::Value* pointer);
 
  private:
-  using Set = llvm::SparseBitVector<>;
-  /// The bytes of an object that an access may touch.
-  using Span = std::pair<std::int64_t, std::int64_t>;
+  /// The bytes of an object that an access may touch. With a pointer, the place counts from there.
+  struct Cell {
+    Place place;
+    std::int64_t bytes = 0;
+    /// A number at a place that is chosen at run time. C++ keeps it apart from members that are pointers.
+    bool is_number = false;
+
+    auto operator<=>(const Cell&) const = default;
+  };
 
   unsigned Id(llvm::Value* object);
-  Set Get(llvm::Value* value);
-  Span SpanOf(llvm::Value* pointer, std::int64_t size) const;
-  Set Read(llvm::Value* pointer, std::int64_t size);
-  void Write(llvm::Value* pointer, std::int64_t size, const Set& values);
-  Set Visit(llvm::Instruction& instruction, Classify classify);
-  Set VisitCall(llvm::CallBase& call, Classify classify);
+  Origin Get(llvm::Value* value);
+  Origin OfConstant(llvm::Constant& constant);
+  void AddInitializer(unsigned id, llvm::Constant& constant, std::int64_t offset);
+  Targets TargetsOf(const Origin& origin) const;
+
+  bool IsOutside(const Origin& pointer) const;
+  bool Touch(unsigned id, const Cell& a, const Cell& b) const;
+  static Cell CellAt(const Origin& pointer, const Origin::Address& address, Cell access);
+  /// Gives each cell that the access may touch, with its place counted from the pointer.
+  void ForContents(const Origin& pointer, const Cell& access,
+                   llvm::function_ref<void(const Cell&, const Origin&)> visit);
+  Origin Read(const Origin& pointer, const Cell& access);
+  void Write(const Origin& pointer, const Cell& access, const Origin& value);
+  void Copy(llvm::MemTransferInst& copy);
+
+  Origin Visit(llvm::Instruction& instruction, Classify classify);
+  Origin VisitAccess(llvm::Instruction& access);
+  Origin VisitAddress(llvm::GEPOperator& address);
+  Origin VisitBuiltin(llvm::CallBase& call);
+  Origin VisitExternal(llvm::CallBase& call, Callee callee);
 
   const Unit& unit_;
-  std::vector<llvm::Value*> objects_{nullptr, nullptr};
+  std::vector<llvm::Value*> objects_{nullptr};  ///< By number. The first is the heap.
   llvm::DenseMap<llvm::Value*, unsigned> ids_;
-  llvm::DenseMap<llvm::Value*, Set> sets_;
-  llvm::DenseMap<unsigned, llvm::DenseMap<Span, Set>> contents_;
+  llvm::DenseMap<llvm::Value*, Origin> origins_;
+  std::map<unsigned, std::map<Cell, Origin>> contents_;
   bool changed_ = false;
 };
 

@@ -4,6 +4,7 @@
 
 #include <set>
 
+#include "frontend/atomics.hpp"
 #include "frontend/builtins.hpp"
 #include "frontend/source.hpp"
 
@@ -41,22 +42,33 @@ constexpr std::array<Direct, 15> kDirect = {{
     {"Ballot", Op::kBallot, -1, -1, {1, -1}},
 }};
 
+Value* LowerWideReduce(Builder& builder, CallInst& call) {
+  Value* combiner = call.getArgOperand(2);
+  // In strict C++ the standard library does not know this type to be unsigned, so the header cannot.
+  if (StringRef(ReadableName(call.getCalledOperand()->getName())).contains("unsigned")) {
+    for (const auto [from, to] :
+         {std::pair(ir::Combiner::kMin, ir::Combiner::kUMin), {ir::Combiner::kMax, ir::Combiner::kUMax}}) {
+      const auto number = [&](ir::Combiner value) {
+        return ConstantInt::get(combiner->getType(), static_cast<int>(value));
+      };
+      combiner = builder.CreateSelect(builder.CreateICmpEQ(combiner, number(from)), number(to), combiner);
+    }
+  }
+  Value* value = call.getArgOperand(3);
+  Value* low = builder.CreateTrunc(value, builder.getInt64Ty());
+  Value* high = builder.CreateTrunc(builder.CreateLShr(value, 64), builder.getInt64Ty());
+  return CreateOp(builder, Op::kWideReduce, call.getType(), {low, high}, call.getArgOperand(1), combiner);
+}
+
 Value* LowerDirect(Builder& builder, const Direct& direct, CallInst& call) {
   const auto argument = [&](int index) { return index < 0 ? nullptr : call.getArgOperand(index); };
   SmallVector<Value*> operands;
   for (const int index : direct.operands) {
     if (index >= 0) operands.push_back(argument(index));
   }
+  if (direct.op == Op::kReduce && operands[0]->getType()->isIntegerTy(128))
+    return LowerWideReduce(builder, call);
   return CreateOp(builder, direct.op, call.getType(), operands, argument(direct.a), argument(direct.b));
-}
-
-Value* CompareExchange(Builder& builder, Value* slot, Value* expected, Value* value) {
-  Type* type = value->getType();
-  Type* bits = builder.getIntNTy(builder.GetInsertBlock()->getDataLayout().getTypeSizeInBits(type));
-  Value* old = CreateOp(
-      builder, Op::kCompareExchange, bits,
-      {slot, builder.CreateBitOrPointerCast(expected, bits), builder.CreateBitOrPointerCast(value, bits)});
-  return builder.CreateBitOrPointerCast(old, type);
 }
 
 void LowerCheckBelow(Builder& builder, CallInst& call) {
@@ -100,52 +112,10 @@ void LowerPrimitive(CallInst& call) {
   if (name == "Element")
     return Replace(call, CreateSlot(builder, CreateBase(builder, argument(1)), argument(2), argument(3)));
   if (name == "CompareExchange")
-    return Replace(call, CompareExchange(builder, argument(0), argument(1), argument(2)));
+    return Replace(call, CreateCompareExchange(builder, argument(0), argument(1), argument(2)));
   if (name == "CheckBelow") LowerCheckBelow(builder, call);
   if (name == "CheckRank") LowerCheckRank(builder, call);
   if (name == "CheckBelow" || name == "CheckRank" || name == "Declare") Replace(call, nullptr);
-}
-
-std::optional<ir::Combiner> CombinerOf(AtomicRMWInst::BinOp operation) {
-  switch (operation) {
-    case AtomicRMWInst::Add:
-    case AtomicRMWInst::Sub:
-    case AtomicRMWInst::FAdd:
-    case AtomicRMWInst::FSub: return ir::Combiner::kAdd;
-    case AtomicRMWInst::Min: return ir::Combiner::kMin;
-    case AtomicRMWInst::Max: return ir::Combiner::kMax;
-    case AtomicRMWInst::UMin: return ir::Combiner::kUMin;
-    case AtomicRMWInst::UMax: return ir::Combiner::kUMax;
-    case AtomicRMWInst::And: return ir::Combiner::kAnd;
-    case AtomicRMWInst::Or: return ir::Combiner::kOr;
-    case AtomicRMWInst::Xor: return ir::Combiner::kXor;
-    case AtomicRMWInst::Xchg: return ir::Combiner::kExchange;
-    default: return std::nullopt;
-  }
-}
-
-bool IsWord(const Type* type) {
-  return type->getPrimitiveSizeInBits() == 32 || type->getPrimitiveSizeInBits() == 64;
-}
-
-void LowerAtomic(AtomicRMWInst& atomic) {
-  const std::optional<ir::Combiner> combiner = CombinerOf(atomic.getOperation());
-  if (!combiner || !IsWord(atomic.getType()) || atomic.getOrdering() != AtomicOrdering::Monotonic) return;
-  Builder builder(&atomic);
-  Value* value = atomic.getValOperand();
-  if (atomic.getOperation() == AtomicRMWInst::Sub) value = builder.CreateNeg(value);
-  if (atomic.getOperation() == AtomicRMWInst::FSub) value = builder.CreateFNeg(value);
-  Replace(atomic, CreateOp(builder, Op::kAtomic, atomic.getType(), {atomic.getPointerOperand(), value},
-                           nullptr, builder.getInt32(static_cast<int>(*combiner))));
-}
-
-void LowerAtomic(AtomicCmpXchgInst& atomic) {
-  Value* expected = atomic.getCompareOperand();
-  if (!IsWord(expected->getType()) || atomic.getMergedOrdering() != AtomicOrdering::Monotonic) return;
-  Builder builder(&atomic);
-  Value* old = CompareExchange(builder, atomic.getPointerOperand(), expected, atomic.getNewValOperand());
-  Value* pair = builder.CreateInsertValue(PoisonValue::get(atomic.getType()), old, 0);
-  Replace(atomic, builder.CreateInsertValue(pair, builder.CreateICmpEQ(old, expected), 1));
 }
 
 /// The operand of a builtin that holds a parameter's number.
@@ -165,13 +135,27 @@ bool CollectConstants(const Value* value, SmallPtrSetImpl<const Value*>& seen, s
   return isa<PHINode>(value) && all_of(cast<PHINode>(value)->operands(), collect);
 }
 
+/// Whether a Reduce<T> could have made the call.
+bool Reduces(const CallInst& call, const Unit& unit, int parameter) {
+  Type* type = call.getArgOperand(kOpFirst)->getType();
+  const std::int64_t size = unit.Layout().getTypeAllocSize(type) * (call.arg_size() - kOpFirst);
+  if (unit.parameters[parameter].element_size != size) return false;
+  const StringRef name = unit.reduced_types[parameter];
+  const bool is_real = name.contains_insensitive("float") || name.contains("double") || name.contains("bf16");
+  if (is_real || type->isFloatingPointTy()) return is_real && type->isFloatingPointTy();
+  const auto combiner = static_cast<ir::Combiner>(ConstantOf(call.getArgOperand(kOpB)).value_or(0));
+  const bool is_unsigned =
+      name.starts_with("unsigned") || name == "bool" || (name.starts_with("char") && name != "char");
+  if (combiner == ir::Combiner::kMin || combiner == ir::Combiner::kMax) return !is_unsigned;
+  // The sign of these two depends on the target.
+  return combiner <= ir::Combiner::kMul || is_unsigned || name == "char" || name == "wchar_t";
+}
+
 bool Accepts(const CallInst& call, const Unit& unit, int parameter) {
   using Kind = ir::ParameterKind;
   const Kind kind = parameter == ir::kDomain ? Kind::kItem : unit.parameters[parameter].kind;
-  if (OpOf(&call) == Op::kReduce) {
-    const std::int64_t size = unit.Layout().getTypeAllocSize(call.getArgOperand(kOpFirst)->getType());
-    return kind == Kind::kReduce && unit.parameters[parameter].element_size == size;
-  }
+  if (OpOf(&call) == Op::kReduce || OpOf(&call) == Op::kWideReduce)
+    return kind == Kind::kReduce && Reduces(call, unit, parameter);
   if (kind <= Kind::kScatter || kind == Kind::kGroupArray) return true;
   if (BuiltinOf(&call) == Builtin::kBase) return kind == Kind::kCustomReduce;
   return parameter == ir::kDomain || kind == Kind::kGroupItem;
@@ -215,15 +199,7 @@ void Dispatch(const Unit& unit, CallInst& call, unsigned operand) {
 }  // namespace
 
 void LowerPrimitives(Function& function) {
-  for (Instruction* instruction : All(function)) {
-    if (auto* call = dyn_cast<CallInst>(instruction)) {
-      LowerPrimitive(*call);
-    } else if (auto* update = dyn_cast<AtomicRMWInst>(instruction)) {
-      LowerAtomic(*update);
-    } else if (auto* exchange = dyn_cast<AtomicCmpXchgInst>(instruction)) {
-      LowerAtomic(*exchange);
-    }
-  }
+  for (CallInst* call : All<CallInst>(function)) LowerPrimitive(*call);
 }
 
 void DispatchOnParameters(Unit& unit) {

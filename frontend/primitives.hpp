@@ -4,7 +4,7 @@
 
 namespace pbricks::frontend {
 
-/// Replaces calls to pbricks::detail::primitive, and the language's own atomics, with builtins.
+/// Replaces calls to pbricks::detail::primitive with builtins.
 void LowerPrimitives(llvm::Function& function);
 
 /// Gives every builtin a constant parameter number, by trying each that a chosen handle may hold.

@@ -7,8 +7,6 @@
 
 namespace pbricks::frontend {
 
-Callee ClassifyCallee(const Importer& importer, const llvm::CallBase& call);
-
 /// The first of the gravest things that keep the flattened entry on the host.
 std::optional<Obstacle> FindObstacle(const Unit& unit, const Importer& importer, PointsTo& points_to);
 

@@ -57,7 +57,7 @@ class Unwinder {
   void AddPrologue() {
     BasicBlock& entry = function_.getEntryBlock();
     for (AllocaInst* local : All<AllocaInst>(function_)) {
-      if (!isa<Constant>(local->getArraySize())) {
+      if (!local->isStaticAlloca()) {
         throw Obstacle{ir::Reach::kSequential, "recurses with an array of variable length",
                        "give it a constant size", local->getDebugLoc()};
       }

@@ -50,6 +50,8 @@ void ReadDeclarations(const Function& function, Unit& unit) {
     const auto argument = [&](unsigned index) { return ConstantOf(call->getArgOperand(index)).value(); };
     unit.parameters.push_back({static_cast<ir::ParameterKind>(argument(1)), argument(2)});
     unit.alignments.push_back(argument(3));
+    const std::string declarer = ReadableName(function.getName());
+    unit.reduced_types.push_back(StringRef(declarer).split("::Reduce<").second.split(',').first.str());
   }
 }
 
@@ -72,7 +74,9 @@ const Function* FindUserFunction(const Unit& unit, const Function& function, int
 bool IsLibraryCode(const Unit& unit, const Function& function) {
   if (const DISubprogram* subprogram = function.getSubprogram()) return IsLibraryScope(unit, *subprogram);
   const StringRef name = function.getName();
-  return name.starts_with("_ZSt") || name.starts_with("_ZNS") || name.starts_with("_ZNKS");
+  StringRef scope = name;
+  if (!scope.consume_front("_ZNK") && !scope.consume_front("_ZN")) return name.starts_with("_ZSt");
+  return scope.starts_with("S") || scope.starts_with("9__gnu_cxx") || scope.starts_with("11__gnu_debug");
 }
 
 ir::Location UserLocation(const Unit& unit, const DebugLoc& location) {

@@ -2,15 +2,18 @@
 
 #include <llvm/IR/Verifier.h>
 
+#include "frontend/atomics.hpp"
 #include "frontend/branches.hpp"
 #include "frontend/builtins.hpp"
 #include "frontend/emission.hpp"
 #include "frontend/expand.hpp"
+#include "frontend/externals.hpp"
 #include "frontend/flatten.hpp"
 #include "frontend/library_calls.hpp"
 #include "frontend/reach.hpp"
 #include "frontend/source.hpp"
 #include "ir/format/verify.hpp"
+#include "ir/passes/array_sizes.hpp"
 
 namespace pbricks::frontend {
 using namespace llvm;
@@ -56,11 +59,14 @@ class Translator {
 
   void Lower(Translation& result) {
     Flatten(unit_, importer_, host_, passes_, original_);
+    // Members that share a register would share their origins.
+    SplitAggregates(*unit_.entry);
     const auto classify = [&](const CallBase& call) { return ClassifyCallee(importer_, call); };
     PointsTo flattened(unit_, classify);
     if (std::optional<Obstacle> obstacle = FindObstacle(unit_, importer_, flattened))
       throw std::move(*obstacle);
     reach_ = ir::Reach::kNative;
+    if (std::optional<Obstacle> wait = FindWait(unit_, flattened)) throw std::move(*wait);
 
     Legalize(*unit_.entry);
     PointsTo legal(unit_, classify);
@@ -75,6 +81,7 @@ class Translator {
 
   /// Nothing that canonicalises may follow this, or it would bring back what was expanded.
   void Legalize(Function& entry) {
+    DropIdleFences(entry);
     ChainSmallSwitches(entry);
     passes_.Run(entry, "lower-switch,unreachableblockelim");
     FormSelects(entry);
@@ -82,6 +89,7 @@ class Translator {
     SplitAggregates(entry);
     passes_.Run(entry, "adce");
     Scalarize(passes_, entry);
+    ExpandBfloats(entry);
     LowerLibraryCalls(importer_, entry);
     ExpandArithmetic(entry);
     SplitAggregates(entry);
@@ -89,7 +97,8 @@ class Translator {
     SplitOddAccesses(entry);
     LegalizeIntegers(entry);
     // LLVM 22's fix-irreducible loses phi operands when a conditional branch enters a cycle.
-    passes_.Run(entry, "early-cse,adce,break-crit-edges,fix-irreducible,loop-simplify,lcssa");
+    passes_.Run(entry, "early-cse,adce,break-crit-edges,fix-irreducible");
+    passes_.RunOnLoops(entry, "lcssa");
     std::string flaws;
     raw_string_ostream stream(flaws);
     if (verifyFunction(entry, &stream)) throw std::logic_error(StringRef(flaws).split('\n').first.str());
@@ -101,10 +110,10 @@ class Translator {
       if (object.kind == ir::ObjectKind::kPrivate || object.kind == ir::ObjectKind::kStack)
         bytes += object.size;
     }
-    if (bytes <= kMaxPrivateBytes) return;
+    if (bytes <= ir::kMaxPrivateBytes) return;
     throw Obstacle{ir::Reach::kNative,
                    "has " + std::to_string(bytes) + " bytes of local arrays, and the limit is " +
-                       std::to_string(kMaxPrivateBytes),
+                       std::to_string(ir::kMaxPrivateBytes),
                    "keep them in a ScatterStream"};
   }
 

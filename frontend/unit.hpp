@@ -16,7 +16,6 @@ namespace pbricks::frontend {
 
 /// The most LLVM instructions that a function may have with its calls inlined.
 inline constexpr std::size_t kMaxInstructions = 250'000;
-inline constexpr std::int64_t kMaxPrivateBytes = std::int64_t{64} * 1024;
 
 /// Why a kernel stays on the host. A stage that cannot go on throws it.
 struct Obstacle {
@@ -40,6 +39,8 @@ struct Unit {
   llvm::Function* entry = nullptr;
   std::vector<ir::Parameter> parameters;
   std::vector<std::int64_t> alignments;  ///< By parameter.
+  /// By parameter: the T of a Reduce<T>, as the demangler spells it, or nothing.
+  std::vector<std::string> reduced_types;
   llvm::DenseMap<const llvm::Value*, Storage> storage;
   /// What the obstacle builtins refer to. They count only if they survive optimisation.
   std::vector<Obstacle> obstacles;

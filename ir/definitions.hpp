@@ -66,6 +66,10 @@ inline bool CanFault(const Instruction& instruction) {
   return instruction.op == Op::kCheck || instruction.op == Op::kFault;
 }
 
+inline bool Reduces(const Instruction& instruction) {
+  return instruction.op == Op::kReduce || instruction.op == Op::kWideReduce;
+}
+
 /// LLVM takes a division as proof that its divisor is not zero, so none may pass a check.
 inline bool Divides(const Instruction& instruction) {
   return instruction.op >= Op::kSDiv && instruction.op <= Op::kURem;

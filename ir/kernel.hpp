@@ -103,6 +103,7 @@ enum class SiteKind : std::uint8_t {
   kPrint,        ///< No fault. Site::text is a printf format.
   kContainer,    ///< Value: an index outside the container that Site::text names.
   kMisuse,       ///< Site::text says what the element did, and the remedy.
+  kErrorPrint,   ///< As kPrint, for standard error.
 };
 
 /// True for the checks that Options::check_bounds turns off.

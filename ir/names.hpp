@@ -47,7 +47,7 @@ inline constexpr auto kNames<ObjectKind> =
 template <>
 inline constexpr auto kNames<SiteKind> =
     WordList("flatindex", "indexx", "indexy", "indexz", "rank", "intoverflow", "lane", "offset", "division",
-             "throw", "assert", "recursion", "trap", "print", "container", "misuse");
+             "throw", "assert", "recursion", "trap", "print", "container", "misuse", "errorprint");
 template <>
 inline constexpr auto kNames<CaptureKind> =
     WordList("value", "pointer", "vector", "span", "stream", "unknown");

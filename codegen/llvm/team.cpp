@@ -106,10 +106,12 @@ Value* EmitOnGpu(Lanes& lanes, const ir::Instruction& instruction) {
 
 bool IsTeamInstruction(Op op) {
   return op == Op::kWorker || op == Op::kTeam || op == Op::kLane || op == Op::kSubGroupSize ||
-         op == Op::kShuffle || op == Op::kBallot || op == Op::kBarrier;
+         op == Op::kShuffle || op == Op::kBallot || op == Op::kBarrier || op == Op::kFence;
 }
 
 Value* EmitTeamInstruction(Lanes& lanes, const ir::Instruction& instruction) {
+  if (instruction.op == Op::kFence)
+    return lanes.Builder().CreateFence(llvm::AtomicOrdering::SequentiallyConsistent, SyncScope(lanes, false));
   return lanes.GetIsa() == Isa::kCpu ? EmitOnCpu(lanes, instruction) : EmitOnGpu(lanes, instruction);
 }
 

@@ -48,7 +48,8 @@ void Elements::Place(ir::Builder& builder, const ir::Region& version, Seat seat)
         case Op::kCheck: inner.When(inner.Not(instruction.operands[0]), fault); break;
         case Op::kFault: fault(); break;
         case Op::kPrint: RecordPrint(program_, inner, instruction, seat.index(inner)); break;
-        case Op::kReduce: reductions_.Accumulate(inner, instruction, seat.index(inner)); break;
+        case Op::kReduce:
+        case Op::kWideReduce: reductions_.Accumulate(inner, instruction, seat.index(inner)); break;
         default: return seat.lower(inner, instruction, replacement, seat.abandon.value_or(done));
       }
       return true;

@@ -5,6 +5,7 @@
 
 #include "codegen/lower/interface.hpp"
 #include "codegen/lower/team_memory.hpp"
+#include "codegen/lower/wide_reductions.hpp"
 #include "ir/definitions.hpp"
 
 namespace pbricks::codegen {
@@ -46,15 +47,24 @@ Reductions::Reductions(Program& program) : program_(program) {
   ir::Kernel& kernel = program.kernel;
   std::map<int, std::map<ir::Combiner, Type>> uses;
   ir::Walk(kernel.body, [&](const ir::Instruction& reduce) {
-    if (reduce.op == Op::kReduce)
+    if (ir::Reduces(reduce))
       uses[static_cast<int>(reduce.a)][static_cast<ir::Combiner>(reduce.b)] =
           kernel.TypeOf(reduce.operands[0]);
   });
   for (const auto& [parameter, combiners] : uses) {
     for (const auto& [combiner, type] : combiners) {
-      // A sum of halves would stop growing at 2048 terms, so the teams compute in float.
-      const bool widens = type == Type::kF16 && combiner <= ir::Combiner::kMul;
-      AddValue({Partial::Role::kValue, parameter, combiner, widens ? Type::kF32 : type});
+      if (kernel.parameters[parameter].element_size == kWideBytes) {
+        // Nothing exchanges 128 bits between workers, so the host joins theirs as it does custom ones.
+        Add({.role = Partial::Role::kCustom,
+             .parameter = parameter,
+             .combiner = combiner,
+             .count = program.workers},
+            kWideBytes * program.workers, kernel.AddObject({.size = kWideBytes, .alignment = 8}));
+      } else {
+        // A sum of halves would stop growing at 2048 terms, so the teams compute in float.
+        const bool widens = type == Type::kF16 && combiner <= ir::Combiner::kMul;
+        AddValue({Partial::Role::kValue, parameter, combiner, widens ? Type::kF32 : type});
+      }
       if (combiners.size() > 1) AddValue({Partial::Role::kFirstUse, parameter, combiner, Type::kI64});
     }
   }
@@ -88,6 +98,10 @@ void Reductions::Start(ir::Builder& builder) const {
                     builder.Const(partial.type, static_cast<std::int64_t>(identity)));
       continue;
     }
+    if (program_.kernel.objects[objects_[i]].kind == ir::ObjectKind::kPrivate) {
+      StartWide(builder, partial.combiner, objects_[i]);
+      continue;
+    }
     ir::Object identity = program_.kernel.objects[objects_[i]];
     identity.kind = ir::ObjectKind::kHost;
     CopyBytes(builder, identity, program_.kernel.AddObject(identity), objects_[i], builder.I64(0));
@@ -98,6 +112,10 @@ void Reductions::Accumulate(ir::Builder& builder, const ir::Instruction& reduce,
   for (std::size_t i = 0; i < objects_.size(); ++i) {
     const Partial& partial = program_.partials[i];
     if (partial.parameter != reduce.a || partial.combiner != static_cast<ir::Combiner>(reduce.b)) continue;
+    if (partial.role == Partial::Role::kCustom) {
+      AccumulateWide(builder, reduce, objects_[i]);
+      continue;
+    }
     const Reg start = builder.I64(0);
     Reg value = partial.role == Partial::Role::kFirstUse ? index : reduce.operands[0];
     if (builder.TypeOf(value) != partial.type) value = builder.Emit(Op::kFloatToFloat, partial.type, {value});

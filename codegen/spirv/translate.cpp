@@ -264,11 +264,14 @@ class Translator {
     if (instruction.op == Op::kStore) {
       const Id address = Address(instruction, instruction.operands[1]);
       Do(spv::Op::OpStore, Pack(address, operands[1], spv::MemoryAccessMask::Aligned, instruction.b));
-    } else if (instruction.op == Op::kBarrier) {
+    } else if (instruction.op == Op::kBarrier || instruction.op == Op::kFence) {
       using Mask = spv::MemorySemanticsMask;
       const Mask fence = Mask::SequentiallyConsistent | Mask::WorkgroupMemory | Mask::CrossWorkgroupMemory;
+      const Id semantics = module_.U32(static_cast<std::uint32_t>(fence));
+      if (instruction.op == Op::kFence)
+        return Do(spv::Op::OpMemoryBarrier, {Scope(spv::Scope::Device), semantics});
       const Id group = Scope(spv::Scope::Workgroup);
-      Do(spv::Op::OpControlBarrier, {group, group, module_.U32(static_cast<std::uint32_t>(fence))});
+      Do(spv::Op::OpControlBarrier, {group, group, semantics});
     } else if (instruction.results.empty()) {
       NotLowered(instruction);
     } else {

@@ -251,8 +251,10 @@ class Interpreter {
       Assign(element, instruction.parameters);
     } else if (instruction.op == Op::kReduce) {
       Reduce(element, instruction);
-    } else {
+    } else if (info.effect == Effect::kTerminator) {
       Jump(element, instruction);
+    } else if (instruction.op != Op::kFence) {
+      Fail(element, instruction, "the interpreter lacks this instruction");
     }
   }
 

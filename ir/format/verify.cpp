@@ -247,10 +247,21 @@ class Verifier {
       Require(kind != ObjectKind::kHost && kind != ObjectKind::kConstant, "the object is read-only");
     }
     if (info.a == Immediate::kSite) {
-      Require((kernel_.sites[instruction.a].kind == SiteKind::kPrint) == (instruction.op == Op::kPrint),
+      const SiteKind kind = kernel_.sites[instruction.a].kind;
+      Require((kind == SiteKind::kPrint || kind == SiteKind::kErrorPrint) == (instruction.op == Op::kPrint),
               "the site is of the wrong kind");
     }
-    if (instruction.op == Op::kReduce) {
+    if (instruction.op == Op::kReserve) {
+      Require(instruction.a >= 0 && instruction.a < std::ssize(kernel_.objects) &&
+                  kernel_.objects[instruction.a].kind == ObjectKind::kPrivate,
+              "the number is that of no private object");
+    }
+    if (instruction.op == Op::kWideReduce) {
+      Require(instruction.a != kDomain && kernel_.parameters[instruction.a].element_size == 16 &&
+                  static_cast<Combiner>(instruction.b) <= Combiner::kUMax,
+              "the parameter or the combiner is not for 128 bits");
+    }
+    if (instruction.op == Op::kReduce || instruction.op == Op::kWideReduce) {
       Require(instruction.a != kDomain && kernel_.parameters[instruction.a].kind == ParameterKind::kReduce,
               "the parameter is no reduction");
     }

@@ -9,6 +9,7 @@
 
 #include "codegen/amdgcn_target.hpp"
 #include "codegen/compile.hpp"
+#include "ir/definitions.hpp"
 #include "ir/format/stored.hpp"
 #include "ir/format/text.hpp"
 #include "runtime/api/generic_request.hpp"
@@ -168,6 +169,8 @@ Emitted EmitKernel(std::string_view stored, const std::string& target, const std
   ir::Kernel kernel = ir::Restore(stored);
   if (target == "ir") return {ir::Print(kernel), ""};
   if (kernel.reach != ir::Reach::kAnywhere) return {"", DescribeObstacle(kernel)};
+  if (ir::Uses(kernel.body, ir::Op::kReserve))
+    return {"", "the size of its local arrays, and so its code, depends on the launch"};
   const Target machine = NamedTarget(target, architecture);
   const codegen::Request request = runtime::GenericRequest(kernel);
   try {

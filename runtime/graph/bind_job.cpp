@@ -3,6 +3,7 @@
 #include "ir/passes/stream_constants.hpp"
 #include "runtime/devices/selection.hpp"
 #include "runtime/jit/kernel_cache.hpp"
+#include "runtime/job/array_sizes.hpp"
 #include "runtime/job/host_memory.hpp"
 #include "runtime/job/overlaps.hpp"
 #include "runtime/order/handles.hpp"
@@ -203,6 +204,7 @@ Job BindJob(const Brick& brick, const Argument* arguments) {
   if (job.IsLowered()) BindHostRoots(job, *stored);
   FindDomain(job);
   if (job.IsLowered() && job.kernel->GetHostMap().HasPointers()) LocateHostObjects(job);
+  SizeArrays(job);
   FindOverlaps(job);
   return job;
 }

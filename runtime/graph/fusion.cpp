@@ -31,7 +31,7 @@ bool FaultsOnData(const ir::Kernel& kernel) {
 bool MayMixOperators(const ir::Kernel& kernel) {
   std::map<std::int64_t, std::int64_t> first;
   return ir::Contains(kernel.body, [&](const ir::Instruction& reduce) {
-    return reduce.op == ir::Op::kReduce && first.try_emplace(reduce.a, reduce.b).first->second != reduce.b;
+    return ir::Reduces(reduce) && first.try_emplace(reduce.a, reduce.b).first->second != reduce.b;
   });
 }
 

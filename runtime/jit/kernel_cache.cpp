@@ -2,7 +2,9 @@
 
 #include <algorithm>
 
+#include "ir/definitions.hpp"
 #include "ir/error.hpp"
+#include "ir/passes/array_sizes.hpp"
 
 namespace pbricks::runtime {
 namespace {
@@ -34,9 +36,22 @@ CachedKernel::CachedKernel(const ir::Digest& digest, std::string_view stored) : 
     kernel_.remedy = "rebuild it with this library's plugin";
   }
   if (kernel_.reach != ir::Reach::kAnywhere) return;
+  if (ir::Uses(kernel_.body, ir::Op::kReserve)) lengths_ = ir::ValuesBehindLengths(kernel_);
   usage_ = ir::FindUsage(kernel_);
   host_map_ = HostMap(kernel_);
   order_sensitive_ = ir::HasOrderedReduction(kernel_);
+}
+
+CachedKernel& CachedKernel::Sized(const ir::Facts& facts) {
+  constexpr std::size_t kRemembered = 16;
+  const std::scoped_lock lock(sized_mutex_);
+  for (const auto& [known, sized] : sized_) {
+    if (known == facts) return *sized;
+  }
+  ir::Kernel kernel = kernel_;
+  ir::SizeArrays(kernel, facts);
+  if (sized_.size() == kRemembered) sized_.pop_back();
+  return *sized_.emplace_front(facts, &Of(ir::Store(kernel))).second;
 }
 
 }  // namespace pbricks::runtime

@@ -1,5 +1,8 @@
 #pragma once
 
+#include <deque>
+#include <mutex>
+#include <optional>
 #include <string>
 
 #include "ir/analysis/usage.hpp"
@@ -27,6 +30,12 @@ class CachedKernel {
   /// True if the bits of a reduction depend on how the domain is divided.
   bool IsOrderSensitive() const { return order_sensitive_; }
 
+  /// True if it cannot run until Sized has given its local arrays their room.
+  bool HasVariableArrays() const { return lengths_.has_value(); }
+  const std::vector<ir::HostValue>& ValuesBehindLengths() const { return *lengths_; }
+  /// What ir::SizeArrays makes of it.
+  CachedKernel& Sized(const ir::Facts& facts);
+
   /// Its code for a device, or for the CPU if that is null.
   Variants& On(Accelerator* device) {
     return variants_.Get(0, [&](const Variants& some) { return some.GetDevice() == device; }, *this, device);
@@ -39,6 +48,10 @@ class CachedKernel {
   HostMap host_map_;
   bool order_sensitive_ = false;
   InternTable<Variants> variants_;
+
+  std::optional<std::vector<ir::HostValue>> lengths_;
+  std::mutex sized_mutex_;
+  std::deque<std::pair<ir::Facts, CachedKernel*>> sized_;  ///< For the latest few launches.
 };
 
 }  // namespace pbricks::runtime

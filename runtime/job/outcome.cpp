@@ -1,7 +1,6 @@
 #include "runtime/job/outcome.hpp"
 
 #include <algorithm>
-#include <cstdio>
 #include <cstring>
 #include <utility>
 
@@ -9,7 +8,6 @@
 #include "pbricks/errors.hpp"
 #include "runtime/jit/kernel_cache.hpp"
 #include "runtime/job/faults.hpp"
-#include "runtime/job/prints.hpp"
 #include "runtime/support/bytes.hpp"
 #include "runtime/support/floating_point.hpp"
 
@@ -137,7 +135,7 @@ void Outcome::AddPartials(const Job& job, const codegen::Program& program, std::
   }
 }
 
-void Outcome::AddPrints(const Job& job, const std::uint64_t* words) { printed_ += FormatPrints(job, words); }
+void Outcome::AddPrints(const Job& job, const std::uint64_t* words) { printed_.Add(job, words); }
 
 void Outcome::Merge(const Job& job, const Outcome& later) {
   if (later.HasFault()) AddFault(later.fault_index_, later.fault_);
@@ -146,7 +144,7 @@ void Outcome::Merge(const Job& job, const Outcome& later) {
     if (running.first_use) AddUse(running.parameter, running.combiner, *running.first_use);
     if (!running.value.empty()) AddValue(job, running.parameter, running.combiner, running.value.data());
   }
-  printed_ += later.printed_;
+  printed_.Append(later.printed_);
 }
 
 std::string Outcome::Encode() const {
@@ -185,8 +183,7 @@ void Outcome::FindMixedOperators(const Job& job) {
 }
 
 void Outcome::Check(const Job& job) {
-  if (!printed_.empty()) std::fwrite(printed_.data(), 1, printed_.size(), stdout);
-  printed_.clear();
+  printed_.Write();
   FindMixedOperators(job);
   if (HasFault()) throw KernelError(fault_, fault_index_);
 }

@@ -7,6 +7,7 @@
 
 #include "codegen/dispatch.hpp"
 #include "runtime/job/job.hpp"
+#include "runtime/job/prints.hpp"
 
 namespace pbricks::runtime {
 
@@ -64,7 +65,7 @@ class Outcome {
   std::string fault_;
   std::vector<Running> reductions_;
   bool joined_ = false;
-  std::string printed_;
+  Prints printed_;
 };
 
 }  // namespace pbricks::runtime

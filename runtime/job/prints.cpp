@@ -3,9 +3,11 @@
 #include <algorithm>
 #include <bit>
 #include <cstdio>
+#include <cstring>
 #include <span>
 #include <utility>
 
+#include "ir/print_format.hpp"
 #include "runtime/jit/kernel_cache.hpp"
 #include "runtime/support/log.hpp"
 
@@ -21,67 +23,57 @@ struct Record {
 /// Formats one call. Each conversion goes to snprintf alone, with the type that it names.
 class Formatter {
  public:
-  Formatter(const Job& job, const Record& record, std::string& text)
-      : job_(job),
-        format_(job.kernel->Ir().sites.at(record.site).text),
-        operands_(record.operands),
-        text_(text) {}
+  Formatter(const Job& job, std::span<const std::uint64_t> operands, std::string& text)
+      : job_(job), operands_(operands), text_(text) {}
 
-  void Run() {
-    while (!format_.empty()) {
-      text_ += Take(format_.find('%'));
-      if (!format_.empty()) Convert();
+  void Run(std::string_view format) {
+    for (const ir::Conversion& conversion : ir::ParsePrintFormat(format)) {
+      text_ += conversion.before;
+      if (conversion.letter != '\0') Convert(conversion);
     }
   }
 
  private:
-  std::string_view Take(std::size_t count) {
-    const std::string_view taken = format_.substr(0, count);
-    format_.remove_prefix(taken.size());
-    return taken;
+  std::uint64_t Operand(std::size_t index) const { return index < operands_.size() ? operands_[index] : 0; }
+
+  std::string Digits(const ir::Conversion::Amount& amount) const {
+    return amount.argument ? std::to_string(static_cast<int>(Operand(*amount.argument)))
+                           : std::string(amount.digits);
   }
 
-  std::uint64_t Next() {
-    if (operands_.empty()) return 0;
-    return std::exchange(operands_, operands_.subspan(1)).front();
-  }
-
-  void Convert() {
-    std::string spec(Take(1));
-    for (const char symbol : Take(format_.find_first_not_of("-+ #0123456789.*'"))) {
-      if (symbol != '*') {
-        spec += symbol;
-      } else if (const auto number = static_cast<int>(Next()); number < 0 && spec.back() == '.') {
-        spec.pop_back();
-      } else {
-        spec += std::to_string(number);
-      }
-    }
-    const std::string_view length = Take(format_.find_first_not_of("hljztLq"));
-    const std::string_view letter = Take(1);
-    spec += letter;
-    if (letter.empty() || letter == "%") {
-      text_ += '%';
-    } else if (letter.find_first_of("diouxXbB") == 0) {
-      AppendInteger(spec, length);
-    } else if (letter.find_first_of("fFeEgGaA") == 0) {
-      Append(spec, std::bit_cast<double>(Next()));
-    } else if (letter == "c") {
-      Append(spec, static_cast<int>(Next()));
-    } else if (letter == "s") {
-      Append(spec, StringAt(Next()).c_str());
-    } else if (letter == "p") {
-      Append(spec, reinterpret_cast<void*>(Next()));
+  void Convert(const ir::Conversion& conversion) {
+    std::string spec = '%' + std::string(conversion.flags) + Digits(conversion.width);
+    if (conversion.precision && !Digits(*conversion.precision).starts_with('-'))
+      spec += '.' + Digits(*conversion.precision);
+    const char letter = conversion.letter;
+    const auto is_any_of = [letter](std::string_view letters) {
+      return letters.find(letter) != std::string_view::npos;
+    };
+    const std::uint64_t value = Operand(conversion.value);
+    const bool is_wide = conversion.length == "l" || is_any_of("CS");
+    if (is_any_of("diouxXbB") && (conversion.length.empty() || conversion.length[0] == 'h')) {
+      Append(spec + std::string(conversion.length) + letter, static_cast<int>(value));
+    } else if (is_any_of("diouxXbB")) {
+      Append(spec + "ll" + letter, static_cast<long long>(value));
+    } else if (is_any_of("fFeEgGaA")) {
+      Append(spec + letter, std::bit_cast<double>(value));
+    } else if (is_any_of("cC")) {
+      Append(spec + (is_wide ? "lc" : "c"), static_cast<int>(value));
+    } else if (is_any_of("sS")) {
+      AppendString(spec, value, is_wide);
+    } else if (letter == 'p') {
+      Append(spec + letter, reinterpret_cast<void*>(value));
     } else {
-      text_ += spec;
-      Next();
+      text_ += letter == '%' ? "%" : spec + letter;
     }
   }
 
-  void AppendInteger(std::string spec, std::string_view length) {
-    if (length.empty() || length[0] == 'h')
-      return Append(spec.insert(spec.size() - 1, length), static_cast<int>(Next()));
-    Append(spec.insert(spec.size() - 1, "ll"), static_cast<long long>(Next()));
+  void AppendString(const std::string& spec, std::uint64_t pointer, bool is_wide) {
+    const std::string bytes = StringAt(pointer);
+    if (!is_wide || pointer == 0) return Append(spec + 's', bytes.c_str());
+    std::wstring wide(bytes.size() / sizeof(wchar_t), L'\0');
+    std::memcpy(wide.data(), bytes.data(), wide.size() * sizeof(wchar_t));
+    Append(spec + "ls", wide.c_str());
   }
 
   template <class T>
@@ -107,7 +99,6 @@ class Formatter {
   }
 
   const Job& job_;
-  std::string_view format_;
   std::span<const std::uint64_t> operands_;
   std::string& text_;
 };
@@ -118,7 +109,7 @@ std::int64_t PrintWordsUsed(std::uint64_t first_word) {
   return 1 + static_cast<std::int64_t>(std::min<std::uint64_t>(first_word, codegen::kPrintWords - 1));
 }
 
-std::string FormatPrints(const Job& job, const std::uint64_t* words) {
+void Prints::Add(const Job& job, const std::uint64_t* words) {
   std::vector<Record> records;
   std::span<const std::uint64_t> rest(words + 1, words + PrintWordsUsed(words[0]));
   while (rest.size() >= 2 && rest.size() - 2 >= rest[0] >> 32) {
@@ -131,9 +122,23 @@ std::string FormatPrints(const Job& job, const std::uint64_t* words) {
   }
   std::ranges::sort(records, {},
                     [](const Record& record) { return std::pair(record.index, record.operands.data()); });
-  std::string text;
-  for (const Record& record : records) Formatter(job, record, text).Run();
-  return text;
+  for (const Record& record : records) {
+    const ir::Site& site = job.kernel->Ir().sites.at(record.site);
+    Formatter(job, record.operands, site.kind == ir::SiteKind::kErrorPrint ? errors_ : output_)
+        .Run(site.text);
+  }
+}
+
+void Prints::Append(const Prints& later) {
+  output_ += later.output_;
+  errors_ += later.errors_;
+}
+
+void Prints::Write() {
+  if (!output_.empty()) std::fwrite(output_.data(), 1, output_.size(), stdout);
+  if (!errors_.empty()) std::fwrite(errors_.data(), 1, errors_.size(), stderr);
+  output_.clear();
+  errors_.clear();
 }
 
 }  // namespace pbricks::runtime

@@ -82,6 +82,22 @@ TEST_CASE("a loop holds only its own code, and short branches become selects") {
   });
 }
 
+TEST_CASE("a loop with several continues is one loop") {
+  CHECK(Count(DebugSamples().at("continues"), Op::kLoop) == 1);
+}
+
+TEST_CASE("an ordered atomic has fences only where the order can be told") {
+  CHECK(Count(DebugSamples().at("counting"), Op::kCompareExchange) == 1);
+  CHECK(Count(DebugSamples().at("counting"), Op::kFence) == 0);
+  CHECK(Count(DebugSamples().at("handing over"), Op::kFence) == 2);
+}
+
+TEST_CASE("an error path costs a check and no print") {
+  const ir::Kernel& kernel = DebugSamples().at("guard");
+  CHECK(Count(kernel, Op::kCheck) == 1);
+  CHECK(Count(kernel, Op::kPrint) == 0);
+}
+
 TEST_CASE("small loops unroll, and their arrays become registers") {
   const ir::Kernel& kernel = DebugSamples().at("stencil");
   CHECK(Count(kernel, Op::kLoop) == 0);
@@ -124,6 +140,9 @@ TEST_CASE("a kernel that may write outside its parameters runs in order") {
   check("write after read", "captured variable", "count =");
   check("no body", "Elsewhere", "Elsewhere");
   check("file", "fputc", "fputc");
+  check("stream", "C++ stream", "std::cout");
+  check("random", "random numbers", "std::rand");
+  check("endless", "recurses", "Indirect");
   check("function pointer", "function pointer", "function(1)");
   check("virtual", "virtual", "Get()");
   check("thread_local", "thread_local", "per_thread");

@@ -6,6 +6,8 @@
 #include <atomic>
 #include <cmath>
 #include <cstdio>
+#include <cstdlib>
+#include <iostream>
 #include <map>
 #include <pbricks/pbricks.hpp>
 #include <span>
@@ -49,6 +51,9 @@ int Doubling(int v) {
   }
 }
 
+int Stop(int v) { return v; }
+int Indirect(int v) { return 1 + (v > 0 ? Indirect : Stop)(v - 1); }
+
 struct Base {
   virtual ~Base() = default;
   virtual int Get() const { return 1; }
@@ -69,6 +74,29 @@ void AddPortable(Samples& samples) {
       v = next;
     }
     out.Write(-1);
+  });
+  Add(samples, "continues", [](GatherStream<int> in, Out out) {
+    int at = out.X();
+    int count = 0;
+    while (at < in.Size()) {
+      const int v = in[at++];
+      if (v == 0) continue;
+      if (v < 0) {
+        at += in[at];
+        continue;
+      }
+      count += in[v];
+    }
+    out.Write(count);
+  });
+  Add(samples, "counting",
+      [](Out out, ScatterStream<float> bins) { std::atomic_ref(bins[out.X() % 8]) += 1; });
+  Add(samples, "handing over",
+      [](Out out, ScatterStream<int> flags) { out.Write(std::atomic_ref(flags[0]).exchange(1)); });
+  Add(samples, "guard", [](In in) {
+    if (in.Current() >= 0) return;
+    std::fprintf(stderr, "negative: %d\n", in.Current());
+    std::abort();
   });
   Add(samples, "stencil", [](In in, Out out) {
     std::array<int, 9> window{};
@@ -112,6 +140,7 @@ void AddWriting(Samples& samples) {
   const Base base;
   const Base& unknown = base;
   int (*function)(int) = nullptr;
+  std::FILE* file = nullptr;
   Add(samples, "counter", [&](In in) { count += in.Current(); });
   Add(samples, "global", [](In in) { counter = in.Current(); });
   Add(samples, "atomic", [](In in) { shared_counter += in.Current(); });
@@ -130,7 +159,10 @@ void AddWriting(Samples& samples) {
   });
   Add(samples, "write after read", [&](In in) { count = vector[in.X()]; });
   Add(samples, "no body", [](In in) { Elsewhere(in.Current()); });
-  Add(samples, "file", [](In in) { std::fputc(in.Current(), stderr); });
+  Add(samples, "file", [file](In in) { std::fputc(in.Current(), file); });
+  Add(samples, "stream", [](In in) { std::cout << in.Current(); });
+  Add(samples, "random", [](Out out) { out.Write(std::rand()); });  // NOLINT(*-rand*, *-mt-unsafe, cert-*)
+  Add(samples, "endless", [](Out out) { out.Write(Indirect(out.X())); });
   Add(samples, "function pointer", [function](Out out) { out.Write(function(1)); });
   Add(samples, "virtual", [&](Out out) { out.Write(unknown.Get()); });
   Add(samples, "thread_local", [](Out out) { out.Write(per_thread); });

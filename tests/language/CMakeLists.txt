@@ -1,5 +1,6 @@
-set(sources addresses_test.cpp control_test.cpp faults_test.cpp memory_test.cpp numbers_test.cpp overflow_test.cpp
-            print_test.cpp references_test.cpp standard_library_test.cpp)
+set(sources addresses_test.cpp atomics_test.cpp complex_test.cpp control_test.cpp faults_test.cpp memory_test.cpp
+            numbers_test.cpp overflow_test.cpp print_test.cpp references_test.cpp standard_library_test.cpp
+            variable_arrays_test.cpp)
 set(libraries pbricks)
 
 find_package(Eigen3 QUIET NO_MODULE)
@@ -13,7 +14,7 @@ else()
 endif()
 
 set(PBRICKS_RANDOM_KERNELS "120;16" CACHE STRING "The first seed and the number of random C++ kernels to test")
-add_executable(generate_kernels generate_kernels.cpp)
+add_executable(generate_kernels random/generate_kernels.cpp)
 pbricks_configure(generate_kernels)
 pbricks_optimize(generate_kernels -O0)
 set(random_kernels "${CMAKE_CURRENT_BINARY_DIR}/random_kernels.cpp")

@@ -76,6 +76,21 @@ struct Wedge : Figure {
   int side;
 };
 
+using Function = int (*)(int);
+Function Doubler() { return Double; }
+Function Chooser() {
+  return [](int v) { return (v % 2 == 0 ? Negate : Square)(v); };
+}
+
+template <int Links>
+int Deep(int v) {
+  if constexpr (Links == 0) {
+    return Factorial(v % 5);
+  } else {
+    return Deep<Links - 1>(v + Links) ^ Links;
+  }
+}
+
 void Increment(InputStream<int> in, OutputStream<int> out) { out.Write(in.Current() + 1); }
 
 TEST_CASE("break, continue and return leave nested loops") {
@@ -179,6 +194,26 @@ TEST_CASE("calls go through function pointers") {
   });
   RequireMatchesHost(Iota(20),
                      [](int v) { return std::function<int(int)>([v](int w) { return v - 2 * w; })(7); });
+}
+
+TEST_CASE("an indirect call may give the function for the next") {
+  RequireMatchesHost(Iota(12), [](int v) { return std::array{Doubler, Chooser}[v % 3 % 2]()(v); });
+}
+
+TEST_CASE("a long chain of calls is inlined") {
+  RequireMatchesHost(Iota(9), [](int v) { return Deep<120>(v); });
+}
+
+TEST_CASE("a store of one byte does not decide a switch on the whole word") {
+  RequireMatchesHost(Iota(4), [](int v) {
+    unsigned word = 256;
+    if (v % 2 == 1) *reinterpret_cast<unsigned char*>(&word) = 1;
+    switch (word) {
+      case 1: return 10;
+      case 257: return 20;
+      default: return 30;
+    }
+  });
 }
 
 TEST_CASE("virtual calls reach local objects") {

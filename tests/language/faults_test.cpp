@@ -1,7 +1,12 @@
 // Each mistake is a KernelError that names the lowest element and the line.
+#include <algorithm>
 #include <array>
 #include <cassert>
+#include <cstdarg>
+#include <cstdio>
 #include <cstdlib>
+#include <cstring>
+#include <iostream>
 #include <limits>
 #include <optional>
 #include <sstream>
@@ -29,6 +34,15 @@ struct Overheated {};
 constexpr int kRequireLine = __LINE__ + 2;
 void Require(bool holds, const char* message) {
   if (!holds) throw std::invalid_argument(message);
+}
+
+constexpr int kDieLine = __LINE__ + 6;
+[[noreturn]] void Die(const char* format, ...) {  // NOLINT(*-variadic-function*, cert-dcl50-cpp)
+  std::va_list arguments;
+  va_start(arguments, format);
+  std::vfprintf(stderr, format, arguments);
+  va_end(arguments);
+  std::_Exit(1);
 }
 
 constexpr int kDepthLine = __LINE__ + 1;
@@ -86,6 +100,25 @@ TEST_CASE("assert and abort stop the element") {
   RequireFault(98, "abort", __LINE__, [](int v) { return v == 98 ? std::abort(), 0 : v; });
 }
 
+TEST_CASE("an error path that prints and ends the program is a fault with that text") {
+  RequireFault(3, "negative volume", __LINE__ + 3, [](int v) {
+    if (v == 3) {
+      std::fprintf(stderr, "negative volume in cell %d\n", v);
+      std::exit(3);  // NOLINT(concurrency-mt-unsafe)
+    }
+    return v;
+  });
+  RequireFault(8, "no root for", __LINE__ + 3, [](int v) {
+    if (v == 8) {
+      std::cerr << "no root for " << v << '\n' << std::flush;
+      std::abort();
+    }
+    return v;
+  });
+  RequireFault(61, "too large", kDieLine, [](int v) { return v > 60 ? Die("%d is too large", v), 0 : v; });
+  RequireFault(2, "quick_exit", __LINE__, [](int v) { return v == 2 ? std::quick_exit(1), 0 : v; });
+}
+
 TEST_CASE("a division faults on zero and on overflow") {
   RequireFault(20, "zero", __LINE__, [](int v) { return 100 % (v - 20); });
   constexpr int kLowest = std::numeric_limits<int>::min();
@@ -103,6 +136,33 @@ TEST_CASE("local arrays, tables and captured arrays are checked") {
   std::array<double, 9> captured{};
   RequireFault(4, "table", __LINE__, [&](int v) { return captured[3 - v]; });
   RequireFault(8, "table", __LINE__, [&](int v) { return v < 8 ? 1 : captured[std::size_t{1} << 40]; });
+}
+
+TEST_CASE("an access is checked although its value could be known without it") {
+  static constexpr std::array kPrimes = {2, 3, 5, 7};
+  static constexpr std::array<int, 6> kZeros{};
+  static constexpr std::array kOnly = {9};
+  RequireFault(4, "table", __LINE__, [](int v) { return kPrimes[v] == 5 ? 1 : 0; });
+  RequireFault(6, "table", __LINE__, [](int v) { return kZeros[v]; });
+  RequireFault(1, "table", __LINE__, [](int v) { return kOnly[v]; });
+  RequireFault(3, "local array", __LINE__ + 2, [](int v) {
+    std::array<int, 3> local;  // NOLINT(*-member-init)
+    return local[v] = v, local[v];
+  });
+  RequireFault(5, "local array", __LINE__ + 3, [](int v) {
+    std::array local = {v, 1, 2};
+    const int* first = local.data();
+    return v == 5 ? first[3] : first[0];
+  });
+  RequireFault(3, "local array", __LINE__ + 2, [](int v) {
+    const std::array local = {0, 1, 2};
+    return *std::find(local.begin(), local.end(), v);
+  });
+  RequireFault(7, "local array", __LINE__ + 2, [](int v) {
+    std::array<char, 10> local{};
+    std::memcpy(&local[v], &v, sizeof v);
+    return int{local[0]};
+  });
 }
 
 TEST_CASE("an unrolled loop that runs one step too far is caught") {

@@ -1,7 +1,6 @@
 // Structs, arrays, pointers and what a kernel reads from the host.
 #include <algorithm>
 #include <array>
-#include <atomic>
 #include <cstdint>
 #include <cstring>
 #include <numeric>
@@ -229,12 +228,18 @@ TEST_CASE("iterators and spans walk a stream") {
   CHECK(out == std::vector{600, 2205, 3810});
 }
 
-TEST_CASE("a relaxed atomic_ref updates a stream") {
-  std::vector<int> bins(3);
-  Strict([](Item item, ScatterStream<int> s) {
-    std::atomic_ref(s[item.X() % 3]).fetch_add(2, std::memory_order_relaxed);
-  }).GetResults(Shape{3000}, bins);
-  CHECK(bins == std::vector{2000, 2000, 2000});
+TEST_CASE("a reduction that is chosen at run time is one of its own type") {
+  std::array<int, 2> lowest = {9999, 9999};
+  float total = 0;
+  unsigned untouched = ~0U;
+  Strict([](InputStream<int> in, Reduce<int> even, Reduce<int> odd, Reduce<float> sum,
+            Reduce<unsigned> /*other*/) {
+    std::array{even, odd}[in.Current() % 2].Min(in.Current());
+    sum.Sum(static_cast<float>(in.Current()));
+  }).GetResults(Iota(100, 5), lowest[0], lowest[1], total, untouched);
+  CHECK(lowest == std::array{6, 5});
+  CHECK(total == 5450);
+  CHECK(untouched == ~0U);
 }
 
 TEST_CASE("a custom reduction joins structs") {

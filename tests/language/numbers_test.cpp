@@ -1,8 +1,7 @@
-// Integer widths, <bit>, the exact part of <cmath>, and complex numbers.
+// Integer widths, <bit>, and the exact part of <cmath>.
 #include <array>
 #include <bit>
 #include <cmath>
-#include <complex>
 #include <cstdint>
 #include <limits>
 #include <random>
@@ -150,47 +149,50 @@ TEMPLATE_TEST_CASE("the exact functions of <cmath>", "", float, double) {
   });
 }
 
-TEMPLATE_TEST_CASE("complex products and quotients have the host's bits", "", float, double) {
-  using T = TestType;
-  std::vector<Pair<Pair<T>>> operands;
-  const std::vector<Pair<T>> numbers = Pairs(Reals<T>());
-  std::mt19937 engine(2);
-  for (int i = 0; i < 20'000; ++i)
-    operands.push_back({numbers[engine() % numbers.size()], numbers[engine() % numbers.size()]});
-  RequireMatchesHost(operands, [](Pair<Pair<T>> p) {
-    const std::complex<T> z(p[0][0], p[0][1]);
-    const std::complex<T> w(p[1][0], p[1][1]);
-    return std::array{Bits((z * w).real()), Bits((z * w).imag()), Bits((z / w).real()), Bits((z / w).imag())};
-  });
+TEST_CASE("128-bit integers are reduced") {
+  const auto wide = [](int v) { return static_cast<__int128>(v - 400) * 0x123456789abcdef * 0x9876543; };
+  __int128 sum = 5;
+  __int128 lowest = 0;
+  Wide highest = 0;
+  Wide product = 1;
+  Strict([wide](InputStream<int> in, Reduce<__int128> s, Reduce<__int128> l, Reduce<Wide> h, Reduce<Wide> p) {
+    s.Sum(wide(in.Current()));
+    l.Min(wide(in.Current()));
+    h.Max(wide(in.Current()));
+    p.Mul(wide(in.Current()) | 1);
+  }).GetResults(Iota(1001), sum, lowest, highest, product);
+  __int128 expected_sum = 5;
+  Wide expected_product = 1;
+  for (const int v : Iota(1001)) {
+    expected_sum += wide(v);
+    expected_product *= wide(v) | 1;
+  }
+  CHECK((sum == expected_sum && lowest == wide(0)));
+  CHECK((highest == static_cast<Wide>(wide(399)) && product == expected_product));
 }
 
-TEST_CASE("complex functions are close to the host's") {
-  using Complex = std::complex<double>;
-  const auto functions = [](Pair<double> p) {
-    const Complex z(p[0] / 3, p[1] / 2);
-    return std::array<Complex, 10>{std::polar(std::abs(z), std::arg(z)),
-                                   std::exp(z),
-                                   std::log(z),
-                                   std::sqrt(z),
-                                   std::pow(z, Complex(1.5, 1)),
-                                   std::sin(z),
-                                   std::cos(z),
-                                   std::tan(z),
-                                   std::cosh(z),
-                                   std::tanh(z)};
+#ifdef __clang__
+// GCC's runtime library has these only from version 13. The native code that calls them never runs here.
+asm(".weak __truncsfbf2, __truncdfbf2");
+
+TEST_CASE("__bf16 is the upper half of a float, rounded to even") {
+  const auto convert = [](double x) {
+    const auto narrow = static_cast<__bf16>(static_cast<float>(x));
+    return std::array<float, 3>{narrow, static_cast<__bf16>(x), static_cast<__bf16>(narrow * narrow)};
   };
-  const auto inputs = Pairs(Iota<double>(8, -3.5));
-  const auto results = Map(inputs, functions);
-  double worst = 0;
-  for (std::size_t i = 0; i < inputs.size(); ++i) {
-    const auto expected = functions(inputs[i]);
-    for (std::size_t f = 0; f < expected.size(); ++f) {
-      const double error = std::abs(results[i][f] - expected[f]) / std::abs(expected[f]);
-      if (!(error <= worst)) worst = error;
-    }
-  }
-  CHECK(worst < 1e-14);
+  const float infinity = std::numeric_limits<float>::infinity();
+  std::vector<std::array<float, 3>> results(5);
+  const std::vector<double> inputs = {1.5, 0x1.01p0, 0x1.03p0, -0x1.0100000001p0, 0x1.ffp127};
+  Strict([convert](InputStream<double> in, OutputStream<std::array<float, 3>> out) {
+    out.Write(convert(in.Current()));
+  }).GetResults(inputs, results);
+  CHECK(results == std::vector<std::array<float, 3>>{{1.5, 1.5, 2.25},
+                                                     {1, 1, 1},
+                                                     {0x1.04p0, 0x1.04p0, 0x1.08p0},
+                                                     {-1, -0x1.02p0, 1},
+                                                     {infinity, infinity, infinity}});
 }
+#endif
 
 }  // namespace
 }  // namespace pbricks::test

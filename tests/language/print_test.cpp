@@ -10,15 +10,15 @@ namespace pbricks::test {
 namespace {
 
 template <class Action>
-std::string StandardOutputOf(const Action& action) {
+std::string TextOf(std::FILE* stream, const Action& action) {
   std::FILE* file = std::tmpfile();
   REQUIRE(file != nullptr);
-  std::fflush(stdout);
-  const int saved = dup(STDOUT_FILENO);
-  dup2(fileno(file), STDOUT_FILENO);
+  std::fflush(stream);
+  const int saved = dup(fileno(stream));
+  dup2(fileno(file), fileno(stream));
   action();
-  std::fflush(stdout);
-  dup2(saved, STDOUT_FILENO);
+  std::fflush(stream);
+  dup2(saved, fileno(stream));
   close(saved);
   std::string text(256, '\0');
   const ssize_t length = pread(fileno(file), text.data(), text.size(), 0);
@@ -34,8 +34,27 @@ TEST_CASE("printf, puts and putchar write to standard output") {
     std::puts("100%");
     std::putchar('!');
   });
-  CHECK(StandardOutputOf([&] { brick.GetResults(Shape{100}); }) ==
+  CHECK(TextOf(stdout, [&] { brick.GetResults(Shape{100}); }) ==
         "-41 4294967295 2199023255552 10.25 odd z%\n100%\n!");
+}
+
+TEST_CASE("a format may number its arguments, and print wide text") {
+  const auto brick = Strict([](Item item) {
+    std::printf("%3$s %1$*2$d %1$x|", item.X() + 10, 4, "is");
+    std::printf("%-6.3ls%lc%*.*f|", L"wide", L'!', -6, 1, 2.25);
+  });
+  CHECK(TextOf(stdout, [&] { brick.GetResults(Shape{1}); }) == "is   10 a|wid   !2.2   |");
+}
+
+TEST_CASE("fprintf and fputs write to either console stream") {
+  const auto brick = Strict([](Item item) {
+    std::fprintf(stderr, "cell %d;", item.X());
+    std::fputs("out;", stdout);
+    std::fflush(stdout);
+  });
+  std::string errors;
+  CHECK(TextOf(stdout, [&] { errors = TextOf(stderr, [&] { brick.GetResults(Shape{2}); }); }) == "out;out;");
+  CHECK(errors == "cell 0;cell 1;");
 }
 
 }  // namespace

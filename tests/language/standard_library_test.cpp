@@ -5,10 +5,13 @@
 #include <chrono>
 #include <cmath>
 #include <cstdint>
+#include <functional>
 #include <numeric>
 #include <optional>
 #include <random>
+#include <string_view>
 #include <tuple>
+#include <typeinfo>
 #include <variant>
 
 #include "tests/support/provider.hpp"
@@ -105,6 +108,23 @@ TEST_CASE("distributions that need math functions") {
   };
   const std::vector<double> results = Map(Iota(50, 1), draw);
   for (int i = 0; i < 50; ++i) REQUIRE(std::abs(results[i] - draw(i + 1)) < 1e-12);
+}
+
+TEST_CASE("std::hash gives the host's values") {
+  RequireMatchesHost(Iota(27), [](int v) {
+    const std::string_view text = "a quick test of \xff\x80 all bytes";
+    return std::array{std::hash<std::string_view>()(text.substr(v)), std::hash<double>()(v / 3.0),
+                      std::hash<float>()(-0.5F * static_cast<float>(v)), std::hash<std::bitset<70>>()(v)};
+  });
+}
+
+TEST_CASE("types that are chosen at run time are told apart") {
+  struct Apple {};
+  struct Pear {};
+  RequireMatchesHost(Iota(9), [](int v) {
+    const std::array<const std::type_info*, 3> types = {&typeid(Apple), &typeid(Pear), &typeid(Apple)};
+    return *types[v % 3] == *types[v / 3] ? 1 : 0;
+  });
 }
 
 }  // namespace

@@ -61,7 +61,7 @@ TEST_CASE("Math::kFast stays close on moderate operands") {
       const double exact = Evaluate<double>(function, samples[index].x, samples[index].y);
       if (!std::isfinite(exact)) continue;
       const double error = std::abs(Row(results, function)[index] - exact) / std::max(1.0, std::abs(exact));
-      if (!(error <= worst)) worst = error;
+      if (std::isnan(error) || error > worst) worst = error;
     }
     CAPTURE(ir::Info(function).name);
     CHECK(worst <= 1e-5);
