@@ -1,0 +1,199 @@
+#include "ir/derivatives/draft.hpp"
+
+#include <algorithm>
+#include <utility>
+
+#include "ir/definitions.hpp"
+#include "ir/passes/promote.hpp"
+#include "ir/passes/simplify.hpp"
+
+namespace pbricks::ir::derivatives {
+namespace {
+
+template <class Test>
+bool EraseIf(Region& region, const Test& test) {
+  bool erased = std::erase_if(region, test) > 0;
+  for (Instruction& instruction : region) {
+    for (Region& inner : instruction.regions) erased |= EraseIf(inner, test);
+  }
+  return erased;
+}
+
+bool Lasts(const Draft& draft, const Object& object) {
+  if (object.kind != ObjectKind::kStream) return false;
+  const Source& source = draft.sources[object.parameter];
+  return !source.is_copy && source.kind != Source::Kind::kLog;
+}
+
+/// By object: something depends on what it holds.
+std::vector<bool> FindRead(const Kernel& kernel) {
+  std::vector<bool> used(kernel.registers.size());
+  Walk(kernel.body, [&](const Instruction& instruction) {
+    for (const Reg operand : instruction.operands) used[operand] = true;
+  });
+  std::vector<bool> read(kernel.objects.size());
+  Walk(kernel.body, [&](const Instruction& access) {
+    if (IsAccess(access) && !access.results.empty() && used[access.Result()]) read[access.a] = true;
+  });
+  return read;
+}
+
+/// The original launch ended, so a loop that only takes time can go.
+bool IsIdleLoop(const Instruction& loop) {
+  if (loop.op != Op::kLoop || !loop.results.empty()) return false;
+  std::set<Label> inner;
+  return !Contains(loop, [&](const Instruction& instruction) {
+    const Effect effect = Info(instruction.op).effect;
+    if (effect == Effect::kConstruct) inner.insert(instruction.a);
+    if (IsBranch(instruction)) return !inner.contains(instruction.a);
+    return effect != Effect::kPure && effect != Effect::kRead && effect != Effect::kConstruct;
+  });
+}
+
+void RemoveUnusedObjects(Kernel& kernel) {
+  std::vector<int> renumbered(kernel.objects.size(), -1);
+  std::vector<Object> kept;
+  Walk(kernel.body, [&](Instruction& access) {
+    if (!IsAccess(access)) return;
+    if (renumbered[access.a] < 0) {
+      renumbered[access.a] = static_cast<int>(kept.size());
+      kept.push_back(kernel.objects[access.a]);
+    }
+    access.a = renumbered[access.a];
+  });
+  kernel.objects = std::move(kept);
+}
+
+/// A GatherStream that nothing reads needs no memory, and has any shape.
+void UnbindUnused(Draft& draft, bool on_own_domain) {
+  Kernel& kernel = draft.kernel;
+  std::vector<bool> used(kernel.parameters.size());
+  std::vector<bool> written(kernel.parameters.size());
+  Walk(kernel.body, [&](const Instruction& instruction) {
+    const std::int64_t parameter = IsAccess(instruction)           ? kernel.objects[instruction.a].parameter
+                                   : instruction.op == Op::kReduce ? instruction.a
+                                                                   : -1;
+    if (parameter < 0) return;
+    used[parameter] = true;
+    if (instruction.op != Op::kLoad) written[parameter] = true;
+  });
+  for (std::size_t index = 0; index < used.size(); ++index) {
+    ParameterKind& kind = kernel.parameters[index].kind;
+    Source& source = draft.sources[index];
+    if (kind == ParameterKind::kScatter && !written[index]) {
+      kind = ParameterKind::kGather;
+      source.is_copy = false;
+    }
+    const bool is_shape = kind == ParameterKind::kItem || kind == ParameterKind::kGroupItem;
+    if (used[index] || kind >= ParameterKind::kConstant || (is_shape && on_own_domain)) continue;
+    kind = ParameterKind::kGather;
+    source = {Source::Kind::kShape, source.kind <= Source::Kind::kWanted ? source.index : kSingle};
+  }
+}
+
+}  // namespace
+
+int Draft::AddParameter(ParameterKind kind, std::int64_t element_size, Source source) {
+  kernel.parameters.push_back({kind, element_size});
+  sources.push_back(source);
+  return static_cast<int>(sources.size() - 1);
+}
+
+int Draft::AddStream(ParameterKind kind, std::int64_t element_size, std::int64_t alignment, Source source) {
+  return kernel.AddObject({.kind = ObjectKind::kStream,
+                           .parameter = AddParameter(kind, element_size, source),
+                           .alignment = alignment});
+}
+
+int Draft::AddLike(int like, ParameterKind kind, Source source) {
+  return AddStream(kind, ParameterOf(like).element_size, kernel.objects[like].alignment, source);
+}
+
+void Draft::Prepend(const std::function<void(Builder&)>& emit) {
+  Region rest = std::exchange(kernel.body, {});
+  Builder builder = AtEnd();
+  emit(builder);
+  builder.Append(std::move(rest));
+}
+
+Draft Draft::Blank() const {
+  Draft blank = *this;
+  blank.kernel.body.clear();
+  return blank;
+}
+
+Source AddTemporary(Derivative& derivative, const Temporary& temporary) {
+  derivative.temporaries.push_back(temporary);
+  return {Source::Kind::kTemporary, static_cast<int>(derivative.temporaries.size() - 1)};
+}
+
+Reg OwnOffset(Builder& builder, int object, std::int64_t member) {
+  const Kernel& kernel = builder.GetKernel();
+  const std::int64_t size = kernel.parameters[kernel.objects[object].parameter].element_size;
+  return builder.With(Op::kAdd, builder.With(Op::kMul, builder.Emit(Op::kIndex, Type::kI64), size), member);
+}
+
+void AddInPlace(Builder& builder, int object, Reg offset, Reg value) {
+  const Reg old = builder.Load(builder.TypeOf(value), object, offset);
+  builder.Store(object, offset, builder.Binary(Op::kFAdd, old, value));
+}
+
+void Promote(Kernel& kernel, const std::vector<int>& objects) {
+  const Definitions definitions(kernel);
+  std::set<std::int64_t> promoted(objects.begin(), objects.end());
+  Walk(kernel.body, [&](const Instruction& access) {
+    if (!IsAccess(access)) return;
+    const bool is_plain = access.op == Op::kLoad || access.op == Op::kStore;
+    if (!is_plain || !definitions.Constant(access.operands[0])) promoted.erase(access.a);
+  });
+  const auto first = static_cast<int>(kernel.objects.size());
+  kernel.objects.resize(first + promoted.size());
+  Walk(kernel.body, [&](Instruction& access) {
+    if (IsAccess(access) && promoted.contains(access.a))
+      access.a = first + std::distance(promoted.begin(), promoted.find(access.a));
+  });
+  PromoteToRegisters(kernel, first);
+}
+
+void Prune(Draft& draft) {
+  Kernel& kernel = draft.kernel;
+  for (bool changed = true; changed;) {
+    Simplify(kernel);
+    const std::vector<bool> read = FindRead(kernel);
+    changed = EraseIf(kernel.body, [&](const Instruction& instruction) {
+      if (!IsAccess(instruction)) return IsIdleLoop(instruction);
+      return !read[instruction.a] && !Lasts(draft, kernel.objects[instruction.a]);
+    });
+  }
+}
+
+Draft Only(Draft draft, const std::function<bool(const Instruction&)>& keep) {
+  const Kernel& kernel = draft.kernel;
+  const std::vector<bool> read = FindRead(kernel);
+  std::set<std::int64_t> kept;
+  Walk(kernel.body, [&](const Instruction& access) {
+    if (IsAccess(access) && keep(access)) kept.insert(access.a);
+  });
+  EraseIf(draft.kernel.body, [&](const Instruction& write) {
+    if (write.op == Op::kCheck) return draft.passed.contains(write.a);
+    if (write.op == Op::kReduce) return !keep(write);
+    if (!IsAccess(write) || write.op == Op::kLoad || keep(write)) return false;
+    if (!Lasts(draft, kernel.objects[write.a])) return false;
+    if (!read[write.a] || kept.contains(write.a)) return true;
+    draft.SourceOf(write.a).is_copy = true;
+    return false;
+  });
+  Prune(draft);
+  return draft;
+}
+
+Pass Finish(Draft draft, int domain) {
+  EraseIf(draft.kernel.body,
+          [&](const Instruction& check) { return check.op == Op::kCheck && draft.passed.contains(check.a); });
+  Prune(draft);
+  RemoveUnusedObjects(draft.kernel);
+  UnbindUnused(draft, domain == kDomain);
+  return {std::move(draft.kernel), std::move(draft.sources), domain};
+}
+
+}  // namespace pbricks::ir::derivatives

@@ -1,0 +1,16 @@
+// The small kernels that a tape needs besides the derivatives of launches.
+#pragma once
+
+#include "ir/derivatives/numbers.hpp"
+#include "ir/kernel.hpp"
+
+namespace pbricks::ir::derivatives {
+
+/// Takes an input and an output, and adds the numbers of one to those of the other.
+Kernel Addition(std::int64_t element_size, const Numbers& numbers);
+
+/// Takes two inputs and two reductions of doubles. They get the greatest difference between the inputs'
+/// numbers, and the greatest size of a number in the first.
+Kernel Comparison(std::int64_t element_size, const Numbers& numbers);
+
+}  // namespace pbricks::ir::derivatives

@@ -1,0 +1,1 @@
+pbricks_add_test(derivatives_test SOURCES interpreted.cpp random_test.cpp smooth_kernels.cpp LINK pbricks_random_kernels)
