@@ -233,7 +233,7 @@ class ContentFinder {
 
   void VisitReduce(const Instruction& reduce) {
     const Type type = kernel_.TypeOf(reduce.operands[0]);
-    if (!IsActive(Of(reduce.operands[0]))) return;
+    if (std::ranges::none_of(reduce.operands, [this](Reg reg) { return IsActive(Of(reg)); })) return;
     if (!IsFloat(type)) RefuseBits("reduces them");
     contents_.results[reduce.a] = {{0, type}};
   }
@@ -285,6 +285,7 @@ class ContentFinder {
       case Op::kStore: return Store(instruction);
       case Op::kAtomic:
       case Op::kCompareExchange: return VisitAtomic(instruction);
+      case Op::kWideReduce:
       case Op::kReduce: return VisitReduce(instruction);
       default:
         if (instruction.regions.empty() && !instruction.results.empty())

@@ -109,10 +109,11 @@ struct Derivative {
   bool wants_shapes = false;
 };
 
-/// By parameter, the active numbers of what the kernel writes. These three throw NoDerivative.
-std::vector<Numbers> FindActiveResults(const Kernel& kernel, const Question& question);
+/// If so, a second run may differ from the first.
+bool UsesAtomicResults(const Kernel& kernel);
 
 /// Forward mode: from the derivatives of the active data that a launch read to those of what it wrote.
+/// Both modes throw NoDerivative.
 Derivative Tangent(const Kernel& kernel, const Question& question);
 
 /// Reverse mode: from the derivatives of what a launch wrote to those of the active data that it read.

@@ -133,6 +133,15 @@ Reg OwnOffset(Builder& builder, int object, std::int64_t member) {
   return builder.With(Op::kAdd, builder.With(Op::kMul, builder.Emit(Op::kIndex, Type::kI64), size), member);
 }
 
+Reg IndexAt(Builder& builder, const Shift& shift) {
+  Reg flat = builder.I64(0);
+  for (const int axis : {2, 1, 0}) {
+    flat = builder.Mul(flat, builder.Extent(kDomain, static_cast<Measure>(axis)));
+    flat = builder.Add(flat, builder.Emit(Op::kNeighbor, Type::kI64, {shift[axis]}, axis));
+  }
+  return flat;
+}
+
 void AddInPlace(Builder& builder, int object, Reg offset, Reg value) {
   const Reg old = builder.Load(builder.TypeOf(value), object, offset);
   builder.Store(object, offset, builder.Binary(Op::kFAdd, old, value));

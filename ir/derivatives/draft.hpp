@@ -1,6 +1,7 @@
 // A derived kernel while it is being written.
 #pragma once
 
+#include <array>
 #include <functional>
 #include <set>
 
@@ -36,6 +37,12 @@ Source AddTemporary(Derivative& derivative, const Temporary& temporary);
 
 /// The offset of the element's own slot in a stream, plus `member`.
 Reg OwnOffset(Builder& builder, int object, std::int64_t member = 0);
+
+/// A distance on each axis.
+using Shift = std::array<Reg, 3>;
+
+/// The flat index of the element that lies `shift` from the running one, clamped to the domain.
+Reg IndexAt(Builder& builder, const Shift& shift);
 
 /// Loads, adds and stores.
 void AddInPlace(Builder& builder, int object, Reg offset, Reg value);

@@ -1,6 +1,7 @@
 #include "ir/derivatives/elementwise.hpp"
 
 #include <algorithm>
+#include <utility>
 
 #include "ir/derivatives/draft.hpp"
 
@@ -10,6 +11,16 @@ namespace {
 int AddStream(Draft& draft, ParameterKind kind, std::int64_t element_size, const Numbers& numbers) {
   const bool has_doubles = std::ranges::count(numbers, Type::kF64, &Number::type) > 0;
   return draft.AddStream(kind, element_size, has_doubles ? 8 : 4, {});
+}
+
+int AddStream(Draft& draft, ParameterKind kind, Type type) {
+  return draft.AddStream(kind, ByteWidth(type), ByteWidth(type), {});
+}
+
+Reg LoadBeside(Builder& builder, Type type, int object, int axis, std::int64_t distance) {
+  Shift shift{};
+  for (int other = 0; other < 3; ++other) shift[other] = builder.I64(other == axis ? distance : 0);
+  return builder.Load(type, object, builder.With(Op::kMul, IndexAt(builder, shift), ByteWidth(type)));
 }
 
 }  // namespace
@@ -44,6 +55,55 @@ Kernel Comparison(std::int64_t element_size, const Numbers& numbers) {
     note_size(change, builder.Binary(Op::kFSub, value, builder.Load(type, before, offset)));
     note_size(largest, value);
   }
+  return std::move(draft.kernel);
+}
+
+Kernel Mirror(Type type) {
+  Draft draft{.kernel = {.name = "mirror derivatives"}};
+  const int from = AddStream(draft, ParameterKind::kGather, type);
+  const int to = AddStream(draft, ParameterKind::kOutput, type);
+  Builder builder = draft.AtEnd();
+  const Reg offset = OwnOffset(builder, to);
+  const Reg last = builder.With(Op::kMul, builder.With(Op::kAdd, builder.Extent(kDomain, Measure::kSize), -1),
+                                ByteWidth(type));
+  builder.Store(to, offset, builder.Load(type, from, builder.Sub(last, offset)));
+  return std::move(draft.kernel);
+}
+
+Kernel Transposition(Type type, int axis) {
+  Draft draft{.kernel = {.name = "transpose diagonals"}};
+  const int lower = AddStream(draft, ParameterKind::kInput, type);
+  const int upper = AddStream(draft, ParameterKind::kInput, type);
+  Builder builder = draft.AtEnd();
+  for (const auto [from, distance] : {std::pair(upper, -1), std::pair(lower, 1)}) {
+    const int to = AddStream(draft, ParameterKind::kOutput, type);
+    const Reg value = LoadBeside(builder, type, from, axis, distance);
+    builder.Store(to, OwnOffset(builder, to), value);
+  }
+  return std::move(draft.kernel);
+}
+
+Kernel Residual(Type type, int axis, bool is_shared) {
+  Draft draft{.kernel = {.name = "tridiagonal residual"}};
+  std::array<int, 3> diagonals{};
+  for (int& diagonal : diagonals)
+    diagonal = AddStream(draft, is_shared ? ParameterKind::kGather : ParameterKind::kInput, type);
+  const int right = AddStream(draft, ParameterKind::kInput, type);
+  const int solution = AddStream(draft, ParameterKind::kInput, type);
+  const int residual = AddStream(draft, ParameterKind::kOutput, type);
+  Builder builder = draft.AtEnd();
+  const Reg own = OwnOffset(builder, residual);
+  const Reg row = builder.Emit(Op::kPosition, Type::kI64, {}, axis);
+  const Reg entry = is_shared ? builder.With(Op::kMul, row, ByteWidth(type)) : own;
+  const Reg length = builder.Extent(kDomain, static_cast<Measure>(axis));
+  Reg sum = builder.Load(type, right, own);
+  for (const int distance : {-1, 0, 1}) {
+    const Reg unknown = LoadBeside(builder, type, solution, axis, distance);
+    const Reg term = builder.Binary(Op::kFMul, builder.Load(type, diagonals[distance + 1], entry), unknown);
+    const Reg is_inside = builder.Binary(Op::kULt, builder.With(Op::kAdd, row, distance), length);
+    sum = builder.Select(is_inside, builder.Binary(Op::kFSub, sum, term), sum);
+  }
+  builder.Store(residual, own, sum);
   return std::move(draft.kernel);
 }
 

@@ -13,4 +13,13 @@ Kernel Addition(std::int64_t element_size, const Numbers& numbers);
 /// numbers, and the greatest size of a number in the first.
 Kernel Comparison(std::int64_t element_size, const Numbers& numbers);
 
+/// Writes the elements of a gather to an output, in the opposite order.
+Kernel Mirror(Type type);
+
+/// Takes the lower and upper diagonals of systems along an axis, and writes those of their transposes.
+Kernel Transposition(Type type, int axis);
+
+/// Takes three diagonals, b and x, and writes b - A x. Shared diagonals are gathers of one line.
+Kernel Residual(Type type, int axis, bool is_shared);
+
 }  // namespace pbricks::ir::derivatives

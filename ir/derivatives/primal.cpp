@@ -90,24 +90,11 @@ bool HasAny(const std::vector<Numbers>& results) {
   return std::ranges::any_of(results, [](const Numbers& numbers) { return !numbers.empty(); });
 }
 
-/// A second run could see other values.
-void RefuseUsedAtomics(const Kernel& kernel) {
-  std::vector<bool> is_atomic(kernel.registers.size());
-  const bool is_used = Contains(kernel.body, [&](const Instruction& instruction) {
-    if (instruction.op == Op::kAtomic || instruction.op == Op::kCompareExchange)
-      is_atomic[instruction.Result()] = true;
-    return std::ranges::any_of(instruction.operands, [&](Reg reg) { return is_atomic[reg]; });
-  });
-  if (is_used) {
-    throw NoDerivative(
-        "the kernel has active data and uses the result of an atomic; move the atomic to a launch "
-        "of its own, or use WithDerivative");
-  }
-}
-
-void DropCustomReductions(Kernel& kernel) {
+/// Those with an operator of their own, and those of wide integers.
+void DropPassiveReductions(Kernel& kernel) {
   Expand(kernel, [&](Builder& builder, const Instruction& access, Reg& replacement) {
-    if (!IsAccess(access) || kernel.objects[access.a].kind != ObjectKind::kAccumulator) return false;
+    if (!IsAccess(access) || kernel.objects[access.a].kind != ObjectKind::kAccumulator)
+      return access.op == Op::kWideReduce;
     if (!access.results.empty()) replacement = builder.Const(kernel.TypeOf(access.Result()), 0);
     return true;
   });
@@ -124,12 +111,13 @@ bool Primal::IsOutput(std::int64_t object) const {
          draft.kernel.parameters[declared.parameter].kind == ParameterKind::kOutput;
 }
 
-std::vector<Numbers> FindActiveResults(const Kernel& kernel, const Question& question) {
-  const Draft draft = StartDraft(kernel, question);
-  std::vector<Numbers> results =
-      ResultsOf(draft.kernel, question, FindContents(draft.kernel, question.roles));
-  if (HasAny(results)) RefuseUsedAtomics(draft.kernel);
-  return results;
+bool UsesAtomicResults(const Kernel& kernel) {
+  std::vector<bool> is_atomic(kernel.registers.size());
+  return Contains(kernel.body, [&](const Instruction& instruction) {
+    if (instruction.op == Op::kAtomic || instruction.op == Op::kCompareExchange)
+      is_atomic[instruction.Result()] = true;
+    return std::ranges::any_of(instruction.operands, [&](Reg reg) { return is_atomic[reg]; });
+  });
 }
 
 Primal Prepare(const Kernel& original, const Question& question) {
@@ -138,9 +126,13 @@ Primal Prepare(const Kernel& original, const Question& question) {
   const Contents raw = FindContents(kernel, question.roles);
   primal.derivative.results = ResultsOf(kernel, question, raw);
   primal.derivative.efforts.resize(kernel.parameters.size());
-  if (HasAny(primal.derivative.results)) RefuseUsedAtomics(kernel);
+  if (HasAny(primal.derivative.results) && UsesAtomicResults(kernel)) {
+    throw NoDerivative(
+        "the kernel has active data and uses the result of an atomic; move the atomic to a launch of its "
+        "own, or use WithDerivative");
+  }
   Retype(kernel, raw);
-  DropCustomReductions(kernel);
+  DropPassiveReductions(kernel);
   primal.draft.passed = FindPassed(kernel);
 
   std::vector<Role> roles = question.roles;

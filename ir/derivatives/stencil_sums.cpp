@@ -22,7 +22,6 @@ constexpr std::int64_t kFarthest = 1 << 20;
 /// Up to this many readers at an edge are visited without a loop.
 constexpr std::int64_t kMostUnrolled = 4;
 
-using Shift = std::array<Reg, 3>;
 /// The least and greatest displacement on each axis.
 using Window = std::array<std::pair<std::int64_t, std::int64_t>, 3>;
 
@@ -35,16 +34,6 @@ struct Read {
   std::int64_t member;
   Shift displacement;  ///< kNoReg for none.
 };
-
-/// The flat index of the element that lies `shift` from the running one.
-Reg IndexAt(Builder& builder, const Shift& shift) {
-  Reg flat = builder.I64(0);
-  for (const int axis : {2, 1, 0}) {
-    flat = builder.Mul(flat, builder.Extent(kDomain, static_cast<Measure>(axis)));
-    flat = builder.Add(flat, builder.Emit(Op::kNeighbor, Type::kI64, {shift[axis]}, axis));
-  }
-  return flat;
-}
 
 /// Visits the element `back` before the running one if it reads the running one's slot at `displacement`.
 void IfReads(Builder& builder, const Window& window, const Shift& displacement, const Shift& back,

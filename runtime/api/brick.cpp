@@ -8,6 +8,7 @@
 #include "runtime/graph/bind.hpp"
 #include "runtime/graph/launch.hpp"
 #include "runtime/order/handles.hpp"
+#include "runtime/tape/recorder.hpp"
 
 namespace pbricks::detail {
 namespace {
@@ -16,6 +17,8 @@ using runtime::AtBoundary;
 using runtime::BrickOf;
 
 runtime::Counters AcrossRanks(Transport& transport, const BrickInfo& brick, const Argument* arguments) {
+  if (runtime::tape::Recorder* recorder = runtime::tape::Recorder::Current())
+    recorder->AgreeOnLimit(transport);
   return runtime::RunAcrossRanks(transport, [&] { return BrickOf(brick); }, arguments);
 }
 

@@ -4,6 +4,7 @@
 #include "runtime/order/copies.hpp"
 #include "runtime/order/handles.hpp"
 #include "runtime/support/shapes.hpp"
+#include "runtime/tape/recorder.hpp"
 
 namespace pbricks::detail {
 namespace {
@@ -11,6 +12,7 @@ namespace {
 using runtime::AtBoundary;
 using runtime::Operation;
 using runtime::Storage;
+using runtime::tape::Recorder;
 
 std::byte* BringToHost(Counted* stream, bool for_writing) {
   if (stream == nullptr) return nullptr;
@@ -57,7 +59,9 @@ void* EditStream(Counted* stream) { return BringToHost(stream, true); }
 void FillStream(Counted* stream, const void* value, std::size_t size) {
   if (stream == nullptr) return;
   AtBoundary([&] {
-    auto work = runtime::MakeFill(stream->storage, {static_cast<const std::byte*>(value), size});
+    const std::span pattern(static_cast<const std::byte*>(value), size);
+    if (Recorder* recorder = Recorder::Current()) return recorder->Fill({stream->storage}, pattern);
+    auto work = runtime::MakeFill(stream->storage, pattern);
     Operation::Enter({{stream->storage.get(), true}})->Submit(std::move(work), {});
   });
 }
@@ -69,6 +73,8 @@ void CopyStream(Counted* to, const Shape& to_shape, Counted* from, const Shape& 
   }
   if (to == from) return;
   AtBoundary([&] {
+    if (Recorder* recorder = Recorder::Current())
+      return recorder->Copy({to->storage}, {from->storage}, false);
     auto work = runtime::MakeCopy(to->storage, from->storage);
     Operation::Enter({{to->storage.get(), true}, {from->storage.get(), false}})->Submit(std::move(work), {});
   });

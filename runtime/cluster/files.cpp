@@ -146,6 +146,7 @@ void LoadPieces(Piece* piece, const std::string& path) {
     loaded = piece->NewWindow();
     file->Read(offset + piece->Own().begin, loaded.Claim(piece->Own()), runtime::Length(piece->Own()));
   });
+  piece->guards.TellUse(true);
   piece->window = std::move(loaded);
 }
 

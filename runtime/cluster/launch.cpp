@@ -29,6 +29,19 @@ Piece* FindPiece(const Job& job, int parameter, const Argument& argument,
                       " lies on a communicator with other ranks than the launch's");
 }
 
+Stages BindAcross(detail::Transport& transport, const Brick& brick, const Argument* arguments) {
+  Stages stages = Bind(brick, arguments);
+  for (Stage& stage : stages) {
+    stage.ranks.transport = &transport;
+    for (int parameter = 0; parameter < stage.job.native->parameter_count; ++parameter) {
+      const bool is_link = std::ranges::count(stage.ports, parameter, &Port::parameter) > 0;
+      stage.ranks.pieces.push_back(is_link ? nullptr
+                                           : FindPiece(stage.job, parameter, *arguments++, transport));
+    }
+  }
+  return stages;
+}
+
 void AwaitEarlierLaunches(const Job& job) {
   for (const Use& use : UsesOf(job)) Operation::AwaitUsers(*use.storage, use.writes);
 }
@@ -39,10 +52,10 @@ class ClusterLaunch {
   ClusterLaunch(detail::Transport& transport, Counters& counters)
       : transport_(transport), agreement_(transport), counters_(counters) {}
 
-  void Run(const std::function<Brick()>& describe, const Argument* arguments) {
+  void Run(const std::function<Stages()>& bind) {
     std::string reaches;
     agreement_.Try([&] {
-      Prepare(describe(), arguments);
+      Prepare(bind());
       for (const Step& step : steps_) step.PutReaches(reaches);
     });
     for (std::string_view bytes : agreement_.Meet(operation_, reaches)) {
@@ -59,15 +72,17 @@ class ClusterLaunch {
     for (Step& step : steps_) ReturnWrites(step, true);
     for (std::size_t index = 0; index < steps_.size(); ++index)
       outcomes[index].Conclude(steps_[index].GetJob(), counters_);
+    if (recorded_) recorded_->Started(nullptr);
   }
 
  private:
-  void Prepare(const Brick& brick, const Argument* arguments) {
-    stages_ = Bind(brick, arguments);
+  void Prepare(Stages stages) {
+    stages_ = std::move(stages);
+    if (Listener::current != nullptr) recorded_ = Listener::current->Hear(stages_);
     for (Stage& stage : stages_) {
       Settle(stage);
       AwaitEarlierLaunches(stage.job);
-      operation_ += steps_.emplace_back(stage, FindTraffic(stage, arguments), transport_).DescribeMethod();
+      operation_ += steps_.emplace_back(stage, FindTraffic(stage), transport_).DescribeMethod();
     }
     for (std::size_t step = 0; step < steps_.size(); ++step) {
       for (Traffic& one : steps_[step].GetTraffic()) KeepFromWriters(step, one);
@@ -86,27 +101,30 @@ class ClusterLaunch {
                                 detail::ElementType{operand.info->element_size, operand.info->alignment});
   }
 
-  /// Moves `arguments` past those of the stage. Data that every rank holds and only reads has no traffic.
-  std::vector<Traffic> FindTraffic(Stage& stage, const Argument*& arguments) {
+  /// Data that every rank holds and only reads has no traffic.
+  std::vector<Traffic> FindTraffic(Stage& stage) {
     Job& job = stage.job;
     operation_ +=
         (&stage == stages_.data() ? "launches a kernel over " : ", then one over ") + Spell(job.domain);
     std::vector<Traffic> traffic;
-    for (int parameter = 0; parameter < job.native->parameter_count; ++parameter) {
+    for (int parameter = 0; parameter < std::ssize(stage.ranks.pieces); ++parameter) {
       Operand& operand = job.operands[parameter];
       operand.overlaps = false;
       operand.twin = -1;
       const auto port = std::ranges::find(stage.ports, parameter, &Port::parameter);
-      if (port != stage.ports.end() && port->is_output) links_[port->link] = &AddPiece(operand);
-      Piece* piece = port != stage.ports.end() ? links_[port->link]
-                                               : FindPiece(job, parameter, *arguments++, transport_);
-      if (operand.kind != ir::ParameterKind::kConstant && operand.kind != ir::ParameterKind::kItem)
+      Piece* piece = stage.ranks.pieces[parameter];
+      if (port != stage.ports.end() && piece == nullptr) {
+        if (port->is_output) links_[port->link] = &AddPiece(operand);
+        piece = links_[port->link];
+      }
+      if (operand.kind < ir::ParameterKind::kConstant && operand.kind != ir::ParameterKind::kItem)
         operation_ += ", with " + job.Describe(parameter) + (piece != nullptr ? " distributed as " : " of ") +
                       Spell(operand.extents);
       if (piece != nullptr) {
+        piece->guards.TellUse(operand.IsWritable());
         operand.bytes = piece->All().end;
         traffic.push_back({parameter, piece, false});
-      } else if (operand.IsWritable()) {
+      } else if (operand.IsWritable() && parameter != stage.ranks.scratch) {
         traffic.push_back({parameter, &Replicate(job, parameter), true});
       }
     }
@@ -162,6 +180,7 @@ class ClusterLaunch {
   Agreement agreement_;
   Counters& counters_;
   std::string operation_;
+  std::unique_ptr<Recorded> recorded_;
   Stages stages_;
   std::deque<Step> steps_;
   std::deque<Piece> pieces_;
@@ -174,7 +193,13 @@ class ClusterLaunch {
 Counters RunAcrossRanks(detail::Transport& transport, const std::function<Brick()>& describe,
                         const Argument* arguments) {
   Counters counters;
-  ClusterLaunch(transport, counters).Run(describe, arguments);
+  ClusterLaunch(transport, counters).Run([&] { return BindAcross(transport, describe(), arguments); });
+  return counters;
+}
+
+Counters RunAcrossRanks(Stage stage) {
+  Counters counters;
+  ClusterLaunch(*stage.ranks.transport, counters).Run([&] { return Stages{std::move(stage)}; });
   return counters;
 }
 
@@ -182,11 +207,15 @@ Counters RunOnPieces(detail::Transport& transport, const Brick& brick, const Arg
   Stages stages = Bind(brick, arguments);
   Stage& stage = stages.front();
   for (int parameter = 0; parameter < brick.kernel.parameter_count; ++parameter) {
-    const Piece* piece = FindPiece(stage.job, parameter, arguments[parameter], transport);
-    if (piece != nullptr) piece->window.Attach(stage.job.operands[parameter], piece->Own().begin);
+    Piece* piece = FindPiece(stage.job, parameter, arguments[parameter], transport);
+    if (piece == nullptr) continue;
+    piece->guards.TellUse(stage.job.operands[parameter].IsWritable());
+    piece->window.Attach(stage.job.operands[parameter], piece->Own().begin);
   }
   FindOverlaps(stage.job);
   stage.selection = &SelectionOfRank(brick.selection->Name(), transport.NodeRank());
+  // A tape could not follow a piece into its window, so it must refuse active data.
+  const Unheard unheard;
   return Run(Plan(std::move(stages)));
 }
 

@@ -59,6 +59,18 @@ void Piece::Hold(ByteRange range, runtime::Counters& counters) {
   window = std::move(wider);
 }
 
+void Piece::Fill(const void* value) {
+  guards.TellUse(true);
+  window.Fill(value, type.size, Own());
+}
+
+void Piece::CopyFrom(Piece& from) {
+  from.guards.TellUse(false);
+  guards.TellUse(true);
+  runtime::Counters ignored;
+  window.CopyFrom(from.window, Own(), ignored);
+}
+
 std::shared_ptr<Piece> CreatePiece(std::shared_ptr<Transport> transport, const Shape& shape,
                                    const ElementType& type) {
   std::shared_ptr<Piece> piece;
@@ -95,6 +107,7 @@ void ScatterPieces(Piece* piece, int root, const void* values, std::size_t count
   Agreement agreement(transport);
   agreement.Try([&] {
     RequireRoot(transport, root);
+    piece->guards.TellUse(true);
     if (transport.Rank() != root || std::cmp_equal(count, piece->extents.Size())) return;
     throw ArgumentError("cannot scatter " + std::to_string(count) + " values over the shape " +
                         runtime::Spell(piece->extents));
@@ -113,24 +126,11 @@ Transport& TransportOf(const Piece* piece) { return Piece::Of(piece).transport; 
 void* AccessPiece(Piece* piece, bool writes) {
   if (piece == nullptr) return nullptr;
   return AtBoundary([&] {
+    piece->guards.TellUse(writes);
     runtime::Counters ignored;
     std::byte* own = piece->window.Fetch(piece->Own(), ignored);
     return writes ? piece->window.Claim(piece->Own()) : own;
   });
-}
-
-void FillPiece(Piece* piece, const void* value) {
-  if (piece != nullptr) AtBoundary([&] { piece->window.Fill(value, piece->type.size, piece->Own()); });
-}
-
-void CopyPiece(Piece* to, const Piece* from) {
-  if (Piece::Of(to).extents != Piece::Of(from).extents || !to->transport.HasSameRanks(from->transport)) {
-    throw ArgumentError("cannot copy a stream of shape " + runtime::Spell(from->extents) +
-                        " to one of shape " + runtime::Spell(to->extents) +
-                        (to->extents == from->extents ? " on other ranks" : ""));
-  }
-  runtime::Counters ignored;
-  if (to != from) AtBoundary([&] { to->window.CopyFrom(from->window, to->Own(), ignored); });
 }
 
 }  // namespace pbricks::detail

@@ -6,10 +6,13 @@
 namespace pbricks::detail {
 
 /// One rank's rows of data that is cut along its slowest axis, and room for the halos around them.
-class Piece {
+class Piece : public std::enable_shared_from_this<Piece> {
  public:
   /// It has no memory until Hold.
   Piece(Transport& transport, const ir::Extents& extents, const ElementType& type);
+  Piece(const Piece&) = delete;
+  Piece& operator=(const Piece&) = delete;
+  ~Piece() { guards.Tell(runtime::Guard::Event::kDrop); }
   /// Throws an ArgumentError for null.
   static Piece& Of(const Piece* piece);
 
@@ -24,10 +27,15 @@ class Piece {
   /// Makes the window cover the own rows and `range`.
   void Hold(ir::ByteRange range, runtime::Counters& counters);
 
+  /// These two change the own rows.
+  void Fill(const void* value);
+  void CopyFrom(Piece& from);
+
   Transport& transport;
   const ir::Extents extents;
   const ElementType type;
   runtime::Window window;
+  runtime::Guards guards;
   /// Of a DistributedStream: keeps `transport` alive.
   std::shared_ptr<Transport> keeper;
 

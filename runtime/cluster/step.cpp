@@ -49,8 +49,8 @@ Step::Step(Stage& stage, std::vector<Traffic> traffic, detail::Transport& transp
   const Job& job = stage.job;
   const detail::Rows rows =
       detail::RowsOfRank(box_.Length(axis_) / group_rows_, transport.Rank(), transport.Size());
-  box_.begin[axis_] = rows.begin * group_rows_;
-  box_.end[axis_] = rows.end * group_rows_;
+  box_.end[axis_] = box_.begin[axis_] + rows.end * group_rows_;
+  box_.begin[axis_] += rows.begin * group_rows_;
   const Reaches reaches = FindReaches(box_);
   for (Traffic& one : traffic_) {
     one.reach = reaches[one.parameter];

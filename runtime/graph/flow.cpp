@@ -44,7 +44,8 @@ std::shared_ptr<Storage> MakeLink(const Stage& producer, int parameter) {
 void OpenLinks(Stage& stage, Links& links) {
   for (const Port& port : stage.ports) {
     Operand& operand = stage.job.operands[port.parameter];
-    if (port.is_output && operand.bytes > 0) links[port.link] = MakeLink(stage, port.parameter);
+    if (port.is_output && operand.bytes > 0)
+      links[port.link] = port.kept ? port.kept : MakeLink(stage, port.parameter);
     operand.storage = links[port.link];
   }
 }

@@ -46,6 +46,9 @@ Uses AllUses(const Stages& stages) {
   Uses uses = UsesOf(stages.front().job);
   for (const Stage& stage : std::span(stages).subspan(1)) {
     for (const Use& use : UsesOf(stage.job)) uses.push_back(use);
+    for (const Port& port : stage.ports) {
+      if (port.kept) uses.push_back({port.kept.get(), true});
+    }
   }
   return uses;
 }
@@ -71,13 +74,14 @@ class StagesWork : public Work {
 }  // namespace
 
 Planned Plan(Stages stages) {
-  for (Stage& stage : stages) Settle(stage);
   Planned launch;
+  if (Listener::current != nullptr) launch.recorded = Listener::current->Hear(stages);
+  for (Stage& stage : stages) Settle(stage);
   if (stages.size() == 1) {
     RouteStage(stages[0], launch.counters);
     launch.stages = std::move(stages);
   } else {
-    RouteInto(launch, FuseStages(std::move(stages)));
+    RouteInto(launch, launch.recorded ? std::move(stages) : FuseStages(std::move(stages)));
   }
   return launch;
 }
@@ -90,6 +94,7 @@ Counters Run(Planned launch) {
     if (!only->is_auto) return Execute(only->job, only->route, counters);
     RunStage(*only, only->box, counters).Conclude(only->job, counters);
   });
+  if (launch.recorded) launch.recorded->Started(nullptr);
   return std::move(counters);
 }
 
@@ -111,6 +116,7 @@ std::shared_ptr<Operation> Submit(Planned launch) {
   } else {
     operation->SubmitHere(std::move(work), std::move(launch.counters));
   }
+  if (launch.recorded) launch.recorded->Started(operation);
   return operation;
 }
 

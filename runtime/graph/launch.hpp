@@ -3,6 +3,7 @@
 
 #include <memory>
 
+#include "runtime/graph/listener.hpp"
 #include "runtime/graph/stage.hpp"
 #include "runtime/order/operation.hpp"
 
@@ -12,9 +13,10 @@ namespace pbricks::runtime {
 struct Planned {
   Stages stages;
   Counters counters;
+  std::unique_ptr<Recorded> recorded;  ///< Null without a tape.
 };
 
-/// Fuses what it can, compiles, and falls back where it must. It touches no data.
+/// Fuses what it can, compiles, and falls back where it must. It touches no data, but for what a tape saves.
 Planned Plan(Stages stages);
 
 /// Waits for the launch's turn, and runs it from this thread. Gives its counters, or throws its error.

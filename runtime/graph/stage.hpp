@@ -8,6 +8,11 @@
 
 #include "runtime/schedule/route.hpp"
 
+namespace pbricks::detail {
+class Piece;
+class Transport;
+}  // namespace pbricks::detail
+
 namespace pbricks::runtime {
 
 /// One end of a stream between two stages. Its operand has a shape, and memory only while it is in use.
@@ -15,6 +20,15 @@ struct Port {
   int parameter = 0;
   int link = 0;  ///< The same number at both ends.
   bool is_output = false;
+  /// The stream's memory, if a tape provides it.
+  std::shared_ptr<Storage> kept;
+};
+
+/// How a stage runs across the ranks of a cluster.
+struct Ranks {
+  detail::Transport* transport = nullptr;  ///< Null if it does not.
+  std::vector<detail::Piece*> pieces;      ///< By parameter, for distributed data.
+  int scratch = -1;                        ///< A parameter that each rank writes for itself alone.
 };
 
 struct Stage {
@@ -26,6 +40,7 @@ struct Stage {
   bool is_auto = false;
   std::vector<Port> ports;
   Route route;
+  Ranks ranks;
 
   /// Of a fused stage: those that it was made of.
   std::vector<Stage> parts;

@@ -150,6 +150,11 @@ std::int64_t Storage::BytesOn(const Accelerator* device) {
   return found != replicas_.end() ? (*found)->valid_.Size() : 0;
 }
 
+bool Storage::IsUntouched() {
+  const std::scoped_lock lock(users.mutex, mutex_);
+  return all_zero_ && !users.writer;
+}
+
 void Storage::MarkWritten(Replica* replica, ByteRange range) {
   if (range.Empty()) return;
   const auto lock = Lock();

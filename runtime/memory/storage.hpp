@@ -6,8 +6,13 @@
 #include <vector>
 
 #include "runtime/devices/accelerator.hpp"
+#include "runtime/memory/guards.hpp"
 #include "runtime/memory/host_block.hpp"
 #include "runtime/memory/ranges.hpp"
+
+namespace pbricks::detail {
+class Counted;
+}  // namespace pbricks::detail
 
 namespace pbricks::runtime {
 
@@ -60,6 +65,7 @@ class Storage : public std::enable_shared_from_this<Storage> {
   Storage(Accelerator& home, void* pointer, std::int64_t bytes, std::int64_t alignment);
 
   ByteRange All() const { return {0, bytes_}; }
+  std::int64_t Alignment() const { return alignment_; }
   /// The device whose memory is borrowed, or null.
   Accelerator* Home() const { return home_; }
   /// Where a storage without a home has byte 0 on the host, valid or not.
@@ -81,10 +87,16 @@ class Storage : public std::enable_shared_from_this<Storage> {
   /// How many bytes are valid on a device, or on the host if that is null.
   std::int64_t BytesOn(const Accelerator* device);
 
+  /// True if it still has the zeros that it was made with, and no write is on its way.
+  bool IsUntouched();
+
   /// From now on `range` is valid only in `replica`, or on the host if that is null.
   void MarkWritten(Replica* replica, ByteRange range);
 
   Users users;
+  Guards guards;
+  /// The Stream whose memory this is, if any.
+  detail::Counted* stream = nullptr;
 
  private:
   friend class Pin;

@@ -13,11 +13,21 @@ namespace pbricks::detail {
 
 class Counted {
  public:
-  explicit Counted(std::shared_ptr<runtime::Storage> storage) : storage(std::move(storage)) {}
+  explicit Counted(std::shared_ptr<runtime::Storage> storage) : storage(std::move(storage)) {
+    this->storage->stream = this;
+  }
   explicit Counted(std::shared_ptr<runtime::Operation> operation) : operation(std::move(operation)) {}
 
-  /// One of these two is set.
-  const std::shared_ptr<runtime::Storage> storage;
+  Counted(const Counted&) = delete;
+  Counted& operator=(const Counted&) = delete;
+  ~Counted() {
+    if (!storage || storage->stream != this) return;
+    storage->stream = nullptr;
+    storage->guards.Tell(runtime::Guard::Event::kDrop);
+  }
+
+  /// One of these two is set. A tape may exchange the storage of a stream that its thread writes.
+  std::shared_ptr<runtime::Storage> storage;
   const std::shared_ptr<runtime::Operation> operation;
   std::atomic<int> count = 1;
 };

@@ -61,6 +61,7 @@ std::shared_ptr<Operation> Operation::Enter(Uses uses) {
     return a.storage != b.storage ? std::less{}(a.storage, b.storage) : a.writes && !b.writes;
   });
   uses.erase(std::ranges::unique(uses, {}, &Use::storage).begin(), uses.end());
+  for (const Use& use : uses) use.storage->guards.TellUse(use.writes);
   codegen::SmallVector<std::unique_lock<std::mutex>, 8> locks;
   auto operation = std::make_shared<Operation>();
   // All that can throw comes first: an operation that has its place must end.
@@ -288,6 +289,7 @@ bool Operation::IsInputOfErrand(const Storage& storage) {
 }
 
 void Operation::AwaitUsers(Storage& storage, bool for_writing) {
+  storage.guards.TellUse(for_writing);
   // Later writers wait for the running launch, so its callback sees what the launch sees.
   if (!for_writing && IsInputOfErrand(storage)) return;
   std::unique_lock lock(storage.users.mutex);

@@ -47,6 +47,8 @@ class Operation : public std::enable_shared_from_this<Operation> {
   void Finish();
   /// Finishes it, then throws its own error, or else an inherited one.
   const Counters& Wait();
+  /// Once it is done: it has failed, or has used the results of a failure that nobody had been thrown.
+  bool HasFailed() const { return !failures_.empty(); }
   /// Never blocks.
   bool Poll();
   bool IsDone() const { return state_.load(std::memory_order_acquire) == State::kDone; }

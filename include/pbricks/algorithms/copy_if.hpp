@@ -35,6 +35,7 @@ struct CopyChunks {
 template <class T, class Keep>
 Report CopyIf(Passes passes, const Stream<T>& in, Stream<T>& out, const Keep& keep) {
   static_assert(std::is_default_constructible_v<T>, "pbricks: CopyIf's elements need a default constructor");
+  RequirePassiveStreams("CopyIf", in);
   using Count = OneIfKept<T, Keep>;
   using Plus = std::plus<>;
   InChunks<T, int, Plus>(passes, in.Size(),

@@ -95,6 +95,21 @@ Report Scan(Passes passes, const Stream<T>& in, Stream<T>& out, const T& initial
   return passes.GetReport();
 }
 
+template <bool Exclusive, class T, class Op>
+PBRICKS_BUILD_TAG Report ScanOnTape(const Stream<T>& in, Stream<T>& out, const T& initial, const Op& op,
+                                    const Options& options) {
+  if constexpr (IsSum<T, Op> && kHasDerivatives<T>) {
+    const auto run = [initial, op](const Options& own, bool is_derivative, const Stream<T>& from,
+                                   Stream<T>& to) {
+      return Scan<Exclusive>({own, Code::kOurs}, from, to, is_derivative ? T{} : initial, op);
+    };
+    return RunLinear(LinearAlgorithm::Kind::kScan, 0, options, run, in, out);
+  } else {
+    RequirePassiveStreams("a scan other than a sum of floats or doubles", in);
+    return Scan<Exclusive>({options, kScanCode<T, Op>}, in, out, initial, op);
+  }
+}
+
 }  // namespace detail
 
 /// out[i] = in[0] op ... op in[i]. `op` is associative, and need not be commutative. `out` has the
@@ -102,7 +117,7 @@ Report Scan(Passes passes, const Stream<T>& in, Stream<T>& out, const T& initial
 template <class T, detail::JoinOf<T> Op>
 PBRICKS_BUILD_TAG Report InclusiveScan(const Stream<T>& in, Stream<T>& out, Op op,
                                        const Options& options = {}) {
-  return detail::Scan<false>({options, detail::kScanCode<T, Op>}, in, out, T{}, op);
+  return detail::ScanOnTape<false>(in, out, T{}, op, options);
 }
 
 template <class T>
@@ -114,7 +129,7 @@ PBRICKS_BUILD_TAG Report InclusiveScan(const Stream<T>& in, Stream<T>& out, cons
 template <class T, detail::JoinOf<T> Op>
 PBRICKS_BUILD_TAG Report ExclusiveScan(const Stream<T>& in, Stream<T>& out, std::type_identity_t<T> initial,
                                        Op op, const Options& options = {}) {
-  return detail::Scan<true>({options, detail::kScanCode<T, Op>}, in, out, initial, op);
+  return detail::ScanOnTape<true>(in, out, initial, op, options);
 }
 
 template <class T>

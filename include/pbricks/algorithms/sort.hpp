@@ -96,6 +96,7 @@ inline constexpr Code kSortCode =
 
 template <class Less, class K, class... V>
 Report Sort(Passes passes, const Less& less, Stream<K>& keys, Stream<V>&... values) {
+  RequirePassiveStreams("Sort", keys, values...);
   if (keys.Size() < 2) return passes.GetReport();
   if constexpr (kSortCode<Less, K> == Code::kOurs) {
     RadixSort(passes, Descending<Less, K>, keys, values...);

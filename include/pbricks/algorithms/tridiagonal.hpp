@@ -196,8 +196,11 @@ template <class T>
 PBRICKS_BUILD_TAG Report SolveTridiagonal(const Stream<T>& lower, const Stream<T>& diagonal,
                                           const Stream<T>& upper, Stream<T>& values, int axis,
                                           TridiagonalMethod method, const Options& options = {}) {
-  const detail::Code code = std::is_floating_point_v<T> ? detail::Code::kOurs : detail::Code::kUsers;
-  return detail::SolveTridiagonal({options, code}, lower, diagonal, upper, values, axis, method);
+  const auto solve = [axis, method](const Options& own, auto&... streams) {
+    const detail::Code code = std::is_floating_point_v<T> ? detail::Code::kOurs : detail::Code::kUsers;
+    return detail::SolveTridiagonal({own, code}, streams..., axis, method);
+  };
+  return detail::SolveOnTape<T>(solve, axis, options, lower, diagonal, upper, values);
 }
 
 template <class T>

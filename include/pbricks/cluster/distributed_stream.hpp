@@ -8,6 +8,7 @@
 
 #include "pbricks/cluster/detail/mpi_transport.hpp"
 #include "pbricks/detail/arguments.hpp"
+#include "pbricks/gradients/interface.hpp"
 
 namespace pbricks {
 namespace detail {
@@ -49,9 +50,7 @@ class DistributedStream {
   DistributedStream() = default;
   /// Collective. All bytes are zero.
   explicit DistributedStream(const Shape& shape, MPI_Comm communicator = MPI_COMM_WORLD)
-      : transport_(detail::MpiTransport::Of(communicator)),
-        piece_(detail::CreatePiece(transport_, shape, detail::kElementTypeOf<T>)),
-        shape_(shape) {}
+      : DistributedStream(detail::MpiTransport::Of(communicator), shape) {}
 
   /// Collective. A stream with the shape and values of a .npy file.
   static DistributedStream FromFile(const std::string& path, MPI_Comm communicator = MPI_COMM_WORLD) {
@@ -114,6 +113,12 @@ class DistributedStream {
 
  private:
   friend detail::PieceAccess;
+  friend detail::StreamKind<DistributedStream>;
+
+  DistributedStream(std::shared_ptr<detail::Transport> transport, const Shape& shape)
+      : transport_(std::move(transport)),
+        piece_(detail::CreatePiece(transport_, shape, detail::kElementTypeOf<T>)),
+        shape_(shape) {}
 
   detail::Rows OwnRows() const {
     return transport_ ? detail::RowsOfRank(shape_[0], transport_->Rank(), transport_->Size())
@@ -134,6 +139,29 @@ struct detail::PieceAccess {
   static Piece* Of(const DistributedStream<T>& stream) {
     return stream.piece_.get();
   }
+};
+
+template <class T>
+struct detail::StreamKind<DistributedStream<T>> {
+  using Element = T;
+
+  static StreamRef Ref(const DistributedStream<T>& stream) {
+    return {nullptr, stream.piece_.get(), stream.shape_, sizeof(T), &DescribeMembersOf<T>};
+  }
+
+  class Like {
+   public:
+    Like() = default;
+    explicit Like(const DistributedStream<T>& stream)
+        : transport_(stream.transport_), shape_(stream.shape_) {}
+    DistributedStream<T> operator()() const {
+      return transport_ ? DistributedStream<T>(transport_, shape_) : DistributedStream<T>();
+    }
+
+   private:
+    std::shared_ptr<Transport> transport_;
+    Shape shape_;
+  };
 };
 
 }  // namespace pbricks

@@ -201,7 +201,10 @@ PBRICKS_BUILD_TAG Report SolveTridiagonal(const Diagonal& lower, const Diagonal&
                                           const Diagonal& upper, DistributedStream<T>& values, int axis,
                                           const Options& options = {}) {
   static_assert(!std::is_integral_v<T>, "pbricks: SolveTridiagonal needs floating or complex elements");
-  return detail::ClusterSolver<T, Diagonal>(lower, diagonal, upper, values, options).Solve(axis);
+  const auto solve = [axis](const Options& own, auto&... streams) {
+    return detail::ClusterSolver<T, Diagonal>(streams..., own).Solve(axis);
+  };
+  return detail::SolveOnTape<T>(solve, axis, options, lower, diagonal, upper, values);
 }
 
 }  // namespace pbricks

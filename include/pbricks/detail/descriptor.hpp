@@ -66,6 +66,19 @@ inline constexpr ParameterInfo kParameterInfos[] = {  // NOLINT(*-avoid-c-arrays
      alignof(typename ParameterTraits<Params>::Element), Signature<Params>(), Reducer<Params>::kJoin,
      Reducer<Params>::kIdentity}...};
 
+template <class P>
+constexpr DescribeMembers WrittenMembers() {
+  if constexpr (kKindOf<P> == ParameterKind::kOutput || kKindOf<P> == ParameterKind::kScatter) {
+    return &DescribeMembersOf<typename ParameterTraits<P>::Element>;
+  } else {
+    return nullptr;
+  }
+}
+
+template <class... Params>
+inline constexpr DescribeMembers kWrittenMembers[] = {
+    WrittenMembers<Params>()...};  // NOLINT(*-avoid-c-arrays)
+
 /// Tells the library which element was running when an exception passes.
 class ElementNote {
  public:
@@ -171,7 +184,8 @@ PBRICKS_BUILD_TAG const KernelInfo* InfoOf(ParameterList<Params...> /*parameters
                                     true,
                                     &DescribeKernel<Kernel, Offloads, Params...>,
                                     &ReadOptions,
-                                    &DescribeFold<Offloads, Params...>};
+                                    &DescribeFold<Offloads, Params...>,
+                                    kWrittenMembers<Params...>};
   return &kInfo;
 }
 

@@ -5,6 +5,7 @@
 
 #include <cstdint>
 
+#include "pbricks/detail/floats.hpp"
 #include "pbricks/detail/handle.hpp"
 #include "pbricks/detail/plain.hpp"
 #include "pbricks/detail/primitives.hpp"
@@ -47,6 +48,8 @@ struct KernelInfo {
   void (*read_options)(const void* options, PlainOptions* to) = nullptr;
   /// Of a custom reduction: its Fold kernel. Gives null where `describe` does.
   const StoredKernel* (*describe_fold)(int parameter) = nullptr;
+  /// By parameter, for the data that the kernel may write, else null: where its numbers lie.
+  const DescribeMembers* members = nullptr;
 };
 
 enum class BrickKind : std::uint8_t { kSeq, kMulticore, kGpu, kAuto, kPipe, kConcurrent, kCluster };

@@ -6,6 +6,7 @@
 #include <string>
 #include <utility>
 
+#include "pbricks/algorithms/detail/on_tape.hpp"
 #include "pbricks/bricks.hpp"
 #include "pbricks/detail/reports.hpp"
 #include "pbricks/groups.hpp"

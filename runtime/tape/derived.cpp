@@ -1,0 +1,146 @@
+#include "runtime/tape/derived.hpp"
+
+#include <algorithm>
+
+#include "ir/builder.hpp"
+#include "ir/definitions.hpp"
+#include "pbricks/gradients/gradient_error.hpp"
+#include "runtime/jit/kernel_cache.hpp"
+#include "runtime/job/derived.hpp"
+#include "runtime/support/intern_table.hpp"
+
+namespace pbricks::runtime::tape {
+namespace {
+
+using Shapes = std::map<int, ir::Extents>;
+
+Operand OperandFor(const ir::Kernel& kernel, int parameter) {
+  const auto [kind, element_size] = kernel.parameters[parameter];
+  if (kind == ir::ParameterKind::kReduce) {
+    ir::Type type = ir::Type::kF64;
+    ir::Walk(kernel.body, [&](const ir::Instruction& reduce) {
+      if (reduce.op == ir::Op::kReduce && reduce.a == parameter) type = kernel.TypeOf(reduce.operands[0]);
+    });
+    return MakeReduction(type, nullptr);
+  }
+  const auto object = std::ranges::find(kernel.objects, parameter, &ir::Object::parameter);
+  return MakeOperand("of a derivative", kind, element_size,
+                     object != kernel.objects.end() ? object->alignment : 1, {});
+}
+
+DerivedPass Enter(ad::Pass pass, const char* purpose, std::vector<bool>& needs) {
+  pass.kernel.name += purpose;
+  DerivedPass derived{&CachedKernel::Of(ir::Store(pass.kernel)), std::move(pass.sources), {}, pass.domain};
+  for (const ad::Source& source : derived.sources) {
+    derived.operands.push_back(OperandFor(pass.kernel, static_cast<int>(derived.operands.size())));
+    if (source.kind == ad::Source::Kind::kValue) needs[source.index] = true;
+    derived.has_log |= source.kind == ad::Source::Kind::kLog;
+  }
+  return derived;
+}
+
+ad::Question QuestionOf(const Casts& casts, bool may_reorder, const Shapes& shapes) {
+  ad::Question question{.may_reorder = may_reorder, .shapes = shapes};
+  for (const Cast& cast : casts) {
+    question.roles.push_back({cast.active != nullptr ? cast.active->numbers : ad::Numbers(),
+                              cast.declared != nullptr ? std::optional(cast.declared->numbers) : std::nullopt,
+                              cast.in_rows, cast.is_seeded, cast.is_fresh});
+  }
+  return question;
+}
+
+struct Answer {
+  Answer(const CachedKernel& original, bool is_reverse, bool may_reorder, const Casts& casts,
+         const Shapes& shapes)
+      : original(&original), is_reverse(is_reverse), may_reorder(may_reorder), casts(casts), shapes(shapes) {
+    const ir::Kernel& kernel = original.Ir();
+    ad::Derivative& plan = derived.plan;
+    try {
+      plan = (is_reverse ? ad::Adjoint : ad::Tangent)(kernel, QuestionOf(casts, may_reorder, shapes));
+    } catch (const ad::NoDerivative& error) {
+      refusal = Prefix(kernel.location) + error.what();
+      return;
+    }
+    derived.needs.resize(casts.size());
+    for (const ad::Numbers& numbers : plan.results) {
+      const std::int64_t size = kernel.parameters[derived.results.size()].element_size;
+      derived.results.push_back(numbers.empty() ? nullptr : &Layout::Of(size, numbers));
+    }
+    if (plan.count) derived.count = Enter(std::move(*plan.count), " (count)", derived.needs);
+    for (ad::Pass& pass : std::exchange(plan.passes, {}))
+      derived.passes.push_back(
+          Enter(std::move(pass), is_reverse ? " (adjoint)" : " (tangent)", derived.needs));
+    // A pass that is left without instructions need not run.
+    std::erase_if(derived.passes, [](const DerivedPass& pass) { return pass.kernel->Ir().body.empty(); });
+  }
+
+  const CachedKernel* original;
+  bool is_reverse;
+  bool may_reorder;
+  Casts casts;
+  Shapes shapes;
+
+  Derived derived;
+  std::string refusal;
+};
+
+Shapes ShapesOf(const Job& job) {
+  Shapes shapes{{ir::kDomain, job.domain}};
+  for (int parameter = 0; parameter < std::ssize(job.operands); ++parameter) {
+    if (job.operands[parameter].kind < ir::ParameterKind::kConstant)
+      shapes[parameter] = job.operands[parameter].extents;
+  }
+  return shapes;
+}
+
+struct Replay {
+  explicit Replay(CachedKernel& original) : original(&original) {
+    ir::Kernel silent = original.Ir();
+    const auto exchanges = [](const ir::Instruction& atomic) {
+      return atomic.op == ir::Op::kCompareExchange ||
+             (atomic.op == ir::Op::kAtomic && static_cast<ir::Combiner>(atomic.b) == ir::Combiner::kExchange);
+    };
+    if (ad::UsesAtomicResults(silent) || ir::Contains(silent.body, exchanges)) return;
+    kernel = &original;
+    if (!ir::Uses(silent.body, ir::Op::kPrint)) return;
+    ir::Expand(silent, [](ir::Builder&, const ir::Instruction& print, ir::Reg&) {
+      return print.op == ir::Op::kPrint;
+    });
+    kernel = &CachedKernel::Of(ir::Store(silent));
+  }
+
+  const CachedKernel* original;
+  CachedKernel* kernel = nullptr;
+};
+
+constinit InternTable<Answer, 1024> answers;
+constinit InternTable<Replay, 256> replays;
+
+const Derived& Ask(const Job& job, bool is_reverse, const Casts& casts, const Shapes& shapes) {
+  const bool may_reorder = job.settings.math == codegen::MathMode::kFast;
+  const auto matches = [&](const Answer& known) {
+    return known.original == job.kernel && known.is_reverse == is_reverse &&
+           known.may_reorder == may_reorder && std::ranges::equal(known.casts, casts) &&
+           known.shapes == shapes;
+  };
+  const std::size_t hash = job.kernel->GetDigest()[0] + (shapes.empty() ? 0 : job.domain.Size());
+  const Answer& answer = answers.Get(hash, matches, *job.kernel, is_reverse, may_reorder, casts, shapes);
+  if (!answer.refusal.empty()) throw GradientError(answer.refusal);
+  return answer.derived;
+}
+
+}  // namespace
+
+const Derived& Derive(const Job& job, bool is_reverse, const Casts& casts) {
+  const Derived& general = Ask(job, is_reverse, casts, {});
+  return general.plan.wants_shapes ? Ask(job, is_reverse, casts, ShapesOf(job)) : general;
+}
+
+CachedKernel* ReplayOf(CachedKernel& kernel) {
+  return replays
+      .Get(
+          kernel.GetDigest()[0], [&](const Replay& known) { return known.original == &kernel; }, kernel)
+      .kernel;
+}
+
+}  // namespace pbricks::runtime::tape

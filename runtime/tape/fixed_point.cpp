@@ -1,0 +1,180 @@
+// The derivative of an iteration that has converged, by Christianson's two-phase method. Each step is
+// recorded and then forgotten, but for the last. Near the fixed point all steps have that one's derivative,
+// so it is applied again and again until its own iterates settle. What is left of them then belongs to the
+// starting values: nothing if the step contracts, and the share of boundary values that it only copies.
+#include "runtime/tape/fixed_point.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <optional>
+#include <string>
+#include <utility>
+
+#include "pbricks/gradients/gradient_error.hpp"
+#include "runtime/support/shapes.hpp"
+#include "runtime/tape/recorder.hpp"
+#include "runtime/tape/stream_ref.hpp"
+
+namespace pbricks::runtime::tape {
+namespace {
+
+struct Rule {
+  double tolerance;
+  int most;
+};
+
+[[noreturn]] void RefuseUnsettled(const char* what, int most) {
+  throw GradientError(what + (" has not converged after " + std::to_string(most)) +
+                      " steps; allow more, raise the tolerance, or make the step contract");
+}
+
+class FixedPointStep : public Step {
+ public:
+  /// The kept step goes from `begin` to `end`. The iteration started from `entry`.
+  FixedPointStep(Steps steps, VersionId entry, VersionId begin, VersionId end, Rule rule)
+      : steps_(std::move(steps)), entry_(entry), begin_(begin), end_(end), rule_(rule) {
+    reads.push_back(entry);
+    for (const std::unique_ptr<Step>& step : steps_) {
+      std::ranges::copy(step->reads, std::back_inserter(reads));
+      std::ranges::copy(step->writes, std::back_inserter(writes));
+    }
+  }
+
+  void Differentiate(Sweep& sweep) const override { sweep.IsReverse() ? Reverse(sweep) : Forward(sweep); }
+
+ private:
+  /// `scale` is the largest number so far. A dry sweep is done once both iterates exist.
+  bool HasSettled(Sweep& sweep, const Data& now, const Data& before, double& scale) const {
+    if (!now || !before || sweep.IsDry()) return !now || before;
+    const Layout& layout = *sweep.GetLedger()[end_].active;
+    const auto [change, largest] = sweep.GetWorkshop().Compare(before, now, layout);
+    scale = sweep.IsReverse() ? std::max(scale, largest) : largest;
+    return change <= std::max(rule_.tolerance, 4 * layout.Epsilon()) * scale;
+  }
+
+  void Reverse(Sweep& sweep) const {
+    Workshop& workshop = sweep.GetWorkshop();
+    double scale = 0;
+    for (int count = 0; count <= rule_.most; ++count) {
+      const Data before = workshop.Clone(sweep.Peek(end_));
+      for (auto step = steps_.rbegin(); step != steps_.rend(); ++step) (*step)->Differentiate(sweep);
+      Data now = sweep.Take(begin_);
+      const bool has_settled = HasSettled(sweep, now, before, scale);
+      workshop.Recycle(before);
+      sweep.Add(has_settled ? entry_ : end_, std::move(now));
+      if (has_settled) return;
+    }
+    RefuseUnsettled("the derivative of FixedPoint", rule_.most);
+  }
+
+  void Forward(Sweep& sweep) const {
+    sweep.Add(begin_, sweep.GetWorkshop().Clone(sweep.Peek(entry_)));
+    double scale = 0;
+    for (int count = 0; count <= rule_.most; ++count) {
+      for (const std::unique_ptr<Step>& step : steps_) step->Differentiate(sweep);
+      if (HasSettled(sweep, sweep.Peek(end_), sweep.Peek(begin_), scale)) return sweep.Drop(begin_);
+      sweep.Drop(begin_);
+      Data now = sweep.Take(end_);
+      for (const VersionId id : writes) sweep.Drop(id);
+      sweep.Add(begin_, std::move(now));
+    }
+    RefuseUnsettled("the derivative of FixedPoint", rule_.most);
+  }
+
+  Steps steps_;
+  VersionId entry_;
+  VersionId begin_;
+  VersionId end_;
+  Rule rule_;
+};
+
+/// Records an iteration so that only its last step is kept, with all the values that the step reads.
+class LastStep {
+ public:
+  LastStep(Recorder& recorder, const Data& x)
+      : recorder_(recorder), ledger_(recorder.GetLedger()), first_step_(recorder.GetSteps().size()) {
+    const auto lock = ledger_.Lock();
+    entry_ = recorder.VersionToRead(x);
+    first_version_ = ledger_.Count();
+    recorder.AddPins(1);
+  }
+  LastStep(const LastStep&) = delete;
+  LastStep& operator=(const LastStep&) = delete;
+  ~LastStep() {
+    recorder_.AddPins(-1);
+    // The steps on the tape do not lead to what `x` holds.
+    if (!is_closed_) recorder_.NoteFailure();
+  }
+
+  void Begin(const Data& x) {
+    const auto lock = ledger_.Lock();
+    const Ledger::Quiet quiet(&ledger_);
+    recorder_.GetSteps().resize(first_step_);
+    ledger_.Forget(std::exchange(first_version_, ledger_.Count()));
+    begin_ = ledger_.Add(x.GetForm(), ledger_[ledger_.Current(x)].active, -1);
+    ledger_.Overwrite(x, begin_, false);
+  }
+
+  /// False if the step made more of `x` active than it found so, and thus lacks a part of the derivative.
+  bool IsComplete(const Data& x) {
+    const auto lock = ledger_.Lock();
+    return Layout::Includes(ledger_[begin_].active, ledger_[ledger_.Current(x)].active);
+  }
+
+  void Close(const Data& x, Rule rule) {
+    const auto lock = ledger_.Lock();
+    Steps& steps = recorder_.GetSteps();
+    Steps kept(std::move_iterator(steps.begin() + static_cast<std::ptrdiff_t>(first_step_)),
+               std::move_iterator(steps.end()));
+    steps.resize(first_step_);
+    steps.push_back(
+        std::make_unique<FixedPointStep>(std::move(kept), entry_, begin_, ledger_.Current(x), rule));
+    is_closed_ = true;
+  }
+
+ private:
+  Recorder& recorder_;
+  Ledger& ledger_;
+  std::size_t first_step_;
+  VersionId entry_ = kNoVersion;
+  VersionId first_version_ = 0;
+  VersionId begin_ = kNoVersion;
+  bool is_closed_ = false;
+};
+
+}  // namespace
+
+int Iterate(const detail::StreamRef* iterates, detail::Callback advance, double tolerance, int most) {
+  if (std::isnan(tolerance) || tolerance < 0 || most < 1)
+    throw ArgumentError("FixedPoint needs a tolerance of at least 0, and at least one step");
+  const Layout& floats = RequireFloats(iterates[0], "FixedPoint");
+  const ir::Extents shape = ExtentsOf(iterates[0].shape);
+  if (shape.Size() == 0) return 0;
+  Recorder* recorder = Recorder::Current();
+  std::optional<LastStep> last;
+  if (recorder != nullptr) last.emplace(*recorder, DataOf(iterates[0]));
+  Workshop own;
+  const auto has_settled = [&] {
+    const Ledger::Quiet quiet(Ledger::recording);
+    const auto [change, largest] = own.Compare(DataOf(iterates[0]), DataOf(iterates[1]), floats);
+    return change <= tolerance * largest && std::isfinite(change);
+  };
+  const auto step = [&] {
+    if (last) last->Begin(DataOf(iterates[0]));
+    advance.call(advance.function);
+    RequireShape(iterates[0], shape, "the stream that FixedPoint's step leaves in `next`");
+  };
+  for (int count = 1; count <= most; ++count) {
+    step();
+    if (!has_settled()) continue;
+    for (; last && !last->IsComplete(DataOf(iterates[0])); ++count) {
+      if (count > most + std::ssize(floats.numbers)) RefuseUnsettled("the activity in FixedPoint", most);
+      step();
+    }
+    if (last) last->Close(DataOf(iterates[0]), {tolerance, most});
+    return count;
+  }
+  RefuseUnsettled("FixedPoint", most);
+}
+
+}  // namespace pbricks::runtime::tape
