@@ -22,12 +22,14 @@ find_package(Threads REQUIRED)
 find_path(PBRICKS_BOOST_INCLUDE_DIR boost/context/fiber_fcontext.hpp REQUIRED)
 find_library(PBRICKS_BOOST_CONTEXT NAMES libboost_context.a boost_context REQUIRED)
 
+find_library(PBRICKS_METIS metis REQUIRED)
+
 add_library(pbricks_llvm_headers INTERFACE)
 target_include_directories(pbricks_llvm_headers SYSTEM INTERFACE ${LLVM_INCLUDE_DIRS})
 
-# Only their headers are used: xxHash is inlined, and the two loaders are opened at run time.
+# Of xxHash and the two loaders only the headers are used: it is inlined, and they are opened at run time.
 add_library(pbricks_other_headers INTERFACE)
-foreach(header xxhash.h CL/cl.h)
+foreach(header xxhash.h CL/cl.h metis.h)
   string(MAKE_C_IDENTIFIER "PBRICKS_${header}_DIR" folder)
   string(TOUPPER ${folder} folder)
   find_path(${folder} ${header} REQUIRED)

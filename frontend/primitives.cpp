@@ -23,10 +23,12 @@ struct Direct {
   std::array<int, 2> operands;
 };
 
-constexpr std::array<Direct, 15> kDirect = {{
+constexpr std::array<Direct, 17> kDirect = {{
     {"Position", Op::kPosition, 1, -1, {-1, -1}},
     {"Index", Op::kIndex, -1, -1, {-1, -1}},
     {"Extent", Op::kExtent, 1, 2, {-1, -1}},
+    {"RowLength", Op::kExtent, 1, 2, {-1, -1}},
+    {"RowTarget", Op::kTarget, 1, -1, {2, -1}},
     {"Neighbor", Op::kNeighbor, 1, -1, {2, -1}},
     {"Reduce", Op::kReduce, 1, 2, {3, -1}},
     {"Atomic", Op::kAtomic, -1, 1, {0, 2}},
@@ -109,7 +111,7 @@ void LowerPrimitive(CallInst& call) {
   const auto* direct = find_if(kDirect, [&](const Direct& row) { return row.name == name; });
   if (direct != kDirect.end()) return Replace(call, LowerDirect(builder, *direct, call));
   if (name == "Value") return Replace(call, CreateBase(builder, argument(1)));
-  if (name == "Element")
+  if (name == "Element" || name == "RowElement")
     return Replace(call, CreateSlot(builder, CreateBase(builder, argument(1)), argument(2), argument(3)));
   if (name == "CompareExchange")
     return Replace(call, CreateCompareExchange(builder, argument(0), argument(1), argument(2)));

@@ -1,6 +1,6 @@
 pbricks_add_layer(pbricks_runtime OBJECT)
 target_link_libraries(pbricks_runtime PUBLIC pbricks_codegen pbricks_other_headers TBB::tbb Threads::Threads ${CMAKE_DL_LIBS}
-                      "${PBRICKS_BOOST_CONTEXT}")
+                      "${PBRICKS_BOOST_CONTEXT}" "${PBRICKS_METIS}")
 
 if(NOT PBRICKS_LEVEL_ZERO_DIR)
   get_target_property(sources pbricks_runtime SOURCES)

@@ -7,6 +7,7 @@
 #include "codegen/lower/team_memory.hpp"
 #include "codegen/lower/wide_reductions.hpp"
 #include "ir/definitions.hpp"
+#include "ir/splice.hpp"
 
 namespace pbricks::codegen {
 namespace {
@@ -17,19 +18,6 @@ using ir::Type;
 
 ir::Combiner CombinerOf(const Partial& partial) {
   return partial.role == Partial::Role::kFirstUse ? ir::Combiner::kMin : partial.combiner;
-}
-
-/// Copies an accumulator's bytes in the widest pieces that its alignment allows.
-void CopyBytes(ir::Builder& builder, const ir::Object& layout, int from, int to, Reg to_offset) {
-  const std::int64_t width = std::min<std::int64_t>(layout.alignment, 8);
-  const auto copy = [&](Reg at) {
-    builder.Store(to, builder.Add(to_offset, at), builder.Load(ir::IntegerOfBytes(width), from, at));
-  };
-  if (layout.size > 16 * width) {
-    builder.For(builder.I64(0), builder.I64(layout.size), builder.I64(width), copy);
-    return;
-  }
-  for (std::int64_t at = 0; at < layout.size; at += width) copy(builder.I64(at));
 }
 
 Reg TeamNumber(Program& program, ir::Builder& builder) {
@@ -104,7 +92,8 @@ void Reductions::Start(ir::Builder& builder) const {
     }
     ir::Object identity = program_.kernel.objects[objects_[i]];
     identity.kind = ir::ObjectKind::kHost;
-    CopyBytes(builder, identity, program_.kernel.AddObject(identity), objects_[i], builder.I64(0));
+    const ir::Cursor from{program_.kernel.AddObject(identity), builder.I64(0)};
+    CopyBytes(builder, {objects_[i], from.offset}, from, identity.size, identity.alignment);
   }
 }
 
@@ -139,8 +128,9 @@ void Reductions::Finish(ir::Builder& builder) const {
     accumulator = {.size = accumulator.size, .alignment = accumulator.alignment};
     const ir::Object layout = accumulator;
     const Reg worker = builder.ToWord(builder.Emit(Op::kWorker, Type::kI32));
-    CopyBytes(builder, layout, objects_[i], BufferObject(program_, Argument::Kind::kPartials),
-              builder.Add(offset, builder.With(Op::kMul, worker, layout.size)));
+    const ir::Cursor to{BufferObject(program_, Argument::Kind::kPartials),
+                        builder.Add(offset, builder.With(Op::kMul, worker, layout.size))};
+    CopyBytes(builder, to, {objects_[i], builder.I64(0)}, layout.size, layout.alignment);
   }
 }
 

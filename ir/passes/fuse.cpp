@@ -11,51 +11,15 @@
 #include "ir/definitions.hpp"
 #include "ir/passes/promote.hpp"
 #include "ir/passes/simplify.hpp"
+#include "ir/splice.hpp"
 
 namespace pbricks::ir {
 namespace {
-
-/// About how many operations a processor does in the time that one byte takes to or from memory.
-constexpr double kOperationsPerByte = 8;
 
 bool CanFuse(const Kernel& kernel) {
   // A print's place among the others would change, and its strings name objects by number.
   return kernel.reach == Reach::kAnywhere && !Uses(kernel.body, Op::kPrint) &&
          std::ranges::count(kernel.parameters, ParameterKind::kGroupItem, &Parameter::kind) == 0;
-}
-
-/// Adds a stage's declarations to `whole`, and gives its body in the new numbers.
-Region Declare(Kernel& whole, const Kernel& stage) {
-  const auto parameters = static_cast<int>(whole.parameters.size());
-  const auto shift = [&](Immediate meaning, std::int64_t value) -> std::int64_t {
-    switch (meaning) {
-      case Immediate::kLabel: return value + whole.labels;
-      case Immediate::kObject: return value + std::ssize(whole.objects);
-      case Immediate::kSite: return value + std::ssize(whole.sites);
-      case Immediate::kParameter: return value < 0 ? value : value + parameters;
-      default: return value;
-    }
-  };
-  Region body = stage.body;
-  Walk(body, [&](Instruction& instruction) {
-    instruction.a = shift(Info(instruction.op).a, instruction.a);
-    for (Regs* regs : {&instruction.results, &instruction.operands, &instruction.parameters}) {
-      for (Reg& reg : *regs) reg += static_cast<Reg>(whole.registers.size());
-    }
-  });
-  for (Object object : stage.objects) {
-    if (object.parameter >= 0) object.parameter += parameters;
-    whole.objects.push_back(std::move(object));
-  }
-  for (Site site : stage.sites) {
-    if (site.parameter >= 0) site.parameter += parameters;
-    if (site.location.file.empty()) site.location = stage.location;
-    whole.sites.push_back(std::move(site));
-  }
-  whole.parameters.insert(whole.parameters.end(), stage.parameters.begin(), stage.parameters.end());
-  whole.registers.insert(whole.registers.end(), stage.registers.begin(), stage.registers.end());
-  whole.labels += stage.labels;
-  return body;
 }
 
 /// Gives each link a private slot for every place at which the producer runs, then promotes the slots.
@@ -65,8 +29,8 @@ class Fuser {
       : producer_cost_(FindUsage(producer).cost), links_(static_cast<int>(links.size())) {
     kernel_.name = producer.name + " | " + consumer.name;
     kernel_.location = producer.location;
-    producer_ = Declare(kernel_, producer);
-    consumer_ = Declare(kernel_, consumer);
+    producer_ = Adopt(kernel_, producer);
+    consumer_ = Adopt(kernel_, consumer);
     for (int link = 0; link < links_; ++link) {
       NoteLink(links[link].output, link);
       NoteLink(links[link].input + static_cast<int>(producer.parameters.size()), link);
@@ -160,12 +124,7 @@ class Fuser {
         return replacement != kNoReg;
       });
     }
-    // The producer may end in a fault, after which nothing may stand.
-    builder.Block({}, [&](Label done) {
-      const bool ended = !copy.empty() && IsTerminator(copy.back());
-      builder.Append(std::move(copy));
-      if (!ended) builder.Break(done);
-    });
+    Enclose(builder, std::move(copy));
     return slots;
   }
 

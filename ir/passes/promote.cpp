@@ -8,6 +8,7 @@
 
 #include "ir/builder.hpp"
 #include "ir/definitions.hpp"
+#include "ir/passes/simplify.hpp"
 
 namespace pbricks::ir {
 namespace {
@@ -154,5 +155,16 @@ class Promoter {
 }  // namespace
 
 void PromoteToRegisters(Kernel& kernel, int first) { Promoter(kernel, first).Run(); }
+
+void SimplifyAndPromote(Kernel& kernel, int first) {
+  Simplify(kernel);
+  const Definitions definitions(kernel);
+  const auto moves = [&](const Instruction& access) {
+    return IsAccess(access) && access.a >= first && !definitions.Constant(access.operands[0]);
+  };
+  if (Contains(kernel.body, moves)) return;
+  PromoteToRegisters(kernel, first);
+  Simplify(kernel);
+}
 
 }  // namespace pbricks::ir

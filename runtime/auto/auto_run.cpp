@@ -80,7 +80,7 @@ Outcome RunInSlices(AutoKernel& kernel, Job& job, const ir::Box& whole, Counters
 bool IsWorthSlicing(const AutoKernel& kernel, const Job& job, const Advice& advice) {
   // A slice of a scatter could move all of it.
   const auto scatters = [](const Operand& operand) { return operand.kind == ir::ParameterKind::kScatter; };
-  return advice.seconds > kWorthSlicing && kernel.IsCompiling() && !job.settings.progress &&
+  return advice.seconds > kWorthSlicing && kernel.IsCompiling() && !job.settings.progress && !job.script &&
          job.group_item < 0 && (advice.way <= Way::kNative || std::ranges::none_of(job.operands, scatters));
 }
 

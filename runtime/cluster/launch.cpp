@@ -4,6 +4,7 @@
 #include <map>
 
 #include "pbricks/errors.hpp"
+#include "runtime/cluster/halos.hpp"
 #include "runtime/cluster/step.hpp"
 #include "runtime/graph/bind.hpp"
 #include "runtime/graph/launch.hpp"
@@ -62,6 +63,7 @@ class ClusterLaunch {
       for (Step& step : steps_) step.TakeReaches(bytes);
     }
     for (const Step& step : steps_) step.Check();
+    for (HaloExchange& exchange : exchanges_) exchange.Fetch();
     std::vector<Outcome> outcomes;
     for (Step& step : steps_) {
       Counters part;
@@ -70,6 +72,7 @@ class ClusterLaunch {
       ReturnWrites(step, false);
     }
     for (Step& step : steps_) ReturnWrites(step, true);
+    for (HaloExchange& exchange : exchanges_) exchange.Return(agreement_, counters_);
     for (std::size_t index = 0; index < steps_.size(); ++index)
       outcomes[index].Conclude(steps_[index].GetJob(), counters_);
     if (recorded_) recorded_->Started(nullptr);
@@ -87,6 +90,7 @@ class ClusterLaunch {
     for (std::size_t step = 0; step < steps_.size(); ++step) {
       for (Traffic& one : steps_[step].GetTraffic()) KeepFromWriters(step, one);
     }
+    for (const HaloExchange& exchange : exchanges_) RequireSoleWriter(exchange);
     // Readers go first, so that a pipe's own stream is allocated once, with its halos.
     for (auto step = steps_.rbegin(); step != steps_.rend(); ++step) {
       for (Traffic& one : step->GetTraffic()) one.Allocate(counters_);
@@ -111,6 +115,10 @@ class ClusterLaunch {
       Operand& operand = job.operands[parameter];
       operand.overlaps = false;
       operand.twin = -1;
+      if (operand.mapped) {
+        AddExchange(stage, parameter, *static_cast<const detail::MappedArgument*>(arguments++->data));
+        continue;
+      }
       const auto port = std::ranges::find(stage.ports, parameter, &Port::parameter);
       Piece* piece = stage.ranks.pieces[parameter];
       if (port != stage.ports.end() && piece == nullptr) {
@@ -129,6 +137,43 @@ class ClusterLaunch {
       }
     }
     return traffic;
+  }
+
+  void AddExchange(Stage& stage, int parameter, const detail::MappedArgument& argument) {
+    const Job& job = stage.job;
+    const MapHandle& map = MapHandle::Of(argument.map);
+    Piece* piece = FindPiece(job, parameter, argument.data, transport_);
+    const auto refuse = [&](const char* problem) {
+      throw ArgumentError(Prefix(job.GetLocation()) + job.Describe(parameter) + problem);
+    };
+    operation_ += ", with " + job.Describe(parameter) + " of " + std::to_string(map.targets) + " targets";
+    if (map.halos && !transport_.HasSameRanks(*map.halos->transport))
+      refuse(" has a map on a communicator with other ranks than the launch's");
+    if (map.halos && job.group_item >= 0) refuse(" has a DistributedMap, whose pieces are no whole groups");
+    if (piece == nullptr && job.operands[parameter].IsWritable())
+      refuse(" cannot be distributed: ranks increment a DistributedStream, through a DistributedMap");
+    if (piece == nullptr) return;
+    if (piece->extents.rank != 1) refuse(" cannot be distributed: a map's targets are a stream of one axis");
+    operation_ += " through map " + std::to_string(map.halos->fingerprint);
+    exchanges_.emplace_back(stage, parameter, *map.halos, *piece, counters_);
+  }
+
+  void RequireSoleWriter(const HaloExchange& exchange) {
+    const auto refuse = [&](const Job& job, int parameter) {
+      throw ArgumentError(Prefix(job.GetLocation()) + exchange.Describe() + " and " +
+                          job.Describe(parameter) + " are both written, and are the same stream");
+    };
+    if (!exchange.Increments()) return;
+    for (const HaloExchange& other : exchanges_) {
+      if (&other != &exchange && other.Increments() && &other.piece == &exchange.piece)
+        refuse(other.stage.job, other.parameter);
+    }
+    for (Step& step : steps_) {
+      for (const Traffic& other : step.GetTraffic()) {
+        if (other.piece == &exchange.piece && step.GetJob().operands[other.parameter].IsWritable())
+          refuse(step.GetJob(), other.parameter);
+      }
+    }
   }
 
   Piece& Replicate(const Job& job, int parameter) {
@@ -183,6 +228,7 @@ class ClusterLaunch {
   std::unique_ptr<Recorded> recorded_;
   Stages stages_;
   std::deque<Step> steps_;
+  std::deque<HaloExchange> exchanges_;
   std::deque<Piece> pieces_;
   std::map<int, Piece*> links_;
   std::vector<std::pair<Piece*, const Piece*>> copies_;

@@ -128,7 +128,8 @@ ir::Box Step::FindInterior() const {
     above = std::max(above, slices_of(one.reach.needed.end - one.piece->Own().end) * group_rows_);
   }
   ir::Box interior = box_;
-  if (below + above < box_.Length(axis_)) {
+  // Increments through a map are added in the order of their elements.
+  if (below + above < box_.Length(axis_) && !GetJob().script) {
     interior.begin[axis_] += below;
     interior.end[axis_] -= above;
     // The guess holds for a halo, and the footprint tells whether this is one.

@@ -111,6 +111,10 @@ class Binder {
         domain = kind == kGroupItem ? DomainOf(argument.shape, argument.group_size) : argument.shape;
       }
     }
+    for (int slot = 0; slot < Slots(); ++slot) {
+      if (arguments_[slot].kind == Argument::Kind::kMapped)
+        leaves_[slots_[slot].leaf].domain = arguments_[slot].shape;
+    }
     std::vector<int> known;
     for (int leaf = 0; leaf < std::ssize(leaves_); ++leaf) {
       if (leaves_[leaf].domain) known.push_back(leaf);

@@ -6,6 +6,8 @@
 #include "runtime/job/array_sizes.hpp"
 #include "runtime/job/host_memory.hpp"
 #include "runtime/job/overlaps.hpp"
+#include "runtime/mesh/handle.hpp"
+#include "runtime/mesh/mesh.hpp"
 #include "runtime/order/handles.hpp"
 #include "runtime/support/intern_table.hpp"
 #include "runtime/support/process.hpp"
@@ -157,6 +159,29 @@ void BindOperand(Job& job, int parameter, const Argument& argument) {
   }
 }
 
+Mapping BindMapping(Job& job, int parameter, const detail::MappedArgument& argument) {
+  BindOperand(job, parameter, argument.data);
+  const MapHandle& handle = MapHandle::Of(argument.map);
+  const Operand& operand = job.operands[parameter];
+  if (operand.extents.Size() != handle.targets) {
+    Refuse(job, parameter,
+           "has " + std::to_string(operand.extents.Size()) + " elements, but its map has " +
+               std::to_string(handle.targets) + " targets");
+  }
+  const bool is_distributed = argument.data.kind == Argument::Kind::kShape;
+  if (is_distributed && !handle.local)
+    Refuse(job, parameter, "is a DistributedStream, which needs a DistributedMap");
+  Mapping mapping{parameter, is_distributed ? handle.local : handle.map};
+  if (argument.adder == nullptr) return mapping;
+  const detail::StoredKernel* stored = argument.adder->describe();
+  const HostBlock zero(operand.info->element_size, operand.info->alignment);
+  argument.adder->zero(zero.Data());
+  mapping.adder = {stored != nullptr ? &CachedKernel::Of({stored->bytes, stored->size}) : nullptr,
+                   argument.adder->add,
+                   std::string(reinterpret_cast<const char*>(zero.Data()), operand.info->element_size)};
+  return mapping;
+}
+
 void BindHostRoots(Job& job, const detail::StoredKernel& stored) {
   const std::vector<ir::Parameter>& parameters = job.kernel->Ir().parameters;
   for (std::size_t global = 0; job.operands.size() < parameters.size();) {
@@ -167,8 +192,19 @@ void BindHostRoots(Job& job, const detail::StoredKernel& stored) {
   }
 }
 
-void FindDomain(Job& job) {
+void FindDomain(Job& job, const std::vector<Mapping>& mappings, const Argument* arguments) {
   int source = job.group_item;
+  for (const Mapping& mapping : mappings) {
+    const ir::Extents sources = ExtentsOf(arguments[mapping.parameter].shape);
+    if (source < 0) {
+      source = mapping.parameter;
+      job.domain = sources;
+    } else if (sources != job.domain) {
+      Refuse(job, mapping.parameter,
+             "has a map of " + std::to_string(sources.Size()) + " sources, but " + job.Describe(source) +
+                 " makes the domain " + Spell(job.domain));
+    }
+  }
   for (const ir::ParameterKind kind : {kItem, kOutput, kInput}) {
     for (int parameter = 0; parameter < std::ssize(job.operands); ++parameter) {
       const Operand& operand = job.operands[parameter];
@@ -197,14 +233,22 @@ Job BindJob(const Brick& brick, const Argument* arguments) {
 
   if (stored != nullptr) job.operands.reserve(job.kernel->Ir().parameters.size());
   job.operands.resize(job.native->parameter_count);
+  std::vector<Mapping> mappings;
   for (int parameter = 0; parameter < job.native->parameter_count; ++parameter) {
-    BindOperand(job, parameter, arguments[parameter]);
+    const Argument& argument = arguments[parameter];
+    if (argument.kind == Argument::Kind::kMapped) {
+      mappings.push_back(
+          BindMapping(job, parameter, *static_cast<const detail::MappedArgument*>(argument.data)));
+    } else {
+      BindOperand(job, parameter, argument);
+    }
   }
   BindStreamConstants(job);
   if (job.IsLowered()) BindHostRoots(job, *stored);
-  FindDomain(job);
+  FindDomain(job, mappings, arguments);
   if (job.IsLowered() && job.kernel->GetHostMap().HasPointers()) LocateHostObjects(job);
   SizeArrays(job);
+  if (!mappings.empty()) Mesh::Attach(job, std::move(mappings));
   FindOverlaps(job);
   return job;
 }

@@ -17,7 +17,7 @@ constexpr std::int64_t kMostChunks = 256;
 
 bool MayRunInChunks(const Stage& stage) {
   const Job& job = stage.job;
-  return !stage.is_auto && stage.route.tier == Tier::kJit && stage.route.stops.size() == 1 &&
+  return !stage.is_auto && !job.script && stage.route.tier == Tier::kJit && stage.route.stops.size() == 1 &&
          job.settings.memory_limit == 0 && !job.settings.progress && !job.kernel->IsOrderSensitive() &&
          stage.box == job.Whole();
 }

@@ -93,7 +93,7 @@ const Fusion& FusionOf(const CachedKernel& producer, const CachedKernel& consume
 bool IsCompiled(const Stage& stage) {
   const Job& job = stage.job;
   return stage.selection->GetTier() == Tier::kJit && job.IsLowered() && stage.box == job.Whole() &&
-         !job.settings.progress &&
+         !job.settings.progress && !job.script &&
          // An AutoBrick changes to the fused kernel once that is compiled, which would change a sum's order.
          (!stage.is_auto || job.settings.math != codegen::MathMode::kExact ||
           !job.kernel->IsOrderSensitive());

@@ -164,13 +164,13 @@ class Crew {
 }  // namespace
 
 int ThreadsFor(std::int64_t count) {
-  return count == 1
+  return count == 1 || KeepToThisCore::Applies()
              ? 1
              : static_cast<int>(std::min<std::int64_t>(count, tbb::this_task_arena::max_concurrency()));
 }
 
 void OnAllCores(std::int64_t count, bool is_even, const Work& work) {
-  if (count == 1) return work(0, 1);
+  if (count == 1 || KeepToThisCore::Applies()) return work(0, count);
   // Never destroyed, because its workers may outlast main.
   static auto* const crew = new Crew;
   if (crew->TryRun(count, is_even, work)) return;

@@ -12,7 +12,8 @@ namespace {
 constexpr const char* kSeparate = "use atomics, or give each element its own slot";
 
 bool IsWatched(const runtime::Operand& operand) {
-  return operand.kind == ir::ParameterKind::kScatter || operand.kind == ir::ParameterKind::kGroupArray;
+  return (operand.kind == ir::ParameterKind::kScatter && !operand.mapped) ||
+         operand.kind == ir::ParameterKind::kGroupArray;
 }
 
 constinit thread_local RaceDetector* of_thread = nullptr;

@@ -9,6 +9,10 @@ std::string Counted(std::int64_t count, const char* one, const char* many) {
 
 std::string BadIndex(const Job& job, const ir::Site& site, std::int64_t value, const std::string& unit,
                      ir::Measure measure) {
+  if (site.parameter >= 0 && job.operands[site.parameter].mapped) {
+    return "used entry " + std::to_string(value) + " of " + job.Describe(site.parameter) +
+           ", which is outside its row; entries count from 0 to Arity() - 1";
+  }
   const ir::ParameterKind kind =
       site.parameter >= 0 ? job.operands[site.parameter].kind : ir::ParameterKind::kItem;
   const bool reads = kind == ir::ParameterKind::kInput || kind == ir::ParameterKind::kGather;

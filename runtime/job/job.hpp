@@ -14,6 +14,7 @@
 namespace pbricks::runtime {
 
 class CachedKernel;
+class Script;
 
 /// Bytes that a job reads in place of the host object at `path`, which is not all there.
 struct StandIn {
@@ -43,6 +44,8 @@ struct Operand {
   /// code may use it in place, `twin` is the written parameter.
   bool overlaps = false;
   int twin = -1;
+  /// The kernel reaches it through a map.
+  bool mapped = false;
 
   /// The value of a constant, closure or global.
   const std::byte* value = nullptr;
@@ -73,6 +76,8 @@ struct Job {
   ir::Extents domain;
   /// The kGroupItem parameter, if there is one.
   int group_item = -1;
+  /// Null if the kernel is all there is to run.
+  std::shared_ptr<const Script> script;
 
   /// Copies what JIT code reads of the caller's memory, and the progress callback, so that the caller may
   /// return. Native code cannot run afterwards.

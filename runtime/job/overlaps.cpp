@@ -11,9 +11,9 @@ bool MayWorkInPlace(const Job& job, int reader, int writer) {
   const Operand& in = job.operands[reader];
   const Operand& out = job.operands[writer];
   const std::vector<ir::ParameterUsage>& usage = job.kernel->GetUsage().parameters;
-  return AddressesOf(in) == AddressesOf(out) && in.host == out.host && in.origin == out.origin &&
-         in.info->element_size == out.info->element_size && usage[reader].own_element &&
-         !usage[reader].loads_after_write && usage[writer].own_element;
+  return !in.mapped && !out.mapped && AddressesOf(in) == AddressesOf(out) && in.host == out.host &&
+         in.origin == out.origin && in.info->element_size == out.info->element_size &&
+         usage[reader].own_element && !usage[reader].loads_after_write && usage[writer].own_element;
 }
 
 }  // namespace

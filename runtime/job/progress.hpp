@@ -3,6 +3,7 @@
 #include <atomic>
 #include <mutex>
 
+#include "pbricks/errors.hpp"
 #include "runtime/job/job.hpp"
 #include "runtime/order/dispatcher.hpp"
 
@@ -30,8 +31,10 @@ class Progress {
   /// No further task should start.
   bool IsStopped() const { return stopped_; }
   void Stop() { stopped_ = true; }
-  /// After all tasks have ended: true if some were left out.
-  bool WasCancelled() const { return stopped_ && done_ < total_; }
+  /// After all tasks have ended: throws if some were left out.
+  void ThrowIfCancelled() const {
+    if (stopped_ && done_ < total_) throw Cancelled("Options::progress cancelled the launch");
+  }
 
  private:
   const ProgressCallback& callback_;

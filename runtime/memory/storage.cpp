@@ -166,6 +166,13 @@ void Storage::MarkWritten(Replica* replica, ByteRange range) {
   }
 }
 
+void Storage::LeaveDevices() {
+  std::unique_lock lock(mutex_);
+  const std::vector<std::shared_ptr<Replica>> replicas = replicas_;
+  lock.unlock();
+  for (const std::shared_ptr<Replica>& replica : replicas) Evict(*replica);
+}
+
 void Storage::Evict(Replica& replica) {
   // The first test also covers a caller that holds the lock: it has pinned the storage.
   if (pins_ > 0) return;

@@ -93,6 +93,9 @@ class Storage : public std::enable_shared_from_this<Storage> {
   /// From now on `range` is valid only in `replica`, or on the host if that is null.
   void MarkWritten(Replica* replica, ByteRange range);
 
+  /// Frees its replicas, unless it is pinned.
+  void LeaveDevices();
+
   Users users;
   Guards guards;
   /// The Stream whose memory this is, if any.

@@ -14,24 +14,9 @@ class HostShare : public Share {
         tier_(route.tier),
         order_(OrderOf(route)),
         choice_(choice),
-        memory_(job.operands.size()) {
-    for (std::size_t index = 0; index < memory_.size(); ++index) {
-      const Operand& operand = job.operands[index];
-      if (!operand.IsData() || operand.bytes == 0) continue;
-      const std::size_t owner = operand.twin >= 0 ? operand.twin : index;
-      const Operand& held = job.operands[owner];
-      memory_[index] =
-          (held.storage ? held.storage->Fetch(portion_.reaches[owner].needed, counters) : held.host) -
-          operand.origin;
-    }
-  }
+        memory_(FetchToHost(job, portion_.reaches, counters)) {}
 
-  void Commit() override {
-    for (std::size_t index = 0; index < memory_.size(); ++index) {
-      const Operand& operand = job_.operands[index];
-      if (operand.storage) operand.storage->MarkWritten(nullptr, portion_.reaches[index].written);
-    }
-  }
+  void Commit() override { MarkWrittenOnHost(job_, portion_.reaches); }
 
   void Run(Progress& progress, Outcome& outcome, Counters& counters) override {
     double seconds = 0;
@@ -71,6 +56,26 @@ class HostShare : public Share {
 };
 
 }  // namespace
+
+std::vector<std::byte*> FetchToHost(const Job& job, const Reaches& reaches, Counters& counters) {
+  std::vector<std::byte*> memory(job.operands.size());
+  for (std::size_t index = 0; index < memory.size(); ++index) {
+    const Operand& operand = job.operands[index];
+    if (!operand.IsData() || operand.bytes == 0) continue;
+    const std::size_t owner = operand.twin >= 0 ? operand.twin : index;
+    const Operand& held = job.operands[owner];
+    memory[index] =
+        (held.storage ? held.storage->Fetch(reaches[owner].needed, counters) : held.host) - operand.origin;
+  }
+  return memory;
+}
+
+void MarkWrittenOnHost(const Job& job, const Reaches& reaches) {
+  for (std::size_t index = 0; index < reaches.size(); ++index) {
+    const Operand& operand = job.operands[index];
+    if (operand.storage) operand.storage->MarkWritten(nullptr, reaches[index].written);
+  }
+}
 
 NativeRunner::Order OrderOf(const Route& route) {
   using enum NativeRunner::Order;

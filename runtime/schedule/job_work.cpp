@@ -8,6 +8,7 @@
 #include "runtime/job/effort.hpp"
 #include "runtime/job/footprints.hpp"
 #include "runtime/schedule/scheduler.hpp"
+#include "runtime/schedule/script.hpp"
 
 namespace pbricks::runtime {
 namespace {
@@ -137,6 +138,8 @@ class JobWork : public Work {
 }  // namespace
 
 std::unique_ptr<Work> MakeJobWork(Job job, Route route) {
+  if (const std::shared_ptr<const Script> script = job.script)
+    return script->MakeWork(std::move(job), std::move(route));
   return std::make_unique<JobWork>(std::move(job), std::move(route));
 }
 

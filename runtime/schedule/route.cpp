@@ -100,6 +100,12 @@ Route ChooseRoute(const Job& job, const ir::Box& box, const Selection& selection
   return route;
 }
 
+Route RouteTo(const Job& job, const ir::Box& box, const Place& place, Counters& counters) {
+  Route route{.stops = {Stop{&place}}, .box = box};
+  Compile(job, route, counters);
+  return route;
+}
+
 void GiveUp(const Job& job, Route& route, std::size_t stop, const std::string& problem, Counters& counters) {
   const Accelerator* device = route.stops[stop].place->device;
   route.stops.erase(route.stops.begin() + static_cast<std::ptrdiff_t>(stop));

@@ -33,6 +33,9 @@ struct Route {
 /// counters, or is a ProviderError if the settings forbid that.
 Route ChooseRoute(const Job& job, const ir::Box& box, const Selection& selection, Counters& counters);
 
+/// The same for one place, and a job that has been found fit for Tier::kJit.
+Route RouteTo(const Job& job, const ir::Box& box, const Place& place, Counters& counters);
+
 /// Takes a stop off the route because of `problem`. If it was the last, the job falls back further.
 void GiveUp(const Job& job, Route& route, std::size_t stop, const std::string& problem, Counters& counters);
 

@@ -6,6 +6,7 @@
 #include "pbricks/errors.hpp"
 #include "runtime/jit/kernel_cache.hpp"
 #include "runtime/order/copies.hpp"
+#include "runtime/schedule/script.hpp"
 #include "runtime/schedule/share.hpp"
 #include "runtime/support/counters.hpp"
 #include "runtime/support/log.hpp"
@@ -17,13 +18,6 @@ namespace {
 
 /// The split moves, and data with it, only when a place's rate is off by more than this factor.
 constexpr double kDrift = 1.2;
-
-/// Gives each input that a written operand would change a copy of its own.
-void CopyOverlaps(Job& job, bool in_place_is_safe, Counters& counters) {
-  for (Operand& operand : job.operands) {
-    if (operand.overlaps && (operand.twin < 0 || !in_place_is_safe)) TakeCopy(job, operand, counters);
-  }
-}
 
 std::vector<double> WeightsOf(const Job& job, const Route& route) {
   std::vector<Variants*> places;
@@ -129,7 +123,8 @@ void RunShared(const Job& job, const Route& route, std::vector<Assignment>& assi
   }
 }
 
-/// Borrowed device memory that was written elsewhere gets its results.
+}  // namespace
+
 void ReturnForeignResults(const Job& job, Counters& counters) {
   for (const Operand& operand : job.operands) {
     if (operand.foreign == nullptr || !operand.IsWritable()) continue;
@@ -143,8 +138,6 @@ void ReturnForeignResults(const Job& job, Counters& counters) {
   }
 }
 
-}  // namespace
-
 void TakeCopy(const Job& job, Operand& operand, Counters& counters) {
   auto copy = std::make_shared<Storage>(operand.bytes, operand.info->alignment);
   // On a device the whole copy would count against the limit.
@@ -156,11 +149,23 @@ void TakeCopy(const Job& job, Operand& operand, Counters& counters) {
     copy->MarkWritten(nullptr, copy->All());
     CopyBytes(copy->Fetch({}, counters), original, operand.bytes);
   }
-  operand = {operand.kind,    operand.info,   operand.extents, nullptr,
-             std::move(copy), operand.origin, operand.bytes};
+  operand = {.kind = operand.kind,
+             .info = operand.info,
+             .extents = operand.extents,
+             .storage = std::move(copy),
+             .origin = operand.origin,
+             .bytes = operand.bytes,
+             .mapped = operand.mapped};
+}
+
+void CopyOverlaps(Job& job, bool in_place_is_safe, Counters& counters) {
+  for (Operand& operand : job.operands) {
+    if (operand.overlaps && (operand.twin < 0 || !in_place_is_safe)) TakeCopy(job, operand, counters);
+  }
 }
 
 Outcome RunJob(Job& job, const ir::Box& box, Route& route, Counters& counters, Join join) {
+  if (job.script && box.Size() > 0) return job.script->Run(job, box, route, counters, join);
   Outcome outcome;
   if (box.Size() > 0) {
     std::vector<Assignment> assignments;
@@ -177,8 +182,7 @@ Outcome RunJob(Job& job, const ir::Box& box, Route& route, Counters& counters, J
     } else {
       RunShared(job, route, assignments, progress, outcome, counters);
     }
-    if (progress.WasCancelled() && !outcome.HasFault())
-      throw Cancelled("Options::progress cancelled the launch");
+    if (!outcome.HasFault()) progress.ThrowIfCancelled();
     ReturnForeignResults(job, counters);
   }
   counters.provider = route.Name();

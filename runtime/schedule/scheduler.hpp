@@ -21,8 +21,14 @@ Outcome RunJob(Job& job, const ir::Box& box, Route& route, Counters& counters, J
 /// RunJob on the route's box, then Outcome::Conclude.
 void Execute(Job& job, Route& route, Counters& counters, Join join = Join::kInPlace);
 
+/// Gives borrowed device memory the results that were written elsewhere.
+void ReturnForeignResults(const Job& job, Counters& counters);
+
 /// Makes read-only data a copy of what it holds now.
 void TakeCopy(const Job& job, Operand& operand, Counters& counters);
+
+/// Gives each input that a written operand would change a copy of its own.
+void CopyOverlaps(Job& job, bool in_place_is_safe, Counters& counters);
 
 /// The storages that order a job among others.
 Uses UsesOf(const Job& job);

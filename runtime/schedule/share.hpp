@@ -47,6 +47,10 @@ std::unique_ptr<Share> MakeHostShare(const Job& job, Portion portion, const Rout
 std::unique_ptr<Share> MakeDeviceShare(const Job& job, const Portion& portion, Accelerator& device,
                                        const Choice& choice, Counters& counters);
 
+/// The first two steps of a share on the host. The first gives byte 0 of each operand's whole shape.
+std::vector<std::byte*> FetchToHost(const Job& job, const Reaches& reaches, Counters& counters);
+void MarkWrittenOnHost(const Job& job, const Reaches& reaches);
+
 /// For a route of native code.
 NativeRunner::Order OrderOf(const Route& route);
 

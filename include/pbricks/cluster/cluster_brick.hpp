@@ -18,6 +18,14 @@ struct Undistributed<DistributedStream<T>&> : std::type_identity<Stream<T>&> {};
 template <class T>
 struct Undistributed<const DistributedStream<T>&> : std::type_identity<const Stream<T>&> {};
 
+template <class A>
+  requires IsVia<std::remove_cvref_t<A>>
+struct Undistributed<A> {
+  struct type {  // NOLINT(readability-identifier-naming): as std::type_identity's
+    using MappedData = typename Undistributed<typename std::remove_cvref_t<A>::MappedData>::type;
+  };
+};
+
 struct BoundPiece {
   Argument argument;
 
@@ -27,7 +35,10 @@ struct BoundPiece {
 /// With `Local`, a piece has its own shape in place of the global one.
 template <class P, bool Local, class A>
 auto BindOnRank(A& passed) {
-  if constexpr (kIsA<A, DistributedStream>) {
+  if constexpr (kIsMapped<P>) {
+    using Data = GatherStream<typename ParameterTraits<P>::Element>;
+    return Bound<P>(MapAccess::Of(passed.GetMap()), BindOnRank<Data, Local>(passed.GetData()).Get());
+  } else if constexpr (kIsA<A, DistributedStream>) {
     static_assert(IsData(kKindOf<P>), "pbricks: a reduction's target is a variable or Stream on every rank");
     return BoundPiece{{Argument::Kind::kShape,
                        PieceAccess::Of(passed),
@@ -98,9 +109,16 @@ class ClusterBrick {
   template <class... Args>
   detail::Transport& FindTransport(const Args&... args) const {
     const detail::Piece* first = nullptr;
-    const auto look = [&]<class A>(const A& argument) {
+    const auto look_at_data = [&]<class A>(const A& argument) {
       if constexpr (detail::kIsA<A, DistributedStream>) {
         if (first == nullptr) first = detail::PieceAccess::Of(argument);
+      }
+    };
+    const auto look = [&]<class A>(const A& argument) {
+      if constexpr (detail::IsVia<A>) {
+        look_at_data(argument.GetData());
+      } else {
+        look_at_data(argument);
       }
     };
     (look(args), ...);

@@ -54,6 +54,19 @@ consteval bool CheckData() {
   return false;
 }
 
+template <class A>
+concept IsVia = requires { typename A::MappedData; };
+
+template <class P, class A, bool Borrows>
+consteval bool CheckVia() {
+  if constexpr (IsVia<A>) {
+    return CheckData<P, std::remove_reference_t<typename A::MappedData>, Borrows>();
+  } else {
+    static_assert(sizeof(P) == 0, "pbricks: a MappedStream or IncrementStream takes Via(map, data)");
+    return false;
+  }
+}
+
 template <class P, class Passed, bool Borrows>
 consteval bool CheckTarget() {
   using T = typename ParameterTraits<P>::Element;
@@ -96,7 +109,9 @@ consteval bool CheckConstant() {
 template <class P, class Passed, bool Borrows>
 consteval bool CheckArgument() {
   using A = std::remove_reference_t<Passed>;
-  if constexpr (IsData(kKindOf<P>)) {
+  if constexpr (kIsMapped<P>) {
+    return CheckVia<P, A, Borrows>();
+  } else if constexpr (IsData(kKindOf<P>)) {
     return CheckData<P, A, Borrows>();
   } else if constexpr (IsReduction(kKindOf<P>)) {
     return CheckTarget<P, Passed, Borrows>();

@@ -20,6 +20,11 @@ consteval int CountIn(ParameterList<Params...> /*parameters*/) {
   return kCountOf<Kind, Params...>;
 }
 
+template <class... Params>
+consteval int CountMapped(ParameterList<Params...> /*parameters*/) {
+  return (0 + ... + int{kIsMapped<Params>});
+}
+
 /// Takes the first `Count` parameters of a kind out of a list.
 template <ParameterKind Kind, int Count, class List>
 struct Taken {
@@ -43,8 +48,8 @@ template <class Done, class Stage>
 consteval auto Chain() {
   using enum ParameterKind;
   using All = decltype(Done{} + Stage{});
-  constexpr int kDomains =
-      CountIn<kItem>(All{}) + CountIn<kGroupItem>(All{}) + CountIn<kOutput>(All{}) + CountIn<kInput>(All{});
+  constexpr int kDomains = CountIn<kItem>(All{}) + CountIn<kGroupItem>(All{}) + CountIn<kOutput>(All{}) +
+                           CountIn<kInput>(All{}) + CountMapped(All{});
   static_assert(kDomains > 0, "pbricks: nothing gives the pipe its domain; add an Item to a stage");
   return std::conditional_t<(kDomains > 0), All, Refused>{};
 }

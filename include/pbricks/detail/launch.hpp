@@ -74,6 +74,7 @@ struct Argument {
     kDevice,  ///< `data` is memory on `device`.
     kShape,   ///< Only `shape`; for groups it is their count.
     kUnfit,   ///< An integer that its parameter cannot hold.
+    kMapped,  ///< `data` is a MappedArgument, and `shape` counts the sources of its map.
   };
   Kind kind = Kind::kShape;
   void* data = nullptr;

@@ -18,6 +18,10 @@ struct Refused {};
 template <class P>
 inline constexpr ParameterKind kKindOf = ParameterTraits<P>::kKind;
 
+/// True for the parameters that go through a map, which gives the domain.
+template <class P>
+inline constexpr bool kIsMapped = false;
+
 template <class T>
 inline constexpr bool kIsSpan = false;
 template <class T, std::size_t Count>
@@ -48,8 +52,9 @@ template <class Result, class... Params>
 consteval auto CheckCall() {
   using enum ParameterKind;
   constexpr int kGroupItems = kCountOf<kGroupItem, Params...>;
-  constexpr int kDomains =
-      kCountOf<kItem, Params...> + kGroupItems + kCountOf<kOutput, Params...> + kCountOf<kInput, Params...>;
+  constexpr int kDomains = kCountOf<kItem, Params...> + kGroupItems + kCountOf<kOutput, Params...> +
+                           kCountOf<kInput, Params...> +
+                           (0 + ... + int{kIsMapped<std::remove_cvref_t<Params>>});
   if constexpr (!std::is_void_v<Result>) {
     static_assert(std::is_void_v<Result>, "pbricks: a kernel returns void; write to an OutputStream");
     return Refused{};

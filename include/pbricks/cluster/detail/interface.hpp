@@ -8,6 +8,7 @@
 #include <string>
 
 #include "pbricks/detail/launch.hpp"
+#include "pbricks/detail/plain_map.hpp"
 
 // Transport and the entries for files carry std::string.
 #if defined(_GLIBCXX_USE_CXX11_ABI) && !_GLIBCXX_USE_CXX11_ABI
@@ -95,6 +96,9 @@ PBRICKS_API void FillPiece(Piece* piece, const void* value);
 PBRICKS_API void CopyPiece(Piece* to, const Piece* from);
 
 inline namespace abi2 {
+
+/// Collective. The piece holds rows of `int`.
+PBRICKS_API const PlainMap* CreateDistributedMap(const Piece* indices, std::int64_t targets);
 
 /// Collective. A DistributedStream is an Argument of Kind::kShape whose `data` is its Piece.
 PBRICKS_API void RunAcrossRanks(Transport& transport, const BrickInfo& brick, const Argument* arguments,

@@ -1,0 +1,47 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "ir/kernel.hpp"
+
+namespace pbricks::ir {
+
+/// In place of an arity: each row has its own length.
+inline constexpr int kRagged = -1;
+
+/// A parameter that reaches its data through a map. Its offsets count from the start of the element's row, as
+/// if the row's targets lay side by side, and its size is the length of that row.
+struct RowParameter {
+  int parameter = 0;
+  int map = 0;
+  std::int64_t alignment = 1;
+  /// The bytes that each slot of an increment starts with. Empty for data that is read.
+  std::string zero;
+
+  auto operator<=>(const RowParameter&) const = default;
+};
+
+/// The row parameters of a kernel, and the parameters that ExpandRows appends for them.
+struct Rows {
+  /// Each map's arrays of 32-bit integers: its entries' indices into the data, where its rows start if it is
+  /// ragged, and what `target` gives for each entry.
+  enum Array : std::uint8_t { kIndices, kStarts, kNames, kArrays };
+
+  std::vector<int> arities;  ///< By map.
+  std::vector<RowParameter> parameters;
+
+  /// These two count from the first appended parameter. Slots are by the place in `parameters`.
+  static int ArrayOf(int map, Array array) { return map * kArrays + array; }
+  int SlotsOf(int place) const { return static_cast<int>(arities.size()) * kArrays + place; }
+
+  auto operator<=>(const Rows&) const = default;
+};
+
+/// Makes an ordinary kernel of one with row parameters. A read becomes a gather through the indices. An
+/// increment leaves its own parameter alone, and writes one slot for each entry of the map.
+/// If `slots_by_row`, the offsets of slots still count from the element's row, for a pass that goes on from
+/// here.
+void ExpandRows(Kernel& kernel, const Rows& rows, bool slots_by_row = false);
+
+}  // namespace pbricks::ir

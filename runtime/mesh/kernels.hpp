@@ -1,0 +1,18 @@
+// The kernels that the library derives for a job over a mesh. Each is made once in a process.
+#pragma once
+
+#include "runtime/mesh/mesh.hpp"
+
+namespace pbricks::runtime {
+
+/// The job's kernel after ir::ExpandRows. If an adder needs the host, so does this kernel, and it says why.
+CachedKernel& StagedKernel(const Job& job, const ir::Rows& rows, const std::vector<Mapping>& mappings);
+
+/// Jobs without operands for the kernels of ir/passes/collect.hpp, with the settings of `job`.
+Job CollectJob(const Job& job, const Mapping& increment);
+Job AddInOrderJob(const Job& job, const Mapping& increment);
+
+/// The kernel of Collect::MakeRecomputing for the mapping at `place`, or null if that does not pay.
+CachedKernel* RecomputingKernel(const Job& job, const Mesh& mesh, std::size_t place);
+
+}  // namespace pbricks::runtime
