@@ -19,7 +19,7 @@ foreach(source IN LISTS sources)
 endforeach()
 
 if(TARGET pbricks::cluster)
-  foreach(name heat k_center)
+  foreach(name heat k_center mesh_flux)
     add_executable(example_cluster_${name})
     pbricks_add_kernels(example_cluster_${name} cluster/${name}.cpp)
     pbricks_configure(example_cluster_${name})

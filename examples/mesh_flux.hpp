@@ -7,26 +7,23 @@
 #include <cmath>
 #include <map>
 #include <numbers>
-#include <pbricks/pbricks.hpp>
+#include <pbricks/meshes.hpp>
 #include <random>
 #include <utility>
 #include <vector>
+
+#include "examples/support/triangles.hpp"
 
 namespace mesh {
 
 namespace pb = pbricks;
 
-struct Edge {
-  int left, right;
-  float flow;  ///< The volume that crosses from left to right in unit time.
-};
-
-inline constexpr auto kFlux = [](pb::InputStream<Edge> in, pb::GatherStream<float> dye,
-                                 pb::ScatterStream<float> gain) {
-  const Edge edge = in.Current();
-  const float flux = edge.flow * dye[edge.flow > 0 ? edge.left : edge.right];
-  gain.AtomicAdd(edge.left, -flux);
-  gain.AtomicAdd(edge.right, flux);
+/// `flow` is the volume that crosses from the edge's first cell to its second in unit time.
+inline constexpr auto kFlux = [](pb::InputStream<float> flow, pb::MappedStream<float> dye,
+                                 pb::IncrementStream<float> gain) {
+  const float flux = flow.Current() * dye[flow.Current() > 0 ? 0 : 1];
+  gain.Add(0, -flux);
+  gain.Add(1, flux);
 };
 
 inline constexpr auto kUpdate = [](float dt, pb::InputStream<float> area, pb::OutputStream<float> gain,
@@ -35,18 +32,9 @@ inline constexpr auto kUpdate = [](float dt, pb::InputStream<float> area, pb::Ou
   gain.Write(0);
 };
 
-struct Point {
-  double x, y;
-};
-
 /// The flow between two points is the difference of this, which is zero on the unit square's walls.
 inline double StreamFunction(Point at) {
   return std::sin(std::numbers::pi * at.x) * std::sin(std::numbers::pi * at.y);
-}
-
-/// Twice the area of a triangle that turns left.
-inline double Turn(Point a, Point b, Point c) {
-  return (b.x - a.x) * (c.y - a.y) - (b.y - a.y) * (c.x - a.x);
 }
 
 struct Mesh {
@@ -73,22 +61,43 @@ inline Mesh Triangulate(int side) {
   return mesh;
 }
 
-/// Takes any mesh. A side of only one cell is a wall.
-inline std::vector<Edge> FindEdges(const Mesh& mesh) {
+struct Edges {
+  std::vector<int> cells;  ///< Two for each edge.
+  std::vector<float> flows;
+};
+
+/// Takes any mesh. A side of only one cell is a wall. The edges follow the order of the cells.
+inline Edges FindEdges(const Mesh& mesh) {
   std::map<std::pair<int, int>, int> unmatched;
-  std::vector<Edge> edges;
+  Edges edges;
   for (int cell = 0; cell < std::ssize(mesh.cells); ++cell) {
     for (int corner = 0; corner < 3; ++corner) {
       const int from = mesh.cells[cell][corner], to = mesh.cells[cell][(corner + 1) % 3];
       const double flow = StreamFunction(mesh.points[to]) - StreamFunction(mesh.points[from]);
       if (const auto other = unmatched.extract({to, from})) {
-        edges.push_back({cell, other.mapped(), static_cast<float>(flow)});
+        edges.cells.insert(edges.cells.end(), {cell, other.mapped()});
+        edges.flows.push_back(static_cast<float>(flow));
       } else {
         unmatched[{from, to}] = cell;
       }
     }
   }
   return edges;
+}
+
+/// Gives neighbouring cells neighbouring numbers, so that cores, devices and ranks each get a compact part.
+inline Mesh Renumbered(const Mesh& mesh) {
+  Mesh ordered{mesh.points, {}};
+  for (const int old : pb::OrderTargets(pb::Map(FindEdges(mesh).cells, 2, std::ssize(mesh.cells))))
+    ordered.cells.push_back(mesh.cells[old]);
+  return ordered;
+}
+
+/// The left half of the square is dyed.
+inline std::vector<float> Start(const Mesh& mesh) {
+  std::vector<float> dye;
+  for (const auto& cell : mesh.cells) dye.push_back(mesh.points[cell[0]].x < 0.5 ? 1 : 0);
+  return dye;
 }
 
 inline std::vector<float> Areas(const Mesh& mesh) {
@@ -101,11 +110,12 @@ inline std::vector<float> Areas(const Mesh& mesh) {
 
 inline void Advance(const Mesh& mesh, pb::Stream<float>& dye, float dt, int steps,
                     const pb::Options& options = {}) {
-  const pb::Stream<Edge> edges(FindEdges(mesh));
-  const pb::Stream<float> areas(Areas(mesh));
+  const Edges edges = FindEdges(mesh);
+  const pb::Map sides(edges.cells, 2, dye.Size());
+  const pb::Stream<float> flows(edges.flows), areas(Areas(mesh));
   pb::Stream<float> gains(dye.GetShape());
   for (int step = 0; step < steps; ++step) {
-    pb::GpuBrick(kFlux, options).Launch(edges, dye, gains);
+    pb::GpuBrick(kFlux, options).Launch(flows, pb::Via(sides, dye), pb::Via(sides, gains));
     pb::GpuBrick(kUpdate, options).Launch(dt, areas, gains, dye);
   }
 }

@@ -22,7 +22,7 @@ file(GLOB_RECURSE everyday_headers CONFIGURE_DEPENDS "${here}/../everyday/*.hpp"
 function(add_peer module)
   cmake_parse_arguments(PARSE_ARGV 1 peer "" "" "SOURCES;COMMAND;LINK")
   list(TRANSFORM peer_SOURCES PREPEND "${here}/" REGEX "^[^/]")
-  set(headers peers.hpp formulas.hpp)
+  set(headers peers.hpp formulas.hpp edge_flux.hpp)
   if(peer_SOURCES MATCHES everyday)
     list(APPEND headers ${everyday_headers})
   endif()
@@ -44,6 +44,11 @@ if(PBRICKS_LIBOMP)
   foreach(march IN LISTS PBRICKS_BENCHMARK_MARCH)
     add_peer(openmp.${march} SOURCES openmp.cpp everyday.cpp cpu_support.cpp
              COMMAND ${openmp} -march=${march} -ffp-contract=fast LINK ${libomp})
+    foreach(method serial atomics colors)
+      string(TOUPPER ${method} macro)
+      add_peer(${method}.${march} SOURCES edge_flux.cpp cpu_support.cpp COMMAND ${openmp} -march=${march} -D${macro}
+               LINK ${libomp})
+    endforeach()
     if(PBRICKS_BENCHMARK_ALL_PEERS AND CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64")
       add_peer(fast-openmp.${march} SOURCES everyday.cpp cpu_support.cpp
                COMMAND ${openmp} -march=${march} -ffast-math -mno-daz-ftz -fveclib=libmvec -mprefer-vector-width=512
@@ -76,6 +81,7 @@ if(PBRICKS_NVCC)
     set(everyday everyday.cpp)
   endif()
   add_peer(cuda.plain SOURCES cuda.cu ${everyday} COMMAND ${nvcc} -x cu --expt-relaxed-constexpr)
+  add_peer(cuda-atomics.plain SOURCES edge_flux.cu COMMAND ${nvcc})
   add_peer(cub.device SOURCES cub.cu COMMAND ${nvcc})
   add_peer(cublas.sgemm SOURCES cublas.cu COMMAND ${nvcc} LINK -lcublas)
   add_peer(memcpy.device SOURCES memcpy.cu COMMAND ${nvcc})

@@ -48,7 +48,7 @@ TEST_CASE("The heat example follows its scheme, and nears the exact solution at 
 }
 
 TEST_CASE("The mesh example matches a loop over cells, and conserves the dye") {
-  const mesh::Mesh grid = mesh::Triangulate(9);
+  const mesh::Mesh grid = mesh::Renumbered(mesh::Triangulate(9));
   const int cells = static_cast<int>(grid.cells.size());
   const std::vector<float> areas = mesh::Areas(grid);
   std::vector<float> start;
@@ -62,7 +62,7 @@ TEST_CASE("The mesh example matches a loop over cells, and conserves the dye") {
     const std::vector<double> old = expected;
     for (int side = 0; side < 3 * cells; ++side) {
       const int cell = side / 3, from = grid.cells[cell][side % 3], to = grid.cells[cell][(side + 1) % 3];
-      const double outflow = StreamFunction(grid.points[to]) - StreamFunction(grid.points[from]);
+      const double outflow = mesh::StreamFunction(grid.points[to]) - mesh::StreamFunction(grid.points[from]);
       for (int other = 0; other < cells; ++other) {
         const auto shared = [&](int point) { return point == from || point == to; };
         if (other == cell || std::ranges::count_if(grid.cells[other], shared) < 2) continue;
