@@ -127,10 +127,6 @@ class HaloFinder {
   std::vector<int> named_;   ///< Their targets.
 };
 
-const Mapping& MappingOf(const Job& job, int parameter) {
-  return *std::ranges::find(Mesh::Of(job)->mappings, parameter, &Mapping::parameter);
-}
-
 }  // namespace
 
 std::unique_ptr<MapHandle> DistributeMap(const detail::Piece& indices, std::int64_t targets) {
@@ -166,7 +162,7 @@ HaloExchange::HaloExchange(Stage& stage, int parameter, const Halos& halos, deta
       std::memcpy(packed + at * size, values_ + named[at] * size, size);
   }
   if (!Increments()) return;
-  const std::string& zero = MappingOf(stage.job, parameter).adder->zero;
+  const std::string& zero = Mesh::Of(stage.job)->MappingOf(parameter).adder->zero;
   RepeatBytes(values_ + own_bytes, local_->All().end - own_bytes,
               reinterpret_cast<const std::byte*>(zero.data()), size);
 }
@@ -198,7 +194,7 @@ void HaloExchange::Return(Agreement& agreement, Counters& counters) {
   }
   transport.Wait();
   agreement.Try([&] {
-    const HostAdder adder(stage.job, MappingOf(stage.job, parameter), stage.route.tier, counters);
+    const HostAdder adder(stage.job, Mesh::Of(stage.job)->MappingOf(parameter), stage.route.tier, counters);
     for (int rank = 0; rank < transport.Size(); ++rank)
       adder.AddSorted(values_, theirs_[rank].Data(), halos_.named_by[rank]);
   });

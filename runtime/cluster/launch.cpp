@@ -10,6 +10,7 @@
 #include "runtime/graph/launch.hpp"
 #include "runtime/graph/run_stage.hpp"
 #include "runtime/job/overlaps.hpp"
+#include "runtime/mesh/mesh.hpp"
 #include "runtime/schedule/scheduler.hpp"
 #include "runtime/support/counters.hpp"
 #include "runtime/support/shapes.hpp"
@@ -23,6 +24,9 @@ using detail::Piece;
 /// The piece that an argument stands for, or null.
 Piece* FindPiece(const Job& job, int parameter, const Argument& argument,
                  const detail::Transport& transport) {
+  if (argument.kind == Argument::Kind::kMapped)
+    return FindPiece(job, parameter, static_cast<const detail::MappedArgument*>(argument.data)->data,
+                     transport);
   if (!job.operands[parameter].IsData() || argument.kind != Argument::Kind::kShape) return nullptr;
   Piece& piece = Piece::Of(static_cast<Piece*>(argument.data));
   if (transport.HasSameRanks(piece.transport)) return &piece;
@@ -116,7 +120,7 @@ class ClusterLaunch {
       operand.overlaps = false;
       operand.twin = -1;
       if (operand.mapped) {
-        AddExchange(stage, parameter, *static_cast<const detail::MappedArgument*>(arguments++->data));
+        AddExchange(stage, parameter);
         continue;
       }
       const auto port = std::ranges::find(stage.ports, parameter, &Port::parameter);
@@ -139,23 +143,26 @@ class ClusterLaunch {
     return traffic;
   }
 
-  void AddExchange(Stage& stage, int parameter, const detail::MappedArgument& argument) {
+  void AddExchange(Stage& stage, int parameter) {
     const Job& job = stage.job;
-    const MapHandle& map = MapHandle::Of(argument.map);
-    Piece* piece = FindPiece(job, parameter, argument.data, transport_);
+    const Mapping& mapping = Mesh::Of(job)->MappingOf(parameter);
+    Piece* piece = stage.ranks.pieces[parameter];
     const auto refuse = [&](const char* problem) {
       throw ArgumentError(Prefix(job.GetLocation()) + job.Describe(parameter) + problem);
     };
-    operation_ += ", with " + job.Describe(parameter) + " of " + std::to_string(map.targets) + " targets";
-    if (map.halos && !transport_.HasSameRanks(*map.halos->transport))
+    operation_ += ", with " + job.Describe(parameter);
+    if (mapping.halos && !transport_.HasSameRanks(*mapping.halos->transport))
       refuse(" has a map on a communicator with other ranks than the launch's");
-    if (map.halos && job.group_item >= 0) refuse(" has a DistributedMap, whose pieces are no whole groups");
+    if (mapping.halos && job.group_item >= 0)
+      refuse(" has a DistributedMap, whose pieces are no whole groups");
     if (piece == nullptr && job.operands[parameter].IsWritable())
       refuse(" cannot be distributed: ranks increment a DistributedStream, through a DistributedMap");
     if (piece == nullptr) return;
     if (piece->extents.rank != 1) refuse(" cannot be distributed: a map's targets are a stream of one axis");
-    operation_ += " through map " + std::to_string(map.halos->fingerprint);
-    exchanges_.emplace_back(stage, parameter, *map.halos, *piece, counters_);
+    operation_ +=
+        " of " + Spell(piece->extents) + " through map " + std::to_string(mapping.halos->fingerprint);
+    piece->guards.TellUse(job.operands[parameter].IsWritable());
+    exchanges_.emplace_back(stage, parameter, *mapping.halos, *piece, counters_);
   }
 
   void RequireSoleWriter(const HaloExchange& exchange) {

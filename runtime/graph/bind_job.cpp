@@ -171,7 +171,7 @@ Mapping BindMapping(Job& job, int parameter, const detail::MappedArgument& argum
   const bool is_distributed = argument.data.kind == Argument::Kind::kShape;
   if (is_distributed && !handle.local)
     Refuse(job, parameter, "is a DistributedStream, which needs a DistributedMap");
-  Mapping mapping{parameter, is_distributed ? handle.local : handle.map};
+  Mapping mapping{parameter, is_distributed ? handle.local : handle.map, {}, handle.halos};
   if (argument.adder == nullptr) return mapping;
   const detail::StoredKernel* stored = argument.adder->describe();
   const HostBlock zero(operand.info->element_size, operand.info->alignment);

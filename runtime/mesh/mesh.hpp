@@ -3,11 +3,15 @@
 // memory until one of the ways to run it attaches some.
 #pragma once
 
+#include <algorithm>
+
 #include "pbricks/meshes/via.hpp"
 #include "runtime/mesh/map.hpp"
 #include "runtime/schedule/script.hpp"
 
 namespace pbricks::runtime {
+
+struct Halos;
 
 /// How the values of an increment are added.
 struct Adder {
@@ -24,6 +28,8 @@ struct Mapping {
   std::shared_ptr<const MeshMap> map;
   /// Absent for data that is read.
   std::optional<Adder> adder;
+  /// Of a DistributedMap.
+  std::shared_ptr<const Halos> halos;
 };
 
 class Mesh : public Script {
@@ -44,6 +50,9 @@ class Mesh : public Script {
   Job Staged(const Job& job) const;
   /// The operand for the slots of the mapping at `place`.
   int SlotsOf(std::size_t place) const { return first_hidden + rows.SlotsOf(static_cast<int>(place)); }
+  const Mapping& MappingOf(int parameter) const {
+    return *std::ranges::find(mappings, parameter, &Mapping::parameter);
+  }
   /// True if the box has all the rows that the maps hold.
   bool IsWhole(const ir::Box& box) const;
 
