@@ -147,6 +147,8 @@ void Cover(const Program& program, const ir::Extents& domain, const ir::Box& box
 
 ir::Triple TeamShifts(const Program& program, const ir::Extents& domain) {
   const Schedule& schedule = program.schedule;
+  if (schedule.Cooperates())
+    return {CeilLog2(schedule.team[0]), CeilLog2(schedule.team[1]), CeilLog2(schedule.team[2])};
   std::int64_t left = CeilLog2(program.workers);
   if (program.workload.flat) return {left, 0, 0};
   ir::Triple shifts{};

@@ -23,9 +23,11 @@
 #include "codegen/lower/unlocking.hpp"
 #include "codegen/lower/walk.hpp"
 #include "codegen/schedule/cpu_schedules.hpp"
+#include "codegen/schedule/gpu_schedules.hpp"
 #include "codegen/schedule/group_schedules.hpp"
 #include "codegen/schedule/propose.hpp"
 #include "codegen/scratch.hpp"
+#include "codegen/teams/cooperate.hpp"
 #include "ir/analysis/ranges.hpp"
 #include "ir/definitions.hpp"
 #include "ir/format/verify.hpp"
@@ -33,6 +35,7 @@
 #include "ir/passes/contraction.hpp"
 #include "ir/passes/hoisting.hpp"
 #include "ir/passes/lookahead.hpp"
+#include "ir/passes/merge_loops.hpp"
 #include "ir/passes/narrowing.hpp"
 #include "ir/passes/offsets.hpp"
 #include "ir/passes/overflow.hpp"
@@ -66,6 +69,7 @@ struct Unit {
   ir::Triple extent = kOneElement;  ///< What the code runs so far: one element, or the tile.
 
   std::vector<int> group_arrays;
+  std::vector<int> coalesced_outputs;
   ir::Region filling;
   ir::Guard guard;
 
@@ -77,6 +81,16 @@ struct Unit {
   bool HasLanes() const { return OnCpu() && program.workers > 1; }
   /// A GPU's tiles start at multiples of their size, so that their accesses can be wide.
   bool WidensAccesses() const { return !OnCpu() && request.aligned; }
+  ir::Triple Granule() const {
+    return WidensAccesses() && extent != kOneElement ? program.workload.granule : kOneElement;
+  }
+  /// Elements that run twice do no harm if they store the same bytes again.
+  ir::Triple OverlapGranule() const {
+    const ir::Kernel& kernel = program.kernel;
+    const bool harmless = !program.aliased && ir::IsRepeatable(kernel) &&
+                          !ir::Uses(kernel.body, Op::kAtomic) && !ir::Contains(kernel.body, ir::Reduces);
+    return !program.schedule.shifted || harmless ? tile : program.workload.granule;
+  }
 };
 
 struct Pass {
@@ -89,6 +103,7 @@ constexpr auto kPasses = std::to_array<Pass>({
   {"forget-overflow",     [](Unit& u) { ir::ForgetOverflowPromises(u.Kernel()); }},
   {"remove-checks",       [](Unit& u) { ir::RemoveBoundsChecks(u.Kernel()); }},
   {"fuse-multiply-adds",  [](Unit& u) { ir::FuseMultiplyAdds(u.Kernel()); }},
+  {"merge-loops",         [](Unit& u) { ir::MergeLoops(u.Kernel()); }},
   {"specialize",          [](Unit& u) { ir::Specialize(u.Kernel(), u.Facts()); }},
   {"fold-by-ranges",      [](Unit& u) { ir::FoldByRanges(u.Kernel(), u.Facts(), u.Starts()); }},
   {"expand-neighbors",    [](Unit& u) { ExpandNeighbors(u.Kernel(), u.Facts(), u.domain, u.halo); }},
@@ -100,14 +115,14 @@ constexpr auto kPasses = std::to_array<Pass>({
   {"use-group-positions", [](Unit& u) { UseGroupPositions(u.Kernel(), LayOutGroup(u.program)); }},
   {"separate-lanes",      [](Unit& u) { SeparateLanes(u.Kernel(), u.program.workers, u.Facts()); }},
 
-  {"tile",                [](Unit& u) { ir::Tile(u.Kernel(), u.extent = u.tile); }},
+  {"tile",                [](Unit& u) { ir::Tile(u.Kernel(), u.extent = u.tile, u.OverlapGranule()); }},
   {"simplify",            [](Unit& u) { ir::Simplify(u.Kernel()); }},
   {"unroll",              [](Unit& u) { ir::UnrollLoops(u.Kernel(), kTripsTogether, kLargestUnrolled); }},
   {"hoist",               [](Unit& u) { ir::HoistInvariants(u.Kernel()); }},
   {"look-ahead",          [](Unit& u) { ir::AddLookahead(u.Kernel(), kTripsTogether); }},
   {"split-clamped-loads", [](Unit& u) { ir::SplitClampedLoads(u.Kernel(), u.Facts(), u.Starts()); }},
   {"normalize-offsets",   [](Unit& u) { ir::NormalizeOffsets(u.Kernel(), u.Facts(), u.Starts(),
-                                            u.WidensAccesses() ? u.extent : kOneElement, u.WidensAccesses() ? 16 : 1); }},
+                                            u.Granule(), u.WidensAccesses() ? 16 : 1); }},
   {"narrow",              [](Unit& u) { ir::NarrowByRanges(u.Kernel(), u.Facts(), u.Starts()); }},
   {"narrow-to-halves",    [](Unit& u) { ir::NarrowToHalves(u.Kernel(), u.Facts(), u.Starts()); }},
   {"guard-checks",        [](Unit& u) { u.guard = ir::GuardChecks(u.Kernel()); }},
@@ -115,6 +130,7 @@ constexpr auto kPasses = std::to_array<Pass>({
   {"stage-columns",       [](Unit& u) { u.filling = ir::StageColumns(u.Kernel(), u.tile[2] > 1 ? 2 : 1,
                                                                      kMostStagedBytes / u.program.workers); }},
   {"run-along-rows",      [](Unit& u) { ir::RunAlongRows(u.Kernel(), u.program.schedule.run); }},
+  {"cooperate",           [](Unit& u) { Cooperate(u.program, u.coalesced_outputs); }},
 
   {"unlock-atomics",      [](Unit& u) { UnlockAtomics(u.program); }},
   {"expand-atomics",      [](Unit& u) { ExpandAtomics(u.program); }},
@@ -142,6 +158,7 @@ class Pipeline {
     DumpKernel(u_.Kernel(), "source");
     u_.request.check_bounds ? Run({"forget-overflow"}) : Run({"remove-checks"});
     if (program.math != MathMode::kExact && HasFma(program.target)) Run({"fuse-multiply-adds"});
+    Run({"merge-loops"});
     CheckPrivateMemory(u_.Kernel(), u_.Facts(), program.target);
     HasGroups(u_.Kernel()) ? LowerGroups() : LowerElements();
     Run({"expand-atomics"});
@@ -240,7 +257,11 @@ class Pipeline {
     Run({"expand-neighbors", "fold-by-ranges"});
     if (is_interior && u_.program.schedule.guarded) Run({"guard-checks"});
     if (u_.tile != kOneElement) Run({"tile", "simplify", "fold-by-ranges"});
-    if (u_.WidensAccesses() && ir::Uses(code, Op::kLoop) && u_.tile == u_.program.schedule.tile)
+    if (is_interior && u_.program.schedule.Cooperates())
+      return Run({"hoist", "normalize-offsets", "narrow", "cooperate", "simplify", "normalize-offsets"});
+    const Schedule& schedule = u_.program.schedule;
+    if (u_.WidensAccesses() && ir::Uses(code, Op::kLoop) && u_.tile == schedule.tile &&
+        !schedule.Cooperates())
       Run({"unroll", "simplify", "fold-by-ranges"});
     if (ir::Uses(code, Op::kLoop) && ir::Contains(code, ir::CanFault)) {
       Run({"hoist"});
@@ -286,7 +307,7 @@ class Pipeline {
   Versions MakeVersions() {
     const Schedule& schedule = u_.program.schedule;
     Versions versions{.general = MakeVersion({}, kOneElement)};
-    if (schedule.tile != kOneElement || (u_.OnCpu() && HasOwnInterior(schedule)))
+    if (schedule.tile != kOneElement || schedule.Cooperates() || (u_.OnCpu() && HasOwnInterior(schedule)))
       versions.interior = MakeVersion(schedule.halo, schedule.tile, true);
     versions.guard = std::move(u_.guard);
     versions.filling = std::move(u_.filling);
@@ -326,6 +347,7 @@ class Pipeline {
     std::vector<Schedule> proposals = ProposeSchedules(outline);
     if (!outline.shape_known) proposals.resize(1);
     Adopt(std::move(proposals));
+    if (program.schedule.coalesced) u_.coalesced_outputs = CoalescibleOutputs(outline, program.workers);
     program.hints.prefetches = program.schedule.prefetching;
     if (!program.schedule.streamed) return;
     for (const int output : StreamableOutputs(usage, u_.request))
@@ -346,6 +368,9 @@ class Pipeline {
     program.proposals = std::move(proposals);
     program.schedule = u_.request.schedule.value_or(program.proposals.front());
     program.workers = program.schedule.workers;
+    program.hints.resident = program.schedule.resident;
+    program.workload.granule =
+        TileGranule(program.schedule, u_.domain, u_.Facts().shapes.contains(ir::kDomain));
     for (const Schedule& proposal : program.proposals) runner_.Note("proposed: " + Print(proposal));
     runner_.Note("schedule: " + Print(program.schedule));
   }

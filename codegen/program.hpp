@@ -88,6 +88,7 @@ struct Workload {
   bool striding = false;  ///< GPU: the number of teams is bounded and each loops.
   bool groups = false;    ///< A team runs whole groups, of the shape `group`.
   ir::Extents group;
+  ir::Triple granule{1, 1, 1};   ///< GPU: tiles start at multiples of this, shifted or not.
   bool uneven = false;           ///< An element may loop for long, so `cost` says little.
   std::int64_t table_bytes = 0;  ///< Of the copies that each team makes of tables that it updates.
   double cost = 1;               ///< Of one element, as in ir::Usage.
@@ -105,6 +106,7 @@ struct Hints {
   std::vector<ir::Label> rare;  ///< Constructs that are seldom broken out of.
   std::vector<int> streamed;    ///< Objects whose stores should bypass the cache.
   std::vector<int> unshared;    ///< Objects whose atomics need no lock.
+  int resident = 0;             ///< As in Schedule.
   bool prefetches = false;      ///< Several rows of a stream are read in order, from beyond the cache.
 };
 

@@ -18,6 +18,11 @@ void VisitFields(ScheduleType& schedule, const Visitor& visit) {
   visit("low", schedule.halo.low, plain.halo.low);
   visit("high", schedule.halo.high, plain.halo.high);
   visit("team", schedule.team, plain.team);
+  visit("resident", schedule.resident, plain.resident);
+  visit("shifted", schedule.shifted, plain.shifted);
+  visit("chunk", schedule.chunk, plain.chunk);
+  visit("reordered", schedule.reordered, plain.reordered);
+  visit("coalesced", schedule.coalesced, plain.coalesced);
   visit("block", schedule.block, plain.block);
   visit("anchor", schedule.anchor, plain.anchor);
   visit("masked", schedule.masked, plain.masked);

@@ -24,6 +24,13 @@ struct Schedule {
   Halo halo;                 ///< The elements inside it get a version without the conditions of the edge.
 
   ir::Triple team{0, 0, 0};  ///< GPU: the workers on each axis, before TeamShifts fits them to the domain.
+  int resident = 0;          ///< PTX: registers are limited so that a compute unit holds this many teams.
+  bool shifted = false;      ///< GPU: a tile that would cross the end of the domain moves inward.
+  /// GPU: the trips of a loop whose terms a team computes together at a time, or 0 for none. With that or
+  /// `coalesced`, `team` is exact and counts tiles, and the workers beyond their number only help.
+  int chunk = 0;
+  bool reordered = false;  ///< GPU: a shared loop's floating sums are added in parts, as kFast allows.
+  bool coalesced = false;  ///< GPU: structs go to their outputs through the team's memory.
 
   ir::Triple block{0, 0, 0};  ///< CPU: the elements that a team should take; 0 if the dispatch decides.
   int anchor = -1;            ///< CPU: the parameter whose vectors start cache lines, if any.
@@ -34,6 +41,7 @@ struct Schedule {
   bool copying = false;       ///< CPU: what an outer loop gathers again and again is copied once.
   int run = 0;                ///< CPU: a loop along the element's own row takes this many bytes at a time.
 
+  bool Cooperates() const { return chunk > 0 || coalesced; }
   bool operator==(const Schedule&) const = default;
 };
 

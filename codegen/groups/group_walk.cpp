@@ -216,15 +216,15 @@ class GroupWalk {
   }
 
   void Place(const ir::Region& code, Reg turn) {
-    Seat seat{.index = [this](ir::Builder& builder) { return FlatIndex(builder); },
-              .lower = std::bind_front(&GroupWalk::Lower, this)};
+    Placement placement{.index = [this](ir::Builder& builder) { return FlatIndex(builder); },
+                        .lower = std::bind_front(&GroupWalk::Lower, this)};
     if (phases_.turn != ir::kNoReg) {
-      seat.renamed.assign(phases_.turn + 1, ir::kNoReg);
-      seat.renamed[phases_.turn] = turn;
+      placement.renamed.assign(phases_.turn + 1, ir::kNoReg);
+      placement.renamed[phases_.turn] = turn;
     }
-    if (flag_) seat.on_fault = [this](ir::Builder& builder) { flag_->Raise(builder); };
-    if (EndsFaultedThreads()) seat.abandon = end_;
-    elements_.Place(b_, code, seat);
+    if (flag_) placement.on_fault = [this](ir::Builder& builder) { flag_->Raise(builder); };
+    if (EndsFaultedThreads()) placement.abandon = end_;
+    elements_.Place(b_, code, placement);
   }
 
   bool Lower(ir::Builder& builder, const ir::Instruction& instruction, Reg& replacement,

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "codegen/groups/continuations.hpp"
+#include "ir/analysis/terms.hpp"
 #include "ir/definitions.hpp"
 
 namespace pbricks::codegen {
@@ -19,17 +20,6 @@ using ir::Type;
 /// More vector operations than these cost more than a store and a load.
 constexpr int kMostRecomputed = 6;
 constexpr int kDeepestRecomputed = 64;
-
-/// The registers that the code uses but does not define.
-std::set<Reg> FindInputs(const Region& code) {
-  std::set<Reg> inputs;
-  ir::Walk(code, [&](const Instruction& user) { inputs.insert(user.operands.begin(), user.operands.end()); });
-  ir::Walk(code, [&](const Instruction& instruction) {
-    for (const Reg result : instruction.results) inputs.erase(result);
-    for (const Reg parameter : instruction.parameters) inputs.erase(parameter);
-  });
-  return inputs;
-}
 
 std::set<int> FindSuccessors(const Region& code) {
   std::set<int> successors;
@@ -57,7 +47,7 @@ class Splitter {
   Phases Run() && {
     const std::vector<Region> first_draft = FindContinuations(kernel_);
     for (const Region& code : first_draft) {
-      for (const Reg input : FindInputs(code)) Keep(input);
+      for (const Reg input : ir::FindInputs(code)) Keep(input);
     }
     if (turns_ > 1) SeparatePrivateObjects(first_draft);
     AddStores(kernel_.body);
@@ -65,7 +55,7 @@ class Splitter {
     for (const Region& code : FindContinuations(kernel_)) {
       Phase& phase = phases.list.emplace_back();
       ir::Regs renamed(kernel_.registers.size(), ir::kNoReg);
-      for (const Reg input : FindInputs(code)) {
+      for (const Reg input : ir::FindInputs(code)) {
         if (input != turn_) Restore(input, phase, renamed);
       }
       ir::Builder(kernel_, phase.items).Append(ir::Clone(kernel_, code, renamed));

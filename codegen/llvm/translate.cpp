@@ -61,6 +61,8 @@ void AddTargetAttributes(const Program& program, Function& function) {
   if (program.target.isa == Isa::kPtx) {
     function.setCallingConv(llvm::CallingConv::PTX_Kernel);
     function.addFnAttr("nvvm.reqntid", workers);
+    if (program.hints.resident > 0)
+      function.addFnAttr("nvvm.minctasm", std::to_string(program.hints.resident));
   } else {
     function.setCallingConv(llvm::CallingConv::AMDGPU_KERNEL);
     function.addFnAttr("amdgpu-flat-work-group-size", workers + "," + workers);

@@ -17,6 +17,16 @@ void OnRegion(ir::Kernel& kernel, ir::Region& region, const std::function<void()
   std::swap(kernel.body, region);
 }
 
+void ReplaceFaults(ir::Kernel& kernel, ir::Region& region, const std::function<void(ir::Builder&)>& leave) {
+  OnRegion(kernel, region, [&] {
+    ir::Expand(kernel, [&](ir::Builder& builder, const ir::Instruction& check, Reg&) {
+      if (check.op == Op::kFault) leave(builder);
+      if (check.op == Op::kCheck) builder.When(builder.Not(check.operands[0]), [&] { leave(builder); });
+      return ir::CanFault(check);
+    });
+  });
+}
+
 Reg Elements::Length(ir::Builder& builder, int axis) const {
   if (!program_.workload.flat) return DomainLength(builder, axis);
   return axis == 0 ? builder.Extent(ir::kDomain, ir::Measure::kSize) : builder.I64(1);
@@ -28,29 +38,30 @@ Reg Elements::FlatIndex(ir::Builder& builder, const Position& position) const {
 
 void Elements::Place(ir::Builder& builder, const ir::Region& version, const Position& position) {
   const auto lower = [&](ir::Builder&, const ir::Instruction& instruction, Reg& replacement, ir::Label) {
-    if (instruction.op == Op::kPosition) replacement = position[instruction.a];
-    return instruction.op == Op::kPosition;
+    if (instruction.op == Op::kPosition || instruction.op == Op::kGroupPosition)
+      replacement = position[instruction.a];
+    return replacement != ir::kNoReg;
   };
   Place(builder, version,
         {.index = [&](ir::Builder& inner) { return FlatIndex(inner, position); }, .lower = lower});
 }
 
-void Elements::Place(ir::Builder& builder, const ir::Region& version, Seat seat) {
+void Elements::Place(ir::Builder& builder, const ir::Region& version, Placement placement) {
   ir::Kernel& kernel = program_.kernel;
   const auto run = [&](ir::Label done, ir::Label faulted) {
-    ir::Region copy = ir::Clone(kernel, version, seat.renamed);
+    ir::Region copy = ir::Clone(kernel, version, placement.renamed);
     const auto lower = [&](ir::Builder& inner, const ir::Instruction& instruction, Reg& replacement) {
       const auto fault = [&] {
-        if (seat.on_fault) seat.on_fault(inner);
+        if (placement.on_fault) placement.on_fault(inner);
         inner.Break(faulted, {inner.I32(instruction.a), instruction.operands.back()});
       };
       switch (instruction.op) {
         case Op::kCheck: inner.When(inner.Not(instruction.operands[0]), fault); break;
         case Op::kFault: fault(); break;
-        case Op::kPrint: RecordPrint(program_, inner, instruction, seat.index(inner)); break;
+        case Op::kPrint: RecordPrint(program_, inner, instruction, placement.index(inner)); break;
         case Op::kReduce:
-        case Op::kWideReduce: reductions_.Accumulate(inner, instruction, seat.index(inner)); break;
-        default: return seat.lower(inner, instruction, replacement, seat.abandon.value_or(done));
+        case Op::kWideReduce: reductions_.Accumulate(inner, instruction, placement.index(inner)); break;
+        default: return placement.lower(inner, instruction, replacement, placement.abandon.value_or(done));
       }
       return true;
     };
@@ -65,8 +76,8 @@ void Elements::Place(ir::Builder& builder, const ir::Region& version, Seat seat)
       program_.hints.rare.push_back(faulted);
       run(done, faulted);
     });
-    RecordFault(program_, builder, seat.index(builder), fault[0], fault[1]);
-    builder.Break(seat.abandon.value_or(done));
+    RecordFault(program_, builder, placement.index(builder), fault[0], fault[1]);
+    builder.Break(placement.abandon.value_or(done));
   });
 }
 

@@ -12,8 +12,11 @@ namespace pbricks::codegen {
 /// Runs passes, which work on a kernel's body, on another region of that kernel.
 void OnRegion(ir::Kernel& kernel, ir::Region& region, const std::function<void()>& passes);
 
+/// Makes each check that fails, and each fault, do what `leave` emits, which ends in a terminator.
+void ReplaceFaults(ir::Kernel& kernel, ir::Region& region, const std::function<void(ir::Builder&)>& leave);
+
 /// What a walk knows of the place where it puts a version.
-struct Seat {
+struct Placement {
   /// Emits the element's flat index.
   std::function<ir::Reg(ir::Builder&)> index;
   /// As an ir::Expander, for the instructions that only the walk can lower. A break to the label gives
@@ -34,8 +37,8 @@ class Elements {
   explicit Elements(Program& program) : program_(program), reductions_(program) {}
 
   /// Emits a copy of `version` with its checks, reductions and prints lowered.
-  void Place(ir::Builder& builder, const ir::Region& version, Seat seat);
-  /// The same for a version that takes its place from `position`.
+  void Place(ir::Builder& builder, const ir::Region& version, Placement placement);
+  /// The same for a version that takes its place from `position` or `groupposition`.
   void Place(ir::Builder& builder, const ir::Region& version, const Position& position);
 
   /// The domain's length on an axis of the walk.

@@ -1,4 +1,5 @@
 #include "codegen/lower/interface.hpp"
+#include "codegen/lower/seats.hpp"
 #include "codegen/lower/walk.hpp"
 #include "ir/definitions.hpp"
 
@@ -26,7 +27,9 @@ class GpuWalk {
   }
 
   void Emit() {
-    Reg worker = b_.Resize(b_.Emit(Op::kWorker, Type::kI32), type_, false);
+    // The workers of a team that cooperates all start from its first position.
+    Reg worker = program_.schedule.Cooperates() ? b_.Const(type_, 0)
+                                                : b_.Resize(b_.Emit(Op::kWorker, Type::kI32), type_, false);
     for (int axis = 0; axis < axes_; ++axis) {
       const Reg shift = TeamShift(axis);
       const Reg mask = b_.With(Op::kSub, b_.Binary(Op::kShl, b_.Const(type_, 1), shift), 1);
@@ -51,14 +54,15 @@ class GpuWalk {
   }
 
   Reg TeamShift(int axis) {
-    if (domain_ == nullptr && !program_.workload.flat) return Word(Dispatch::kStep, axis);
+    if (domain_ == nullptr && !program_.workload.flat && !program_.schedule.Cooperates())
+      return Word(Dispatch::kStep, axis);
     return b_.Const(type_, TeamShifts(program_, domain_ != nullptr ? *domain_ : ir::Extents{})[axis]);
   }
 
   /// Positions are compared unsigned: one past a small domain may not fit an int.
   void Descend(int axis) {
     if (axis < 0) {
-      EmitTile();
+      program_.schedule.Cooperates() ? EmitTeam() : EmitTile();
     } else if (!program_.workload.striding) {
       at_[axis] = start_[axis];
       b_.When(b_.Binary(Op::kULt, at_[axis], end_[axis]), [&] { Descend(axis - 1); });
@@ -83,42 +87,64 @@ class GpuWalk {
       elements_.Place(b_, versions_.general, Widen(at_));
       return;
     }
+    Position first = at_;
     Reg whole = b_.Bool(true);
     for (int axis = 0; axis < axes_; ++axis) {
-      const Reg past = b_.With(Op::kAdd, at_[axis], tile_[axis]);
-      if (tile_[axis] > 1)
-        whole = b_.And(whole, b_.And(b_.Binary(Op::kULe, begin_[axis], at_[axis]),
-                                     b_.Binary(Op::kULe, past, end_[axis])));
+      if (tile_[axis] > 1) whole = b_.And(whole, IsCovered(axis, tile_[axis]));
+      if (tile_[axis] > 1 && program_.schedule.shifted)
+        first[axis] = b_.Binary(Op::kUMin, at_[axis], b_.With(Op::kSub, end_[axis], tile_[axis]));
       if (halo_.low[axis] == 0 && halo_.high[axis] == 0) continue;
       const Reg length = b_.Resize(elements_.Length(b_, axis), type_, false);
-      whole = b_.And(whole, b_.Not(b_.With(Op::kULt, at_[axis], halo_.low[axis])));
-      whole = b_.And(whole, b_.Binary(Op::kULe, b_.With(Op::kAdd, past, halo_.high[axis]), length));
+      whole = b_.And(whole, b_.Not(b_.With(Op::kULt, first[axis], halo_.low[axis])));
+      whole = b_.And(
+          whole, b_.Binary(Op::kULe, b_.With(Op::kAdd, first[axis], tile_[axis] + halo_.high[axis]), length));
     }
-    ir::Region version = versions_.interior;
+    TryInterior(whole, Widen(first), [&] { EmitOneByOne(); });
+  }
+
+  void EmitTeam() {
+    Reg whole = b_.Bool(true);
+    for (int axis = 0; axis < axes_; ++axis) {
+      if (tile_[axis] > 1) whole = b_.And(whole, IsCovered(axis, tile_[axis] * program_.schedule.team[axis]));
+    }
+    TryInterior(whole, Widen(at_), [&] {
+      const Seats seats(program_);
+      const Position seat = seats.Own(b_);
+      for (int axis = 0; axis < axes_; ++axis)
+        at_[axis] = b_.Add(at_[axis], b_.With(Op::kMul, b_.Resize(seat[axis], type_, false), tile_[axis]));
+      b_.When(seats.IsOwner(b_), [&] { EmitOneByOne(); });
+    });
+    // The team's next tiles reuse its memory.
+    if (program_.workload.striding) b_.Do(Op::kBarrier);
+  }
+
+  /// Whether the tiles in the next `length` positions lie within the task, or can be shifted into it.
+  Reg IsCovered(int axis, std::int64_t length) {
+    Reg fits = b_.Binary(Op::kULe, b_.With(Op::kAdd, at_[axis], length), end_[axis]);
+    if (program_.schedule.shifted || length > tile_[axis]) {
+      const Reg has_room = b_.Binary(Op::kULe, b_.With(Op::kAdd, begin_[axis], tile_[axis]), end_[axis]);
+      const Reg stays_aligned =
+          b_.With(Op::kEq, b_.With(Op::kURem, end_[axis], program_.workload.granule[axis]), 0);
+      fits = b_.Binary(Op::kOr, fits, b_.And(has_room, stays_aligned));
+    }
+    return b_.And(b_.Binary(Op::kULe, begin_[axis], at_[axis]), fits);
+  }
+
+  /// Runs the interior version if `whole`. Only the elements one by one can tell which of them faults first,
+  /// so a fault leads to `otherwise` too.
+  void TryInterior(Reg whole, const Position& first, const std::function<void()>& otherwise) {
     b_.Block({}, [&](ir::Label done) {
       b_.When(whole, [&] {
         b_.Block({}, [&](ir::Label retry) {
-          BreakInPlaceOfFaults(version, retry);
-          elements_.Place(b_, version, Widen(at_));
+          ir::Region version = versions_.interior;
+          program_.hints.rare.push_back(retry);
+          ReplaceFaults(program_.kernel, version, [&](ir::Builder& builder) { builder.Break(retry); });
+          elements_.Place(b_, version, first);
           b_.Break(done);
         });
       });
-      EmitOneByOne();
+      otherwise();
       b_.Break(done);
-    });
-  }
-
-  /// Only the elements one by one can tell which of them faults first.
-  void BreakInPlaceOfFaults(ir::Region& version, ir::Label retry) {
-    program_.hints.rare.push_back(retry);
-    OnRegion(program_.kernel, version, [&] {
-      ir::Expand(program_.kernel, [&](ir::Builder& builder, const ir::Instruction& check, Reg&) {
-        if (!ir::CanFault(check)) return false;
-        if (check.op == Op::kFault) builder.Break(retry);
-        if (check.op == Op::kCheck)
-          builder.When(builder.Not(check.operands[0]), [&] { builder.Break(retry); });
-        return true;
-      });
     });
   }
 

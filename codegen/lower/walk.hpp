@@ -23,7 +23,8 @@ inline bool HasOwnInterior(const Schedule& schedule) {
 /// with.
 void EmitCpuWalk(Program& program, Elements& elements, ir::Builder& builder, const Versions& versions);
 
-/// Each thread takes a tile. One that crosses the halo or the end of the task runs element by element.
+/// Each thread takes a tile. One that crosses the halo, or the end of the task without being shifted, runs
+/// element by element.
 void EmitGpuWalk(Program& program, Elements& elements, ir::Builder& builder, const Versions& versions,
                  const ir::Facts& facts);
 

@@ -4,6 +4,8 @@
 #include <bit>
 #include <numeric>
 
+#include "codegen/schedule/team_schedules.hpp"
+
 namespace pbricks::codegen {
 namespace {
 
@@ -13,9 +15,8 @@ std::int64_t WideRun(std::int64_t size) {
   return size > 0 && run * size <= 64 ? run : 1;
 }
 
-}  // namespace
-
-std::vector<Schedule> GpuSchedules(const Outline& outline) {
+/// The schedules in which each thread works alone.
+std::vector<Schedule> LoneSchedules(const Outline& outline) {
   const Target& target = outline.target;
   const Traits& traits = outline.traits;
   const ir::Triple& lengths = outline.box.end;
@@ -37,17 +38,25 @@ std::vector<Schedule> GpuSchedules(const Outline& outline) {
     workers =
         std::min(workers, static_cast<int>(std::bit_floor(static_cast<unsigned>(target.max_group_size))));
     team_width = std::min<std::int64_t>(team_width, workers);
+    // A partial tile's elements would go through their loops one after another.
+    const bool shifted =
+        traits.has_loops && outline.halo == Halo{} && outline.shape_known &&
+        (lengths[0] % tile[0] != 0 || lengths[1] % tile[1] != 0 || lengths[2] % tile[2] != 0);
     schedules.push_back({.workers = workers,
                          .tile = tile,
                          .halo = elements() > 1 ? outline.halo : Halo{},
-                         .team = {team_width, workers / team_width, 1}});
+                         .team = {team_width, workers / team_width, 1},
+                         .shifted = shifted});
   };
   const std::int64_t run = WideRun(traits.widest_size);
-  if (!may_tile || !(traits.tileable || traits.tileable_with_retry) || traits.divergent_loops ||
-      traits.has_atomics) {
+  if (!may_tile || !CanTile(outline) || traits.divergent_loops || traits.has_atomics) {
     // Elements that are close in two axes tend to loop alike.
     offer({1, 1, 1}, traits.divergent_loops && traits.instructions < 1000 && traits.gathers == 0 ? 8 : 64);
     offer({1, 1, 1}, 32, traits.gathers > 0 ? 512 : 128);
+  } else if (traits.planes_share_loads && lengths[2] > 1) {
+    offer({run, 1, 8}, 32, 128);
+    offer({run, 2, 8}, 32, 128);
+    offer({2 * run, 1, 8}, 16, 128);
   } else if (traits.rows_share_loads && lengths[1] > 1) {
     offer({2 * run, 8, 1}, 16, 128);
     offer({2 * run, 8, 1}, 8, 128);
@@ -68,17 +77,72 @@ std::vector<Schedule> GpuSchedules(const Outline& outline) {
     offer({run, 1, 1}, 64);
     offer({run, 1, 1}, 64, 128);
   }
-  // A tile's registers can cost more threads than its wide accesses gain.
-  if (traits.has_math || traits.instructions > 150) offer({1, 1, 1}, 64);
+  // A tile's registers can cost more threads than it gains, so one element a thread always competes.
+  offer({1, 1, 1}, 64);
   return schedules;
+}
+
+}  // namespace
+
+std::vector<Schedule> GpuSchedules(const Outline& outline) {
+  std::vector<Schedule> lone = LoneSchedules(outline);
+  TeamSchedules teams = ProposeSharedLoops(outline);
+  if (!teams.list.empty() && teams.list[0].reordered) return teams.list;
+  const int workers = std::min(lone[0].workers, 128);
+  if (teams.list.empty() && CanCooperate(outline) && outline.box.Length(0) >= workers &&
+      lone[0].tile[0] == 1 && !CoalescibleOutputs(outline, workers).empty())
+    teams = {{{.workers = workers, .team = {workers, 1, 1}, .coalesced = true}}, !outline.traits.has_loops};
+  lone.insert(teams.likely ? lone.begin() : lone.begin() + 1, teams.list.begin(), teams.list.end());
+  return lone;
 }
 
 void CheckGpuSchedule(const Schedule& schedule, const Outline& outline) {
   RequireOf(schedule, schedule.workers <= outline.target.max_group_size, "the device's teams are smaller");
   RequireOf(schedule, schedule.team[0] > 0, "a GPU needs the shape of a team");
+  RequireOf(schedule, Volume(schedule.tile) == 1 || CanTile(outline), "the kernel cannot run in tiles");
+  RequireOf(schedule, !schedule.shifted || !outline.traits.has_atomics, "tiles with atomics cannot overlap");
+  RequireOf(schedule, !schedule.reordered || outline.request.math == MathMode::kFast,
+            "only Math::kFast reorders sums");
+  if (!schedule.Cooperates()) return;
+  RequireOf(schedule, CanCooperate(outline), "the kernel's elements cannot cooperate");
+  RequireOf(schedule, schedule.halo == Halo{}, "a team that cooperates has no halo");
   RequireOf(schedule,
-            Volume(schedule.tile) == 1 || outline.traits.tileable || outline.traits.tileable_with_retry,
-            "the kernel cannot run in tiles");
+            std::has_single_bit(static_cast<std::uint64_t>(Volume(schedule.team))) &&
+                Volume(schedule.team) <= schedule.workers,
+            "the team's tiles must be a power of two, and no more than its workers");
+  RequireOf(schedule, schedule.chunk == 0 || std::has_single_bit(static_cast<unsigned>(schedule.chunk)),
+            "the chunk must be a power of two");
+  for (int axis = 0; axis < 3; ++axis)
+    RequireOf(schedule, schedule.team[axis] == 1 || outline.box.Length(axis) > 1,
+              "the team extends along an axis that the domain lacks");
+  RequireOf(schedule,
+            !schedule.coalesced ||
+                (schedule.team[0] == schedule.workers && Volume(schedule.tile) == 1 && schedule.chunk == 0),
+            "to coalesce, a team must be one row of single elements");
+}
+
+std::vector<int> CoalescibleOutputs(const Outline& outline, int workers) {
+  std::vector<int> outputs;
+  std::int64_t room = outline.target.group_memory / 4;
+  for (int parameter = 0; parameter < std::ssize(outline.usage.parameters); ++parameter) {
+    const ir::ParameterUsage& use = outline.usage.parameters[parameter];
+    const std::int64_t size = outline.kernel.parameters[parameter].element_size;
+    // One access of 16 bytes, or two, fill their sectors well enough (push).
+    const bool is_scattered = size > 32 || !std::has_single_bit(static_cast<std::uint64_t>(size));
+    if (!use.always_written || !use.own_element || use.loads || use.atomics || !is_scattered ||
+        size * workers > room)
+      continue;
+    room -= size * workers;
+    outputs.push_back(parameter);
+  }
+  return outputs;
+}
+
+ir::Triple TileGranule(const Schedule& schedule, const ir::Box& box, bool shape_known) {
+  ir::Triple granule = schedule.tile;
+  for (int axis = 0; axis < 3 && schedule.shifted; ++axis)
+    granule[axis] = shape_known ? std::gcd(granule[axis], box.Length(axis)) : 1;
+  return granule;
 }
 
 }  // namespace pbricks::codegen

@@ -28,7 +28,8 @@ class TraitFinder {
   explicit TraitFinder(const ir::Kernel& kernel)
       : kernel_(kernel),
         along_x_(ir::FindUniformityAlong(kernel, 0)),
-        along_y_(ir::FindUniformityAlong(kernel, 1)) {}
+        along_y_(ir::FindUniformityAlong(kernel, 1)),
+ along_z_(ir::FindUniformityAlong(kernel, 2)) {}
 
   Traits Run() && {
     Visit(kernel_.body, false);
@@ -76,6 +77,8 @@ class TraitFinder {
     if (!consecutive && x != ir::kUniform && y == size) traits_.transposed_size = size;
     if (access.op != Op::kLoad || !ir::IsReadOnly(kernel_, object)) return;
     traits_.rows_share_loads |= in_loop && x != ir::kUniform && y == ir::kUniform;
+    traits_.planes_share_loads |=
+        in_loop && x != ir::kUniform && y != ir::kUniform && along_z_.IsUniform(access.operands[0]);
     if (!y) ++row_loads_[access.a];
     if (y && y != ir::kUniform && ir::ByteWidth(ir::AccessType(kernel_, access)) == size)
       ++row_loads_[access.a];
@@ -84,6 +87,7 @@ class TraitFinder {
   const ir::Kernel& kernel_;
   ir::Uniformity along_x_;
   ir::Uniformity along_y_;
+  ir::Uniformity along_z_;
   Traits traits_;
   std::set<std::int64_t> private_objects_;
   std::map<std::int64_t, int> row_loads_;

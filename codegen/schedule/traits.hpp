@@ -21,6 +21,8 @@ struct Traits {
   std::int64_t gathers = 0;
   /// A loop loads something that the next row loads too, as a matrix product does.
   bool rows_share_loads = false;
+  /// The same for the next plane, as a layer of a convolutional network does.
+  bool planes_share_loads = false;
   /// Some stream is loaded from several rows near the element's own.
   bool reads_other_rows = false;
   /// The elements of this size in some stream are consecutive along y; 0 if none are.

@@ -184,6 +184,18 @@ bool IsRepeatable(const Kernel& kernel) {
   });
 }
 
+bool FaultsBeforeWriting(const Kernel& kernel) {
+  const auto writes = [&](const Instruction& instruction) {
+    return Info(instruction.op).effect == Effect::kWrite && instruction.op != Op::kCheck &&
+           !(IsAccess(instruction) && kernel.objects[instruction.a].kind == ObjectKind::kPrivate);
+  };
+  bool written = false;
+  return !Contains(kernel.body, [&](const Instruction& instruction) {
+    written = written || (instruction.op == Op::kLoop ? Contains(instruction, writes) : writes(instruction));
+    return written && CanFault(instruction);
+  });
+}
+
 std::vector<std::optional<Update>> FindSoleUpdates(const Kernel& kernel) {
   const std::vector<bool> used = FindUsedRegisters(kernel);
   std::vector<std::optional<Update>> updates(kernel.parameters.size());

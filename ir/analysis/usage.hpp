@@ -45,7 +45,11 @@ bool HasOrderedReduction(const Kernel& kernel);
 bool ReducesOncePerElement(const Kernel& kernel);
 
 /// True if an element does the same, and so faults the same, when it runs a second time.
+/// No two streams may share memory.
 bool IsRepeatable(const Kernel& kernel);
+
+/// True if an element that faults has written nothing but its private memory.
+bool FaultsBeforeWriting(const Kernel& kernel);
 
 /// An atomic operator on one type.
 struct Update {

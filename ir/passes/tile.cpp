@@ -10,8 +10,12 @@ namespace {
 
 class Tiler {
  public:
-  Tiler(Kernel& kernel, const Triple& tile)
-      : kernel_(kernel), uniformity_(FindTileUniformity(kernel, tile)), constructs_(kernel.labels) {
+  Tiler(Kernel& kernel, const Triple& tile, const Triple& granule)
+      : kernel_(kernel),
+        tile_(tile),
+        granule_(granule),
+        uniformity_(FindTileUniformity(kernel, tile)),
+        constructs_(kernel.labels) {
     for (std::int64_t i = 0; i < tile[0] * tile[1] * tile[2]; ++i) {
       Element& element = elements_.emplace_back();
       element.offset = {i % tile[0], i / tile[0] % tile[1], i / tile[0] / tile[1]};
@@ -107,11 +111,35 @@ class Tiler {
                        .results = instruction.results,
                        .operands = {first, offset}};
       }
-      builder.Append(std::move(instruction));
+      const Reg is_own = HasEffect(instruction) ? IsPastOverlap(builder, element) : kNoReg;
+      const auto append = [&] { builder.Append(std::move(instruction)); };
+      is_own == kNoReg ? append() : builder.When(is_own, append);
     }
   }
 
+  bool HasEffect(const Instruction& instruction) const {
+    if (!IsAccess(instruction)) return Reduces(instruction);
+    return instruction.op != Op::kLoad && !IsPrivate(kernel_.objects[instruction.a]);
+  }
+
+  /// kNoReg if the element always is.
+  Reg IsPastOverlap(Builder& builder, const Element& element) const {
+    Reg past = kNoReg;
+    for (int axis = 0; axis < 3; ++axis) {
+      if (granule_[axis] == tile_[axis] || element.offset[axis] >= tile_[axis] - granule_[axis]) continue;
+      const Reg before =
+          builder.With(Op::kAdd, builder.Emit(Op::kPosition, Type::kI64, {}, axis), tile_[axis] - 1);
+      const Reg own = builder.With(Op::kURem, before, tile_[axis]);
+      const std::int64_t offset = element.offset[axis] / granule_[axis] * granule_[axis];
+      const Reg here = builder.Not(builder.With(Op::kULt, own, tile_[axis] - 1 - offset));
+      past = past == kNoReg ? here : builder.And(past, here);
+    }
+    return past;
+  }
+
   Kernel& kernel_;
+  Triple tile_;
+  Triple granule_;
   Uniformity uniformity_;
   std::vector<Element> elements_;
   std::vector<const Instruction*> constructs_;
@@ -133,8 +161,8 @@ bool CanTile(const Kernel& kernel, bool any_fault) {
   });
 }
 
-void Tile(Kernel& kernel, const Triple& tile) {
-  Tiler tiler(kernel, tile);
+void Tile(Kernel& kernel, const Triple& tile, const Triple& granule) {
+  Tiler tiler(kernel, tile, granule);
   const Region original = std::move(kernel.body);
   kernel.body = tiler.Interleave(original);
 }

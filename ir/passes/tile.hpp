@@ -14,6 +14,8 @@ bool CanTile(const Kernel& kernel, bool any_fault = false);
 
 /// Makes the kernel run a whole tile of elements, whose first is at `position`. They go in lockstep
 /// wherever they take the same branches, so that Simplify leaves one copy of what they share.
-void Tile(Kernel& kernel, const Triple& tile);
+/// A tile that starts between two multiples of its size overlaps the one before, and its elements in the
+/// overlap have no effects. Tiles start at multiples of `granule`, and no atomic's result may be used.
+void Tile(Kernel& kernel, const Triple& tile, const Triple& granule);
 
 }  // namespace pbricks::ir

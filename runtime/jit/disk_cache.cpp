@@ -84,7 +84,7 @@ std::string ProgramKey(const codegen::Program& program, const std::string& drive
   for (const codegen::Argument& argument : program.arguments) key << argument.kind;
   for (const ir::Label label : program.hints.rare) key << label;
   for (const int object : program.hints.streamed) key << object;
-  key << program.hints.prefetches;
+  key << program.hints.prefetches << program.hints.resident;
   return key.Bytes();
 }
 

@@ -1,10 +1,10 @@
-add_library(pbricks_random_kernels STATIC random/accesses.cpp random/operations.cpp random/oracle.cpp random/trial.cpp
-                                          random/values.cpp)
+add_library(pbricks_random_kernels STATIC random/accesses.cpp random/loops.cpp random/operations.cpp random/oracle.cpp
+                                          random/trial.cpp random/values.cpp)
 pbricks_configure(pbricks_random_kernels)
 target_compile_options(pbricks_random_kernels PRIVATE -O0)
 target_link_libraries(pbricks_random_kernels PUBLIC pbricks_ir)
 
-add_library(pbricks_comparison STATIC comparison.cpp execution.cpp machine.cpp simulated_gpu.cpp)
+add_library(pbricks_comparison STATIC comparison.cpp coverage.cpp execution.cpp machine.cpp simulated_gpu.cpp)
 pbricks_configure(pbricks_comparison)
 target_compile_options(pbricks_comparison PRIVATE -O0)
 target_link_libraries(pbricks_comparison PUBLIC pbricks_random_kernels pbricks_codegen Catch2::Catch2)

@@ -3,7 +3,8 @@
 #include <cstdlib>
 
 #include "codegen/target.hpp"
-#include "tests/codegen/comparison.hpp"
+#include "tests/codegen/coverage.hpp"
+#include "tests/codegen/random/loops.hpp"
 #include "tests/codegen/random/random.hpp"
 #include "tests/codegen/random/require.hpp"
 #include "tests/providers/devices.hpp"
@@ -84,6 +85,14 @@ TEST_CASE("Random kernels give the interpreter's results") {
     if (subject.IsCpu() && target.lanes == 0 && random.Percent(40))
       target.lanes = std::min(1 << random.Below(7), target.vector_bytes);
     RequireAgreement(GenerateTrial(seed, kSteps), RandomVariation(seed, target), *subject.machine);
+  }
+}
+
+TEST_CASE("Loops over lines, products and sparse rows give the interpreter's results") {
+  const Subject subject;
+  for (const std::uint64_t seed : Seeds(subject.targets[0].isa == codegen::Isa::kSpirv ? 1 : kLoopKinds)) {
+    const Case loops = LoopCase(seed, subject.targets[0]);
+    RequireAgreement(loops.trial, loops.variation, *subject.machine);
   }
 }
 

@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "codegen/program.hpp"
+#include "codegen/pipeline.hpp"
 #include "tests/codegen/machine.hpp"
 #include "tests/codegen/random/trial.hpp"
 
@@ -22,11 +22,15 @@ struct Variation {
   std::optional<codegen::Schedule> schedule;
   /// Unless 0, it seeds the cutting of the domain into boxes.
   std::uint64_t cuts = 0;
+  bool fused = false;
+  /// Unless 0, it seeds a few GPU schedules that no rule proposes, to try as well where they suit.
+  std::uint64_t strays = 0;
 };
 
 Variation RandomVariation(std::uint64_t seed, const codegen::Target& target);
 std::string Describe(const Variation& variation);
-codegen::Program LowerTrial(const Trial& trial, const Variation& variation, bool faults);
+codegen::Program LowerTrial(const Trial& trial, const Variation& variation, bool faults,
+                            const codegen::PassWatcher& watcher = {});
 
 Result RunCompiled(const Trial& trial, const codegen::Program& program, const Variation& variation,
                    Machine& machine);

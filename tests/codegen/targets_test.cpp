@@ -7,7 +7,8 @@
 #include "codegen/spirv/emit.hpp"
 #include "ir/builder.hpp"
 #include "ir/format/text.hpp"
-#include "tests/codegen/comparison.hpp"
+#include "tests/codegen/coverage.hpp"
+#include "tests/codegen/random/loops.hpp"
 #include "tests/codegen/random/require.hpp"
 #include "tests/support/system.hpp"
 
@@ -63,6 +64,30 @@ TEST_CASE("Random kernels lowered for a GPU give the interpreter's results") {
   for (const std::uint64_t seed : Seeds(10)) {
     const Target& target = seed % 4 == 3 ? kPlainSpirv : kPtx;
     RequireAgreement(GenerateTrial(seed, 200'000), RandomVariation(seed, target), *gpu);
+  }
+}
+
+TEST_CASE("Loops that a GPU team shares give the interpreter's results") {
+  const auto gpu = MakeSimulatedGpu();
+  for (const std::uint64_t seed : Seeds(2 * kLoopKinds)) {
+    const Case subject = LoopCase(seed, seed % 3 == 2 ? kPlainSpirv : kPtx);
+    RequireAgreement(subject.trial, subject.variation, *gpu);
+  }
+}
+
+TEST_CASE("Every pass changes some random kernel, and keeps its results") {
+  std::set<std::string> features;
+  for (const Target& target : {kPtx, codegen::HostTarget()}) {
+    Coverage coverage = ChooseCases(target, 60, 100'000);
+    const auto machine = target.isa == Isa::kCpu ? MakeCpuMachine() : MakeSimulatedGpu();
+    for (const Case& subject : coverage.cases) RequireAgreement(subject.trial, subject.variation, *machine);
+    features.merge(coverage.features);
+  }
+  std::vector<std::string_view> wanted = codegen::PassNames();
+  wanted.insert(wanted.end(), {"groups", "faults", "shifted", "chunk", "coalesced"});
+  for (const std::string_view feature : wanted) {
+    CAPTURE(feature);
+    CHECK(features.contains(std::string(feature)));
   }
 }
 

@@ -1,0 +1,146 @@
+#include "codegen/schedule/sharing.hpp"
+
+#include <algorithm>
+#include <utility>
+
+#include "ir/analysis/uniformity.hpp"
+#include "ir/analysis/usage.hpp"
+
+namespace pbricks::codegen {
+namespace {
+
+using ir::Instruction;
+using ir::Op;
+using ir::Reg;
+
+/// These bound the team's memory: for the values of one trip, and for those that an element lends to a loop.
+constexpr std::int64_t kMostStagedBytes = 128;
+constexpr std::size_t kMostLentValues = 12;
+/// Accesses further apart than this share no sector of the cache with the next trip's.
+constexpr std::int64_t kLongestStride = 32;
+
+bool HasLoop(const ir::Region& region) { return ir::Uses(region, Op::kLoop); }
+
+void Retarget(ir::Region& region, ir::Label from, ir::Label to) {
+  ir::Walk(region, [&](Instruction& branch) {
+    if (branch.op == Op::kBreak && branch.a == from) branch.a = to;
+  });
+}
+
+/// Brings the loops behind an early `return` to the top level, where the return is a break to `done`.
+void Straighten(ir::Region& code, ir::Label done) {
+  while (!code.empty() && code.back().results.empty() && code.back().op != Op::kLoop &&
+         std::ranges::count_if(code.back().regions, HasLoop) == 1) {
+    Instruction construct = std::move(code.back());
+    code.pop_back();
+    for (ir::Region& side : construct.regions) Retarget(side, construct.a, done);
+    const ir::Region longer = std::exchange(*std::ranges::find_if(construct.regions, HasLoop),
+                                            {{.op = Op::kBreak, .a = construct.a}});
+    if (construct.op == Op::kIf) code.push_back(std::move(construct));
+    code.insert(code.end(), longer.begin(), longer.end() - (longer.back().op == Op::kBreak ? 1 : 0));
+  }
+}
+
+class SharingFinder {
+ public:
+  SharingFinder(ir::Kernel& kernel, Axes team, bool reused_only)
+      : kernel_(kernel), forms_(kernel), team_(team), reused_only_(reused_only) {
+    found_.axes.resize(kernel.registers.size());
+    for (int axis = 0; axis < 3; ++axis) {
+      if ((team >> axis & 1) == 0) continue;
+      const ir::Uniformity along = ir::FindUniformity(kernel, [axis](const Instruction& source) {
+        return source.op == Op::kPosition && source.a == axis ? ir::kVarying : ir::kUniform;
+      });
+      for (Reg reg = 0; reg < found_.axes.size(); ++reg)
+        found_.axes[reg] |= along.IsUniform(reg) ? 0 : 1U << axis;
+    }
+    found_.done = kernel.NewLabel();
+  }
+
+  Sharing Run() && {
+    ir::Region code = kernel_.body;
+    Straighten(code, found_.done);
+    for (Instruction& instruction : code) {
+      if (IsRecipe(instruction)) {
+        recipes_.insert(instruction.Result());
+        found_.recipes.push_back(std::move(instruction));
+      } else if (!Share(instruction)) {
+        may_have_ended_ = may_have_ended_ || ir::CanLeave(instruction);
+        (found_.loops.empty() ? found_.start : found_.loops.back().after).push_back(std::move(instruction));
+      }
+    }
+    return std::move(found_);
+  }
+
+ private:
+  bool IsRecipe(const Instruction& instruction) const {
+    if (!std::ranges::all_of(instruction.operands, [&](Reg operand) { return recipes_.contains(operand); }))
+      return false;
+    const auto last = forms_.GetDefinitions().Constant(
+        instruction.operands.empty() ? ir::kNoReg : instruction.operands.back());
+    if (instruction.op == Op::kLoad) {
+      const ir::Object& object = kernel_.objects[instruction.a];
+      return object.kind == ir::ObjectKind::kHost && last &&
+             !ir::IsOutside(object, *last, kernel_.TypeOf(instruction.Result()));
+    }
+    if (ir::Info(instruction.op).effect != ir::Effect::kPure) return false;
+    return !ir::IsFloat(kernel_.TypeOf(instruction.Result())) ? !ir::Divides(instruction) || last > 0
+                                                              : instruction.op == Op::kConst;
+  }
+
+  bool IsSameForAll(Reg reg) const {
+    return forms_.GetDefinitions().Constant(reg) || (recipes_.contains(reg) && found_.axes[reg] == 0);
+  }
+
+  bool Share(const Instruction& loop) {
+    const std::optional<ir::Counter> counter = ir::FindCounter(loop, kernel_, forms_.GetDefinitions());
+    if (!counter) return false;
+    const bool ragged = may_have_ended_ || !IsSameForAll(counter->first) || !IsSameForAll(counter->limit);
+    if (ragged && reused_only_) return false;
+    std::optional<ir::LoopTerms> parts = ir::FindTerms(kernel_, loop, forms_, [&](const Instruction& term) {
+      const auto stores = [](const Instruction& part) { return part.op == Op::kStore; };
+      if ((ragged || reused_only_) && ir::Contains(term, stores)) return false;
+      const auto is_own = [&](Reg result) { return found_.axes[result] == team_; };
+      return !reused_only_ ||
+             (!ir::Contains(term, ir::CanFault) && std::ranges::none_of(term.results, is_own));
+    });
+    if (!parts) return false;
+    std::int64_t bytes = 0;
+    for (const Reg value : parts->staged) bytes += ir::ByteWidth(kernel_.TypeOf(value));
+    std::set<Reg> lent = ir::FindInputs(parts->terms);
+    std::erase_if(lent, [&](Reg input) { return recipes_.contains(input); });
+    if (bytes > kMostStagedBytes || lent_ + lent.size() > kMostLentValues) return false;
+    lent_ += lent.size();
+    found_.loops.push_back({loop, std::move(*parts), ragged});
+    may_have_ended_ = may_have_ended_ || ir::CanLeave(loop);
+    return true;
+  }
+
+  ir::Kernel& kernel_;
+  ir::AffineForms forms_;
+  Axes team_;
+  bool reused_only_;
+  Sharing found_;
+  std::set<Reg> recipes_;
+  std::size_t lent_ = 0;
+  bool may_have_ended_ = false;
+};
+
+}  // namespace
+
+Axes AxesOf(const ir::Triple& lengths) {
+  return (lengths[0] > 1 ? 1 : 0) | (lengths[1] > 1 ? 2 : 0) | (lengths[2] > 1 ? 4 : 0);
+}
+
+Sharing FindSharing(ir::Kernel& kernel, Axes team, bool reused_only) {
+  return SharingFinder(kernel, team, reused_only).Run();
+}
+
+bool RunsAlongTrips(const Sharing& sharing, const SharedLoop& shared, Axes axes) {
+  return std::ranges::any_of(shared.parts.accesses, [&](const ir::LoopTerms::Access& access) {
+    return sharing.axes[access.offset] == axes && access.stride != 0 &&
+           std::abs(access.stride) <= kLongestStride;
+  });
+}
+
+}  // namespace pbricks::codegen

@@ -1,0 +1,173 @@
+// Three kinds of loop gain from a team. A product's loop loads the same operands for a row and for a column
+// of elements. A loop along a row or a ragged list makes neighbouring threads load from distant addresses.
+// And a few elements with long loops leave most of the device idle.
+#include "codegen/schedule/team_schedules.hpp"
+
+#include <algorithm>
+#include <bit>
+
+#include "codegen/schedule/sharing.hpp"
+#include "ir/passes/hoisting.hpp"
+#include "ir/passes/offsets.hpp"
+#include "ir/passes/range_folding.hpp"
+#include "ir/passes/tile.hpp"
+
+namespace pbricks::codegen {
+namespace {
+
+using ir::Op;
+
+constexpr int kWorkers = 256;
+/// The terms of a chunk: 64 bytes of floats for each worker keep the memory busy (matvec).
+constexpr std::int64_t kTermsInChunk = 4096;
+constexpr std::int64_t kUnknownTrips = 1024;
+
+std::int64_t FloorPower(std::int64_t value) {
+  return static_cast<std::int64_t>(
+      std::bit_floor(static_cast<std::uint64_t>(std::max<std::int64_t>(value, 1))));
+}
+std::int64_t CeilPower(std::int64_t value) { return FloorPower(2 * value - 1); }
+
+class Proposer {
+ public:
+  explicit Proposer(const Outline& outline)
+      : outline_(outline),
+        kernel_(outline.kernel),
+        lengths_(outline.box.end),
+        workers_(
+            static_cast<int>(std::min<std::int64_t>(kWorkers, FloorPower(outline.target.max_group_size)))) {
+    const ir::Facts& facts = outline.request.facts;
+    ExpandNeighbors(kernel_, facts, outline.box, {});
+    ir::FoldByRanges(kernel_, facts, outline.box);
+    ir::HoistInvariants(kernel_);
+    ir::NormalizeOffsets(kernel_, facts, outline.box);
+  }
+
+  TeamSchedules Run() && {
+    if (outline_.traits.rows_share_loads && !outline_.flat && CanTile(outline_)) ProposeProducts();
+    if (found_.list.empty() && outline_.shape_known) ProposeLines();
+    return std::move(found_);
+  }
+
+ private:
+  static std::int64_t TripsOf(const SharedLoop& shared, const ir::Definitions& definitions) {
+    return ir::ConstantTrips(shared.parts.counter, definitions).value_or(kUnknownTrips);
+  }
+
+  double TeamsOf(const ir::Triple& elements) const {
+    double teams = 1;
+    for (int axis = 0; axis < 3; ++axis)
+      teams *= static_cast<double>((lengths_[axis] - 1) / elements[axis] + 1);
+    return teams;
+  }
+
+  void ProposeProducts() {
+    const Sharing sharing = FindSharing(kernel_, 3, true);
+    if (sharing.loops.empty() || std::min(lengths_[0], lengths_[1]) < 32) return;
+    const SharedLoop& product = sharing.loops[0];
+    const auto along = [&](Axes axes) {
+      return std::ranges::count(product.parts.staged, axes,
+                                [&](ir::Reg value) { return sharing.axes[value]; });
+    };
+    std::int64_t bytes = 0;
+    for (const ir::Reg value : product.parts.staged) bytes += ir::ByteWidth(kernel_.TypeOf(value));
+    if (along(1) == 0 || along(2) == 0 || bytes > 16 || TripsOf(product, ir::Definitions(kernel_)) < 32)
+      return;
+    std::int64_t sums = 0;
+    for (const std::size_t parameter : product.parts.carried)
+      sums += ir::ByteWidth(kernel_.TypeOf(product.loop.parameters[parameter]));
+    // From the largest tile that fits the registers and leaves a team for each compute unit.
+    for (const ir::Triple& tile : {ir::Triple{8, 8, 1}, {4, 8, 1}, {4, 4, 1}, {2, 2, 1}}) {
+      const ir::Triple team{16, workers_ / 16, 1};
+      const bool fits = Volume(tile) * sums <= 256 && std::max(tile[0], tile[1]) * bytes <= 128 &&
+                        Volume(tile) * outline_.traits.instructions <= kCodeBudget &&
+                        tile[0] * team[0] < 2 * lengths_[0] && tile[1] * team[1] < 2 * lengths_[1];
+      const bool fills = tile[0] == 2 || TeamsOf({tile[0] * team[0], tile[1] * team[1], 1}) >=
+                                             0.9 * outline_.target.compute_units;
+      if (fits && fills && team[1] > 1 && found_.list.size() < 2)
+        found_.list.push_back(
+            {.workers = workers_, .tile = tile, .team = team, .resident = 2, .shifted = true, .chunk = 16});
+    }
+    found_.likely = true;
+  }
+
+  void ProposeLines() {
+    const Axes spanned = AxesOf(lengths_);
+    const Sharing sharing = FindSharing(kernel_, spanned, false);
+    const ir::Definitions definitions(kernel_);
+    std::int64_t trips = 0;
+    bool ragged = false, along_trips = false, is_light = true, rounds = false;
+    for (const SharedLoop& shared : sharing.loops) {
+      trips = std::max(trips, TripsOf(shared, definitions));
+      ragged = ragged || shared.ragged;
+      along_trips = along_trips || RunsAlongTrips(sharing, shared, spanned);
+      is_light = is_light && !ir::Uses(shared.parts.rest, Op::kLoop) &&
+                 ir::CountInstructions(shared.parts.rest) <= ir::CountInstructions(shared.parts.terms);
+      rounds = rounds ||
+               (shared.parts.joins && std::ranges::any_of(shared.parts.carried, [&](std::size_t parameter) {
+                  return ir::IsFloat(kernel_.TypeOf(shared.loop.parameters[parameter]));
+                }));
+    }
+    const std::int64_t units = std::max(outline_.target.compute_units, 1);
+    const std::int64_t elements = outline_.box.Size();
+    const bool few = elements < 512 * units;
+    if (trips < 32 || (!along_trips && !few)) return;
+    found_.likely = is_light && (along_trips || trips >= 256);
+    // Neighbouring seats fill a sector between them where the trips do not.
+    const std::int64_t least = along_trips || sharing.loops[0].parts.accesses.empty() ? 1 : 8;
+    const std::int64_t filling = std::max(FloorPower(2 * elements / (3 * units)), least);
+    if (ragged) {
+      OfferLines(std::min<std::int64_t>(filling, workers_), 4 * workers_);
+      OfferLines(std::min<std::int64_t>(filling, workers_ / 4), 2 * workers_);
+      return;
+    }
+    // Rows that several loops read must stay in the cache meanwhile (softmax).
+    const std::int64_t wanted =
+        std::max<std::int64_t>(sharing.loops.size() > 1 ? 8 : 32, kTermsInChunk / CeilPower(trips));
+    for (const std::int64_t seats : {std::min(filling, wanted), std::min(filling, wanted) * 2,
+                                     std::max(std::min(filling, wanted) / 2, least)})
+      OfferLines(seats, std::min(kTermsInChunk / seats, CeilPower(trips)));
+    // Another schedule would add in another order, so none competes.
+    if (!rounds || !found_.likely || outline_.request.math != MathMode::kFast) return;
+    found_.list.resize(1);
+    found_.list[0].reordered = true;
+    if (few) found_.list[0].workers = static_cast<int>(FloorPower(outline_.target.max_group_size));
+  }
+
+  void OfferLines(std::int64_t seats, std::int64_t chunk) {
+    Schedule schedule{.workers = workers_, .chunk = static_cast<int>(chunk)};
+    seats = std::min<std::int64_t>(seats, workers_);
+    for (int axis = 0; axis < 3; ++axis) {
+      schedule.team[axis] = std::min(seats, CeilPower(lengths_[axis]));
+      seats /= schedule.team[axis];
+    }
+    found_.list.push_back(schedule);
+  }
+
+  const Outline& outline_;
+  ir::Kernel kernel_;
+  ir::Triple lengths_;
+  int workers_;
+  TeamSchedules found_;
+};
+
+}  // namespace
+
+TeamSchedules ProposeSharedLoops(const Outline& outline) {
+  if (!outline.traits.has_loops || outline.traits.instructions > kCodeBudget / 4 || !CanCooperate(outline))
+    return {};
+  return Proposer(outline).Run();
+}
+
+bool CanCooperate(const Outline& outline) {
+  const ir::Kernel& kernel = outline.kernel;
+  return !outline.request.aliased && !ir::HasOrderedReduction(kernel) && ir::CanTile(kernel, true) && !ir::Uses(kernel.body, Op::kFence) &&
+         (ir::FaultsBeforeWriting(kernel) || ir::IsRepeatable(kernel));
+}
+
+bool CanTile(const Outline& outline) {
+  const Traits& traits = outline.traits;
+  return traits.tileable || traits.tileable_with_retry;
+}
+
+}  // namespace pbricks::codegen

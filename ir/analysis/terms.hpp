@@ -1,0 +1,54 @@
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <set>
+#include <span>
+#include <vector>
+
+#include "ir/analysis/affine.hpp"
+#include "ir/analysis/counters.hpp"
+
+namespace pbricks::ir {
+
+/// A counted loop in two parts: its terms, which the trips can compute in any order, and the rest, which
+/// takes them in order. Both hold copies of the loop's instructions, under their own names.
+struct LoopTerms {
+  /// A parameter to which each trip adds `step`, or `constant` if that is kNoReg.
+  struct Induction {
+    std::size_t parameter = 0;
+    Reg step = kNoReg;
+    std::int64_t constant = 0;
+  };
+  /// An access of the terms to a stream.
+  struct Access {
+    Reg offset = kNoReg;
+    int width = 0;
+    std::int64_t stride = 0;  ///< Bytes from one trip to the next; 0 unless that is a constant.
+    bool aligned = false;     ///< The first trip's offset is a multiple of 16.
+  };
+
+  Counter counter;
+  std::vector<Induction> inductions;  ///< The counter is one.
+  std::vector<std::size_t> carried;   ///< The other parameters.
+  Region terms;                       ///< With all the loop's checks, those that need no load first.
+  Region rest;
+  /// The results of the terms that the rest needs, but for those that it computes again.
+  Regs staged;
+  std::vector<Access> accesses;
+  /// By place in `carried`, if the rest does nothing else than to join one term to each.
+  std::optional<std::vector<Combiner>> joins;
+};
+
+/// Nothing unless the loop is regular, has terms worth computing apart, and faults only in them.
+/// An instruction that `may_be_term` refuses goes to the rest. No two streams may share memory.
+std::optional<LoopTerms> FindTerms(const Kernel& kernel, const Instruction& loop, AffineForms& forms,
+                                   const std::function<bool(const Instruction&)>& may_be_term);
+
+/// The registers that the code uses but does not define.
+std::set<Reg> FindInputs(std::span<const Instruction> code);
+
+/// The instructions of `code` that it takes to compute `wanted`.
+Region Slice(const Region& code, std::set<Reg> wanted);
+
+}  // namespace pbricks::ir
