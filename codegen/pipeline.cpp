@@ -338,7 +338,7 @@ class Pipeline {
       std::tie(outline.traits, outline.cpu) =
           FindCpuTraits(kernel, planned.Facts(), outline.box, outline.halo);
     } else {
-      outline.traits = FindTraits(kernel, planned.Facts(), outline.box, outline.halo);
+      FindGpuTraits(outline, planned.Facts(), !ordered_ && (!forced || forced->guarded));
     }
     if (!ordered_) atomics.Adjust(outline.traits, kernel);
     // A second run would read what the first has written.

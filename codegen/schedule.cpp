@@ -17,6 +17,7 @@ void VisitFields(ScheduleType& schedule, const Visitor& visit) {
   visit("tile", schedule.tile, plain.tile);
   visit("low", schedule.halo.low, plain.halo.low);
   visit("high", schedule.halo.high, plain.halo.high);
+  visit("guarded", schedule.guarded, plain.guarded);
   visit("team", schedule.team, plain.team);
   visit("resident", schedule.resident, plain.resident);
   visit("shifted", schedule.shifted, plain.shifted);
@@ -28,7 +29,6 @@ void VisitFields(ScheduleType& schedule, const Visitor& visit) {
   visit("masked", schedule.masked, plain.masked);
   visit("streamed", schedule.streamed, plain.streamed);
   visit("prefetching", schedule.prefetching, plain.prefetching);
-  visit("guarded", schedule.guarded, plain.guarded);
   visit("copying", schedule.copying, plain.copying);
   visit("run", schedule.run, plain.run);
 }

@@ -22,6 +22,7 @@ struct Schedule {
   int workers = 1;           ///< In a team: a GPU's threads, or a CPU's lanes.
   ir::Triple tile{1, 1, 1};  ///< The elements that one worker runs in lockstep.
   Halo halo;                 ///< The elements inside it get a version without the conditions of the edge.
+  bool guarded = false;      ///< A team or a tile tests its whole range, and then needs fewer checks.
 
   ir::Triple team{0, 0, 0};  ///< GPU: the workers on each axis, before TeamShifts fits them to the domain.
   int resident = 0;          ///< PTX: registers are limited so that a compute unit holds this many teams.
@@ -37,7 +38,6 @@ struct Schedule {
   bool masked = false;        ///< CPU: whole vectors get no version of their own.
   bool streamed = false;      ///< CPU: the stores to outputs bypass the cache.
   bool prefetching = false;   ///< CPU: rows are fetched ahead of their use.
-  bool guarded = false;       ///< CPU: a team tests its whole range, and then needs fewer checks.
   bool copying = false;       ///< CPU: what an outer loop gathers again and again is copied once.
   int run = 0;                ///< CPU: a loop along the element's own row takes this many bytes at a time.
 

@@ -54,9 +54,14 @@ struct Facts {
   int size_bits = 63;
   /// The domain has several axes, and rows of at most kShortRow elements.
   bool short_rows = false;
+  /// These two only guide the choice of a schedule. The domain has at least kRoomy elements on x and on y.
+  bool broad = false;
+  /// Some stream has kRoomy elements for each of the domain's.
+  bool deep = false;
   std::int64_t stack_limit = 64;
 
   static constexpr std::int64_t kShortRow = 4;
+  static constexpr std::int64_t kRoomy = 64;
 
   std::int64_t MostElements() const { return INT64_MAX >> (63 - size_bits); }
 

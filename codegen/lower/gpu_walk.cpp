@@ -99,7 +99,7 @@ class GpuWalk {
       whole = b_.And(
           whole, b_.Binary(Op::kULe, b_.With(Op::kAdd, first[axis], tile_[axis] + halo_.high[axis]), length));
     }
-    TryInterior(whole, Widen(first), [&] { EmitOneByOne(); });
+    TryInterior(b_.And(whole, PassesGuard({1, 1, 1})), Widen(first), [&] { EmitOneByOne(); });
   }
 
   void EmitTeam() {
@@ -107,7 +107,7 @@ class GpuWalk {
     for (int axis = 0; axis < axes_; ++axis) {
       if (tile_[axis] > 1) whole = b_.And(whole, IsCovered(axis, tile_[axis] * program_.schedule.team[axis]));
     }
-    TryInterior(whole, Widen(at_), [&] {
+    TryInterior(b_.And(whole, PassesGuard(program_.schedule.team)), Widen(at_), [&] {
       const Seats seats(program_);
       const Position seat = seats.Own(b_);
       for (int axis = 0; axis < axes_; ++axis)
@@ -128,6 +128,19 @@ class GpuWalk {
       fits = b_.Binary(Op::kOr, fits, b_.And(has_room, stays_aligned));
     }
     return b_.And(b_.Binary(Op::kULe, begin_[axis], at_[axis]), fits);
+  }
+
+  /// For so many tiles on each axis, as far as they lie in the task once they are shifted.
+  Reg PassesGuard(const ir::Triple& tiles) {
+    if (versions_.guard.dropped == 0) return b_.Bool(true);
+    Position first{}, last{};
+    for (int axis = 0; axis < axes_; ++axis) {
+      first[axis] = b_.Binary(Op::kUMin, at_[axis], b_.With(Op::kSub, end_[axis], tile_[axis]));
+      const Reg past =
+          b_.Binary(Op::kUMin, b_.With(Op::kAdd, at_[axis], tiles[axis] * tile_[axis]), end_[axis]);
+      last[axis] = b_.With(Op::kSub, past, 1);
+    }
+    return versions_.guard.Emit(b_, Widen(first), Widen(last));
   }
 
   /// Runs the interior version if `whole`. Only the elements one by one can tell which of them faults first,

@@ -11,7 +11,7 @@ struct Versions {
   ir::Region general;   ///< For one element anywhere.
   ir::Region interior;  ///< For a tile inside the halo. It is not made where it would be the same.
   ir::Region filling;   ///< CPU: fills the copies that a column of tiles reads; see ir::StageColumns.
-  ir::Guard guard;      ///< CPU: must pass where the interior version runs.
+  ir::Guard guard;      ///< Must pass where the interior version runs.
 };
 
 /// True if a CPU runs other code than the general version on whole vectors.

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <cmath>
 #include <numeric>
 
 #include "codegen/schedule/team_schedules.hpp"
@@ -15,82 +16,120 @@ std::int64_t WideRun(std::int64_t size) {
   return size > 0 && run * size <= 64 ? run : 1;
 }
 
-/// The schedules in which each thread works alone.
-std::vector<Schedule> LoneSchedules(const Outline& outline) {
-  const Target& target = outline.target;
-  const Traits& traits = outline.traits;
-  const ir::Triple& lengths = outline.box.end;
-  const bool may_tile = outline.shape_known || outline.flat;
-  std::vector<Schedule> schedules;
-  const auto offer = [&](ir::Triple tile, std::int64_t team_width, int workers = 256) {
-    for (int axis = 0; axis < 3; ++axis) {
-      while (tile[axis] > 1 && tile[axis] * 4 > lengths[axis]) tile[axis] /= 2;
+/// Proposes the schedules in which each thread works alone.
+class LoneProposer {
+ public:
+  explicit LoneProposer(const Outline& outline)
+      : outline_(outline),
+        traits_(outline.traits),
+        lengths_(outline.box.end),
+        run_(WideRun(traits_.widest_size)) {}
+
+  std::vector<Schedule> Run() && {
+    if (!CanTile(outline_) || traits_.divergent_loops || traits_.has_atomics) {
+      OfferSingles();
+    } else if (outline_.shape_known || outline_.flat) {
+      OfferTiles();
+    } else if (outline_.request.facts.broad && !ir::HasOrderedReduction(outline_.kernel) &&
+               (traits_.reads_other_rows || traits_.rows_share_loads)) {
+      // Rows of unknown width allow no wide accesses, so a tile extends along x only as far as a word.
+      Offer({traits_.widest_size == 1 ? 2 : 1, 4, 1}, 64);
     }
-    const auto elements = [&] { return tile[0] * tile[1] * tile[2]; };
-    const double size =
-        static_cast<double>(lengths[0]) * static_cast<double>(lengths[1]) * static_cast<double>(lengths[2]);
+    // A tile's registers can cost more threads than it gains, so one element a thread always competes.
+    Offer({1, 1, 1}, 64);
+    return std::move(schedules_);
+  }
+
+ private:
+  void OfferSingles() {
+    // Large teams keep more of what their threads gather in one cache (csr, lennard-jones).
+    if (traits_.divergent_loops && traits_.gathers > 0 && outline_.shape_known && ElementsPerUnit() >= 2048)
+      Offer({1, 1, 1}, 32, 512);
+    // Elements that are close in two axes tend to loop alike.
+    Offer({1, 1, 1}, traits_.divergent_loops && traits_.instructions < 1000 && traits_.gathers == 0 ? 8 : 64);
+    Offer({1, 1, 1}, 32, traits_.gathers > 0 ? 512 : 128);
+  }
+
+  void OfferTiles() {
+    if (traits_.planes_share_loads && lengths_[2] > 1) {
+      // Most of these instructions are shared within the tile (conv-layer).
+      budget_ *= 4;
+      Offer({run_, 2, 8}, 32, 128);
+      Offer({run_, 1, 8}, 32, 128);
+    } else if (traits_.rows_share_loads && lengths_[1] > 1) {
+      Offer({2 * run_, 8, 1}, 16, 128);
+      Offer({run_, 8, 1}, 32, 128);
+    } else if (traits_.transposed_size > 0) {
+      const std::int64_t rows = WideRun(traits_.transposed_size);
+      Offer({run_, rows, 1}, 8);
+      Offer({run_, rows, 1}, 16);
+      Offer({run_, 2 * rows, 1}, 8, 128);
+    } else if (traits_.reads_other_rows && lengths_[1] > 1) {
+      // Two rows of a long kernel on bytes take more registers than their shared loads are worth (median).
+      if (run_ * traits_.instructions > kCodeBudget / 4) Offer({run_, 1, 1}, 32);
+      Offer({run_, 2, 1}, 32);
+      Offer({run_, 1, 1}, 32);
+      Offer({std::min<std::int64_t>(run_, 4), 8, 1}, 64, 128);
+    } else if (traits_.has_loops) {
+      // Two elements share what the loop loads for all, if there are threads to spare (kmeans, but not
+      // n-body).
+      if (traits_.gathers == 0 || !outline_.shape_known || ElementsPerUnit() < 4096) Offer({1, 1, 1}, 64);
+      Offer({2, 1, 1}, 64, 128);
+    } else {
+      Offer({run_, 1, 1}, 64);
+      Offer({run_, 1, 1}, 64, 128);
+    }
+  }
+
+  double ElementsPerUnit() const {
+    if (outline_.target.compute_units == 0) return HUGE_VAL;
+    return static_cast<double>(lengths_[0]) * static_cast<double>(lengths_[1]) *
+           static_cast<double>(lengths_[2]) / outline_.target.compute_units;
+  }
+
+  void Offer(ir::Triple tile, std::int64_t team_width, int workers = 256) {
+    for (int axis = 0; axis < 3; ++axis) {
+      while (tile[axis] > 1 && tile[axis] * 4 > lengths_[axis]) tile[axis] /= 2;
+    }
     // A tile must leave enough threads to fill the device.
-    while (elements() > 1 &&
-           (elements() * traits.instructions > kCodeBudget || elements() * traits.private_bytes > 256 ||
-            size < 256.0 * static_cast<double>(target.compute_units * elements()))) {
+    while (Volume(tile) > 1 &&
+           (Volume(tile) * traits_.instructions > budget_ || Volume(tile) * traits_.private_bytes > 256 ||
+            ElementsPerUnit() < 256.0 * static_cast<double>(Volume(tile)))) {
       tile[tile[1] > 1 ? 1 : tile[2] > 1 ? 2 : 0] /= 2;
     }
-    workers =
-        std::min(workers, static_cast<int>(std::bit_floor(static_cast<unsigned>(target.max_group_size))));
+    workers = std::min(
+        workers, static_cast<int>(std::bit_floor(static_cast<unsigned>(outline_.target.max_group_size))));
     team_width = std::min<std::int64_t>(team_width, workers);
+    Schedule& schedule = schedules_.emplace_back(
+        Schedule{.workers = workers, .tile = tile, .team = {team_width, workers / team_width, 1}});
+    if (Volume(tile) == 1) return;
+    schedule.halo = outline_.halo;
+    schedule.guarded = outline_.guarded;
     // A partial tile's elements would go through their loops one after another.
-    const bool shifted =
-        traits.has_loops && outline.halo == Halo{} && outline.shape_known &&
-        (lengths[0] % tile[0] != 0 || lengths[1] % tile[1] != 0 || lengths[2] % tile[2] != 0);
-    schedules.push_back({.workers = workers,
-                         .tile = tile,
-                         .halo = elements() > 1 ? outline.halo : Halo{},
-                         .team = {team_width, workers / team_width, 1},
-                         .shifted = shifted});
-  };
-  const std::int64_t run = WideRun(traits.widest_size);
-  if (!may_tile || !CanTile(outline) || traits.divergent_loops || traits.has_atomics) {
-    // Elements that are close in two axes tend to loop alike.
-    offer({1, 1, 1}, traits.divergent_loops && traits.instructions < 1000 && traits.gathers == 0 ? 8 : 64);
-    offer({1, 1, 1}, 32, traits.gathers > 0 ? 512 : 128);
-  } else if (traits.planes_share_loads && lengths[2] > 1) {
-    offer({run, 1, 8}, 32, 128);
-    offer({run, 2, 8}, 32, 128);
-    offer({2 * run, 1, 8}, 16, 128);
-  } else if (traits.rows_share_loads && lengths[1] > 1) {
-    offer({2 * run, 8, 1}, 16, 128);
-    offer({2 * run, 8, 1}, 8, 128);
-    offer({run, 8, 1}, 32, 128);
-  } else if (traits.transposed_size > 0) {
-    const std::int64_t rows = WideRun(traits.transposed_size);
-    offer({run, rows, 1}, 8);
-    offer({run, rows, 1}, 16);
-    offer({run, 2 * rows, 1}, 8, 128);
-  } else if (traits.reads_other_rows && lengths[1] > 1) {
-    offer({run, 2, 1}, 32);
-    offer({run, 1, 1}, 32);
-    offer({std::min<std::int64_t>(run, 4), 8, 1}, 64, 128);
-  } else if (traits.has_loops) {
-    offer({1, 1, 1}, 64);
-    offer({2, 1, 1}, 64, 128);
-  } else {
-    offer({run, 1, 1}, 64);
-    offer({run, 1, 1}, 64, 128);
+    for (int axis = 0; axis < 3 && traits_.has_loops && outline_.halo == Halo{} &&
+                       !ir::HasOrderedReduction(outline_.kernel);
+         ++axis)
+      schedule.shifted = schedule.shifted || lengths_[axis] % tile[axis] != 0;
   }
-  // A tile's registers can cost more threads than it gains, so one element a thread always competes.
-  offer({1, 1, 1}, 64);
-  return schedules;
-}
+
+  const Outline& outline_;
+  const Traits& traits_;
+  ir::Triple lengths_;
+  std::int64_t run_;
+  std::int64_t budget_ = kCodeBudget;
+  std::vector<Schedule> schedules_;
+};
 
 }  // namespace
 
 std::vector<Schedule> GpuSchedules(const Outline& outline) {
-  std::vector<Schedule> lone = LoneSchedules(outline);
+  std::vector<Schedule> lone = LoneProposer(outline).Run();
   TeamSchedules teams = ProposeSharedLoops(outline);
   if (!teams.list.empty() && teams.list[0].reordered) return teams.list;
   const int workers = std::min(lone[0].workers, 128);
-  if (teams.list.empty() && CanCooperate(outline) && outline.box.Length(0) >= workers &&
-      lone[0].tile[0] == 1 && !CoalescibleOutputs(outline, workers).empty())
+  if (teams.list.empty() && CanCooperate(outline) && (outline.shape_known || outline.flat) &&
+      outline.box.Length(0) >= workers && lone[0].tile[0] == 1 &&
+      !CoalescibleOutputs(outline, workers).empty())
     teams = {{{.workers = workers, .team = {workers, 1, 1}, .coalesced = true}}, !outline.traits.has_loops};
   lone.insert(teams.likely ? lone.begin() : lone.begin() + 1, teams.list.begin(), teams.list.end());
   return lone;
@@ -103,6 +142,8 @@ void CheckGpuSchedule(const Schedule& schedule, const Outline& outline) {
   RequireOf(schedule, !schedule.shifted || !outline.traits.has_atomics, "tiles with atomics cannot overlap");
   RequireOf(schedule, !schedule.reordered || outline.request.math == MathMode::kFast,
             "only Math::kFast reorders sums");
+  RequireOf(schedule, !schedule.guarded || Volume(schedule.tile) > 1 || schedule.Cooperates(),
+            "only a tile or a team has a guard");
   if (!schedule.Cooperates()) return;
   RequireOf(schedule, CanCooperate(outline), "the kernel's elements cannot cooperate");
   RequireOf(schedule, schedule.halo == Halo{}, "a team that cooperates has no halo");

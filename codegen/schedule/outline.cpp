@@ -2,6 +2,8 @@
 
 #include "ir/analysis/ranges.hpp"
 #include "ir/definitions.hpp"
+#include "ir/passes/guards.hpp"
+#include "ir/passes/tile.hpp"
 
 namespace pbricks::codegen {
 namespace {
@@ -36,6 +38,16 @@ bool IsFlat(const ir::Kernel& kernel, const ir::Facts& facts, const Target& targ
   if (target.isa != Isa::kCpu) return false;
   return domain != nullptr ? domain->rank > 1 && domain->lengths[0] <= target.vector_bytes / 8
                            : facts.short_rows;
+}
+
+void FindGpuTraits(Outline& outline, const ir::Facts& facts, bool may_guard) {
+  outline.traits = FindTraits(outline.kernel, facts, outline.box, outline.halo);
+  if (!may_guard || outline.traits.tileable || !outline.traits.has_loops) return;
+  ir::Kernel kernel = outline.kernel;
+  KeepInterior(kernel, facts, outline.box, outline.halo);
+  if (ir::GuardChecks(kernel).dropped == 0 || !ir::CanTile(kernel)) return;
+  outline.guarded = true;
+  outline.traits = FindTraits(std::move(kernel), facts, outline.box, outline.halo);
 }
 
 Halo ChooseHalo(const ir::Kernel& kernel, const ir::Facts& facts, const ir::Box& box, const Target& target) {

@@ -21,11 +21,17 @@ struct Outline {
   bool shape_known = false;
   Halo halo;
   Traits traits;  ///< Of the elements inside the halo.
+  /// GPU: the traits hold only for a schedule that is guarded.
+  bool guarded = false;
   CpuTraits cpu;
 };
 
 /// Whether to walk the domain as one row.
 bool IsFlat(const ir::Kernel& kernel, const ir::Facts& facts, const Target& target);
+
+/// Sets the traits of an outline for a GPU. With `may_guard`, it takes a guard if that lets loops run in
+/// tiles.
+void FindGpuTraits(Outline& outline, const ir::Facts& facts, bool may_guard);
 
 /// The edge that is worth leaving out of the interior version. UsePositions must have prepared the kernel.
 Halo ChooseHalo(const ir::Kernel& kernel, const ir::Facts& facts, const ir::Box& box, const Target& target);

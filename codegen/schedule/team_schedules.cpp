@@ -7,9 +7,9 @@
 #include <bit>
 
 #include "codegen/schedule/sharing.hpp"
+#include "ir/passes/guards.hpp"
 #include "ir/passes/hoisting.hpp"
 #include "ir/passes/offsets.hpp"
-#include "ir/passes/range_folding.hpp"
 #include "ir/passes/tile.hpp"
 
 namespace pbricks::codegen {
@@ -37,15 +37,19 @@ class Proposer {
         workers_(
             static_cast<int>(std::min<std::int64_t>(kWorkers, FloorPower(outline.target.max_group_size)))) {
     const ir::Facts& facts = outline.request.facts;
-    ExpandNeighbors(kernel_, facts, outline.box, {});
-    ir::FoldByRanges(kernel_, facts, outline.box);
+    KeepInterior(kernel_, facts, outline.box, {});
+    guarded_ = outline.guarded && ir::GuardChecks(kernel_).dropped > 0;
+    // Of a shape that is not known, take what is typical.
+    if (!outline.shape_known) lengths_ = facts.broad ? ir::Triple{1024, 1024, 1} : ir::Triple{8192, 1, 1};
     ir::HoistInvariants(kernel_);
     ir::NormalizeOffsets(kernel_, facts, outline.box);
   }
 
   TeamSchedules Run() && {
-    if (outline_.traits.rows_share_loads && !outline_.flat && CanTile(outline_)) ProposeProducts();
-    if (found_.list.empty() && outline_.shape_known) ProposeLines();
+    if (outline_.traits.rows_share_loads && !outline_.flat && CanTile(outline_) && outline_.halo == Halo{})
+      ProposeProducts();
+    if (found_.list.empty() && (outline_.shape_known || outline_.request.facts.deep)) ProposeLines();
+    for (Schedule& schedule : found_.list) schedule.guarded = guarded_;
     return std::move(found_);
   }
 
@@ -76,17 +80,30 @@ class Proposer {
     std::int64_t sums = 0;
     for (const std::size_t parameter : product.parts.carried)
       sums += ir::ByteWidth(kernel_.TypeOf(product.loop.parameters[parameter]));
-    // From the largest tile that fits the registers and leaves a team for each compute unit.
-    for (const ir::Triple& tile : {ir::Triple{8, 8, 1}, {4, 8, 1}, {4, 4, 1}, {2, 2, 1}}) {
-      const ir::Triple team{16, workers_ / 16, 1};
-      const bool fits = Volume(tile) * sums <= 256 && std::max(tile[0], tile[1]) * bytes <= 128 &&
+    // The two largest that fit the registers and leave enough threads for each compute unit.
+    for (const auto& [tile, rows] : {std::pair(ir::Triple{8, 8, 1}, 8),
+                                     {{4, 8, 1}, 16},
+                                     {{4, 8, 1}, 8},
+                                     {{4, 4, 1}, 16},
+                                     {{2, 2, 1}, 16}}) {
+      const ir::Triple team{16, rows, 1};
+      const std::int64_t registers = Volume(tile) * sums / 4;
+      const bool fits = registers * rows <= 512 && std::max(tile[0], tile[1]) * bytes <= 128 &&
+                        Volume(team) <= workers_ &&
                         Volume(tile) * outline_.traits.instructions <= kCodeBudget &&
                         tile[0] * team[0] < 2 * lengths_[0] && tile[1] * team[1] < 2 * lengths_[1];
-      const bool fills = tile[0] == 2 || TeamsOf({tile[0] * team[0], tile[1] * team[1], 1}) >=
-                                             0.9 * outline_.target.compute_units;
-      if (fits && fills && team[1] > 1 && found_.list.size() < 2)
-        found_.list.push_back(
-            {.workers = workers_, .tile = tile, .team = team, .resident = 2, .shifted = true, .chunk = 16});
+      const double threads =
+          TeamsOf({tile[0] * team[0], tile[1] * team[1], 1}) * static_cast<double>(Volume(team));
+      if (!fits || (tile[0] > 2 && threads < 224 * outline_.target.compute_units) || found_.list.size() == 2)
+        continue;
+      // A thread needs as many registers again for its operands and the next chunk's.
+      const int resident = rows == 16 ? 2 : registers > 32 ? 3 : 4;
+      found_.list.push_back({.workers = 16 * rows,
+                             .tile = tile,
+                             .team = team,
+                             .resident = resident,
+                             .shifted = true,
+                             .chunk = 16});
     }
     found_.likely = true;
   }
@@ -95,11 +112,17 @@ class Proposer {
     const Axes spanned = AxesOf(lengths_);
     const Sharing sharing = FindSharing(kernel_, spanned, false);
     const ir::Definitions definitions(kernel_);
+    const std::int64_t units = std::max(outline_.target.compute_units, 1);
+    const std::int64_t elements = Volume(lengths_);
+    const bool few = elements < 512 * units;
     std::int64_t trips = 0;
     bool ragged = false, along_trips = false, is_light = true, rounds = false;
     for (const SharedLoop& shared : sharing.loops) {
       trips = std::max(trips, TripsOf(shared, definitions));
       ragged = ragged || shared.ragged;
+      // Lists that all start at 0 are rows of one table, so none is much longer than the rest
+      // (lennard-jones).
+      is_light = is_light && (!shared.ragged || !definitions.Constant(shared.parts.counter.first) || few);
       along_trips = along_trips || RunsAlongTrips(sharing, shared, spanned);
       is_light = is_light && !ir::Uses(shared.parts.rest, Op::kLoop) &&
                  ir::CountInstructions(shared.parts.rest) <= ir::CountInstructions(shared.parts.terms);
@@ -108,9 +131,6 @@ class Proposer {
                   return ir::IsFloat(kernel_.TypeOf(shared.loop.parameters[parameter]));
                 }));
     }
-    const std::int64_t units = std::max(outline_.target.compute_units, 1);
-    const std::int64_t elements = outline_.box.Size();
-    const bool few = elements < 512 * units;
     if (trips < 32 || (!along_trips && !few)) return;
     found_.likely = is_light && (along_trips || trips >= 256);
     // Neighbouring seats fill a sector between them where the trips do not.
@@ -118,19 +138,21 @@ class Proposer {
     const std::int64_t filling = std::max(FloorPower(2 * elements / (3 * units)), least);
     if (ragged) {
       OfferLines(std::min<std::int64_t>(filling, workers_), 4 * workers_);
-      OfferLines(std::min<std::int64_t>(filling, workers_ / 4), 2 * workers_);
       return;
     }
     // Rows that several loops read must stay in the cache meanwhile (softmax).
     const std::int64_t wanted =
-        std::max<std::int64_t>(sharing.loops.size() > 1 ? 8 : 32, kTermsInChunk / CeilPower(trips));
-    for (const std::int64_t seats : {std::min(filling, wanted), std::min(filling, wanted) * 2,
-                                     std::max(std::min(filling, wanted) / 2, least)})
-      OfferLines(seats, std::min(kTermsInChunk / seats, CeilPower(trips)));
+        std::max<std::int64_t>(sharing.loops.size() > 1 ? 16 : 32, kTermsInChunk / CeilPower(trips));
+    const std::int64_t seats = std::min(filling, wanted), fewer = std::max(seats / 2, least);
+    OfferLines(seats, std::min(kTermsInChunk / seats, CeilPower(trips)));
+    OfferLines(fewer, std::min(kTermsInChunk / fewer, CeilPower(trips)));
+    OfferLines(fewer, std::min(kTermsInChunk / fewer, CeilPower(trips)) / 2);
     // Another schedule would add in another order, so none competes.
-    if (!rounds || !found_.likely || outline_.request.math != MathMode::kFast) return;
+    if (!rounds || !found_.likely || !outline_.shape_known || outline_.request.math != MathMode::kFast)
+      return;
     found_.list.resize(1);
     found_.list[0].reordered = true;
+    found_.list[0].resident = 0;
     if (few) found_.list[0].workers = static_cast<int>(FloorPower(outline_.target.max_group_size));
   }
 
@@ -141,6 +163,10 @@ class Proposer {
       schedule.team[axis] = std::min(seats, CeilPower(lengths_[axis]));
       seats /= schedule.team[axis];
     }
+    // Unless told that few teams will come, the assembler saves registers by waiting for each load
+    // (column-sums).
+    const double teams = TeamsOf(schedule.team) / std::max(outline_.target.compute_units, 1);
+    if (teams <= 2 && outline_.shape_known) schedule.resident = teams <= 1 ? 1 : 2;
     found_.list.push_back(schedule);
   }
 
@@ -148,12 +174,15 @@ class Proposer {
   ir::Kernel kernel_;
   ir::Triple lengths_;
   int workers_;
+  bool guarded_ = false;
   TeamSchedules found_;
 };
 
 }  // namespace
 
 TeamSchedules ProposeSharedLoops(const Outline& outline) {
+  const ir::Facts& facts = outline.request.facts;
+  if (!outline.shape_known && !facts.broad && !facts.deep) return {};
   if (!outline.traits.has_loops || outline.traits.instructions > kCodeBudget / 4 || !CanCooperate(outline))
     return {};
   return Proposer(outline).Run();
@@ -161,8 +190,8 @@ TeamSchedules ProposeSharedLoops(const Outline& outline) {
 
 bool CanCooperate(const Outline& outline) {
   const ir::Kernel& kernel = outline.kernel;
-  return !outline.request.aliased && !ir::HasOrderedReduction(kernel) && ir::CanTile(kernel, true) && !ir::Uses(kernel.body, Op::kFence) &&
-         (ir::FaultsBeforeWriting(kernel) || ir::IsRepeatable(kernel));
+  return !outline.request.aliased && !ir::HasOrderedReduction(kernel) && ir::CanTile(kernel, true) &&
+         !ir::Uses(kernel.body, Op::kFence) && (ir::FaultsBeforeWriting(kernel) || ir::IsRepeatable(kernel));
 }
 
 bool CanTile(const Outline& outline) {

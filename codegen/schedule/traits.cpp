@@ -18,18 +18,13 @@ using ir::Op;
 
 constexpr std::int64_t kWidestHalo = 64;
 
-void KeepInterior(ir::Kernel& kernel, const ir::Facts& facts, const ir::Box& box, const Halo& halo) {
-  ExpandNeighbors(kernel, facts, box, halo);
-  ir::FoldByRanges(kernel, facts, TileStarts(box, halo));
-}
-
 class TraitFinder {
  public:
   explicit TraitFinder(const ir::Kernel& kernel)
       : kernel_(kernel),
         along_x_(ir::FindUniformityAlong(kernel, 0)),
         along_y_(ir::FindUniformityAlong(kernel, 1)),
- along_z_(ir::FindUniformityAlong(kernel, 2)) {}
+        along_z_(ir::FindUniformityAlong(kernel, 2)) {}
 
   Traits Run() && {
     Visit(kernel_.body, false);
@@ -95,6 +90,11 @@ class TraitFinder {
 };
 
 }  // namespace
+
+void KeepInterior(ir::Kernel& kernel, const ir::Facts& facts, const ir::Box& box, const Halo& halo) {
+  ExpandNeighbors(kernel, facts, box, halo);
+  ir::FoldByRanges(kernel, facts, TileStarts(box, halo));
+}
 
 Traits FindTraits(ir::Kernel kernel, const ir::Facts& facts, const ir::Box& box, const Halo& halo) {
   KeepInterior(kernel, facts, box, halo);

@@ -32,6 +32,9 @@ struct Traits {
   std::int64_t widest_size = 0;
 };
 
+/// Simplifies the kernel for the elements inside `halo`.
+void KeepInterior(ir::Kernel& kernel, const ir::Facts& facts, const ir::Box& box, const Halo& halo);
+
 /// The traits of the elements inside `halo`. UsePositions must have prepared the kernel.
 Traits FindTraits(ir::Kernel kernel, const ir::Facts& facts, const ir::Box& box, const Halo& halo);
 

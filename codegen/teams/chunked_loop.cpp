@@ -34,6 +34,8 @@ constexpr std::int64_t kWidestAccess = 16;
 constexpr std::int64_t kFillBudget = 1200;
 constexpr std::int64_t kStepsBudget = 1400;
 constexpr std::int64_t kMostStepsTogether = 8;
+/// Such steps wait mostly for their loads, so twice as many go together.
+constexpr std::int64_t kSmallStep = 16;
 
 /// The terms that differ along the same axes. A step of a few trips has a record of them for each seat.
 /// Records are cut into pieces of up to 16 bytes, and the same piece of neighbouring seats lies together.
@@ -266,7 +268,8 @@ class ChunkedLoop {
     std::vector<Type> types;
     for (const Reg value : carried) types.push_back(kernel_.TypeOf(value));
     const std::int64_t size = trips_ * (ir::CountInstructions(parts_.rest) + std::ssize(parts_.staged));
-    std::int64_t together = std::min(kMostStepsTogether, chunk_);
+    std::int64_t together =
+        std::min(size <= kSmallStep ? 2 * kMostStepsTogether : kMostStepsTogether, chunk_);
     while (together > 1 && together * size > kStepsBudget) together /= 2;
     for (const std::int64_t steps : std::set<std::int64_t, std::greater<>>{together, 1}) {
       carried = b_.Loop(carried, types, [&](ir::Label loop, Regs now) {

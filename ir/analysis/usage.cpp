@@ -51,6 +51,7 @@ class UsageFinder {
       const auto bytes = static_cast<std::int64_t>((*written)[i].count());
       usage_.parameters[i].always_written = bytes > 0 && bytes == kernel_.parameters[i].element_size;
     }
+    usage_.has_neighbors = Uses(kernel_.body, Op::kNeighbor);
     usage_.has_loops = Uses(kernel_.body, Op::kLoop);
     usage_.has_long_loops = Contains(kernel_.body, [this](const Instruction& loop) {
       if (loop.op != Op::kLoop) return false;

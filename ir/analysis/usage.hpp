@@ -26,6 +26,7 @@ struct Usage {
   std::vector<ParameterUsage> parameters;
   /// The integers that decide addresses, loop exits or divisors: those worth specialising.
   std::vector<HostValue> steering_values;
+  bool has_neighbors = false;
   bool has_loops = false;
   /// Some loop is not known to end within a few trips.
   bool has_long_loops = false;

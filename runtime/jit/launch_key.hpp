@@ -16,6 +16,8 @@ struct LaunchKey {
     bool aligned = false;
     bool gapped = false;
     bool short_rows = false;
+    bool broad = false;
+    bool deep = false;
     int size_bits = 63;
     int stack_limit = 64;
 

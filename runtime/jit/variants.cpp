@@ -112,6 +112,8 @@ Variants::Entry& Variants::Add(const LaunchKey& key, bool specialised, Values va
   codegen::Request request{{}, flags.math, flags.check_bounds, flags.aliased, flags.aligned, flags.gapped};
   request.facts.size_bits = flags.size_bits;
   request.facts.short_rows = flags.short_rows;
+  request.facts.broad = flags.broad;
+  request.facts.deep = flags.deep;
   request.facts.stack_limit = flags.stack_limit;
   if (specialised) request.facts.shapes[ir::kDomain] = key.domain;
   for (int parameter = 0; parameter < std::ssize(key.shapes); ++parameter) {

@@ -27,10 +27,16 @@ LaunchKey KeyOf(const Job& job, const ir::Box& box, const Accelerator* device) {
     flags.aliased = flags.aliased || operand.twin >= 0;
     largest = std::max(largest, operand.extents.Size());
   }
+  // Each flag that changes costs a compilation, so these are set only where they matter.
+  const ir::Usage& usage = job.kernel->GetUsage();
+  if (device != nullptr && !job.kernel->IsOrderSensitive()) {
+    flags.broad = (usage.has_long_loops || usage.has_neighbors) &&
+                  std::min(job.domain.lengths[0], job.domain.lengths[1]) >= ir::Facts::kRoomy;
+    flags.deep = usage.has_long_loops && largest / ir::Facts::kRoomy >= job.domain.Size();
+  }
   // Below 2^27, a few times a position still fits an int.
   flags.size_bits = largest >> 27 == 0 ? 27 : largest >> 31 == 0 ? 31 : 63;
-  for (const ir::HostValue& value : job.kernel->GetUsage().steering_values)
-    key.values.push_back(ReadValue(job, value));
+  for (const ir::HostValue& value : usage.steering_values) key.values.push_back(ReadValue(job, value));
   return key;
 }
 

@@ -83,7 +83,7 @@ class DeviceShare : public Share {
     DeviceBlock partials;
     DeviceBlock prints;
     HostBlock host_partials;
-    HostBlock host_prints;
+    std::uint64_t words_printed = 0;
     Counters counters;
     QueueLease queue;
   };
@@ -105,7 +105,6 @@ class DeviceShare : public Share {
     slot.partials = device_.Allocate(plan_.partial_bytes);
     slot.prints = device_.Allocate(print_bytes);
     slot.host_partials = HostBlock(plan_.partial_bytes);
-    slot.host_prints = HostBlock(print_bytes);
   }
 
   void Bring(std::size_t index, Counters& counters) {
@@ -218,23 +217,21 @@ class DeviceShare : public Share {
       std::byte* partials = slot.host_partials.Data();
       if (slot.partials && join_ == nullptr)
         queue.Download(partials, *slot.partials, 0, code_.program.partial_bytes * dispatch.TeamCount());
+      if (slot.prints) queue.Download(reinterpret_cast<std::byte*>(&slot.words_printed), *slot.prints, 0, 8);
       if (&dispatch == &dispatches.back()) follow();
       queue.Wait();
       if (status) outcome.AddStatus(job_, queue.StatusAt(*status), dispatch);
       if (join_ == nullptr) outcome.AddPartials(job_, code_.program, partials, dispatch.TeamCount());
-      if (slot.prints) CollectPrints(slot, outcome);
+      if (slot.words_printed > 0) CollectPrints(slot, outcome);
       if (outcome.HasFault()) return;
     }
   }
 
   void CollectPrints(Slot& slot, Outcome& outcome) {
-    const auto* words = reinterpret_cast<const std::uint64_t*>(slot.host_prints.Data());
-    for (const bool header : {true, false}) {
-      slot.queue->Download(slot.host_prints.Data(), *slot.prints, 0,
-                           8 * (header ? 1 : PrintWordsUsed(words[0])));
-      slot.queue->Wait();
-    }
-    outcome.AddPrints(job_, words);
+    std::vector<std::uint64_t> words(PrintWordsUsed(slot.words_printed));
+    slot.queue->Download(reinterpret_cast<std::byte*>(words.data()), *slot.prints, 0, 8 * std::ssize(words));
+    slot.queue->Wait();
+    outcome.AddPrints(job_, words.data());
   }
 
   const Job& job_;

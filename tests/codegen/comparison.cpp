@@ -19,6 +19,7 @@ codegen::Schedule StraySchedule(Random& random, const ir::Extents& domain, bool 
   for (int axis = 0; axis < axes; ++axis)
     schedule.team[axis] = axis == 0 ? random.Pick({1, 4, 8, 32}) : random.Pick({1, 2, 4});
   if (random.Percent(75)) schedule.chunk = random.Pick({1, 4, 16, 64, 512});
+  schedule.guarded = random.Percent(50);
   if (schedule.chunk > 0 && random.Percent(60)) return schedule;
   for (int axis = 0; axis < axes; ++axis) schedule.tile[axis] = random.Pick({1, 2, 4});
   schedule.shifted = random.Percent(80);
@@ -84,6 +85,7 @@ codegen::Program LowerTrial(const Trial& trial, const Variation& variation, bool
       .aligned = variation.aligned,
       .schedule = variation.schedule};
   request.facts.size_bits = variation.knowledge == Knowledge::kNothing ? 63 : 27;
+  request.facts.broad = request.facts.deep = variation.as_if_large;
   std::erase_if(request.facts.shapes, [&](const auto& entry) {
     const auto kind =
         entry.first == ir::kDomain ? ir::ParameterKind::kItem : trial.kernel.parameters[entry.first].kind;

@@ -31,7 +31,7 @@ std::set<std::string> FeaturesOf(const Case& subject) {
 
 Case LoopCase(std::uint64_t seed, const codegen::Target& target) {
   Case subject{GenerateLoopTrial(seed), RandomVariation(seed, target)};
-  if (seed / kLoopKinds % 4 != 3) subject.variation.knowledge = Variation::Knowledge::kShapes;
+  if ((seed + seed / kLoopKinds) % 4 != 3) subject.variation.knowledge = Variation::Knowledge::kShapes;
   return subject;
 }
 

@@ -8,6 +8,11 @@ add_dependencies(command_test pbricks_command sample_program)
 target_compile_definitions(command_test PRIVATE COMMAND_PROGRAM="$<TARGET_FILE:pbricks_command>"
                                                 SAMPLE_PROGRAM="$<TARGET_FILE:sample_program>")
 
+pbricks_add_test(passes_test SOURCES passes_test.cpp)
+add_dependencies(passes_test pbricks_command)
+target_compile_definitions(passes_test PRIVATE COMMAND_PROGRAM="$<TARGET_FILE:pbricks_command>"
+                                               PASS_FOLDER="${CMAKE_CURRENT_SOURCE_DIR}/passes")
+
 find_program(PBRICKS_ptxas ptxas PATHS /usr/local/cuda/bin)
 find_program(PBRICKS_ocloc ocloc)
 foreach(compiler ptxas ocloc)
