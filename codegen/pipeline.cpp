@@ -32,6 +32,7 @@
 #include "ir/definitions.hpp"
 #include "ir/format/verify.hpp"
 #include "ir/passes/clamped_loads.hpp"
+#include "ir/passes/collapse.hpp"
 #include "ir/passes/contraction.hpp"
 #include "ir/passes/hoisting.hpp"
 #include "ir/passes/lookahead.hpp"
@@ -130,6 +131,7 @@ constexpr auto kPasses = std::to_array<Pass>({
   {"stage-columns",       [](Unit& u) { u.filling = ir::StageColumns(u.Kernel(), u.tile[2] > 1 ? 2 : 1,
                                                                      kMostStagedBytes / u.program.workers); }},
   {"run-along-rows",      [](Unit& u) { ir::RunAlongRows(u.Kernel(), u.program.schedule.run); }},
+  {"collapse-loops",      [](Unit& u) { ir::CollapseLoops(u.Kernel()); }},
   {"cooperate",           [](Unit& u) { Cooperate(u.program, u.coalesced_outputs); }},
 
   {"unlock-atomics",      [](Unit& u) { UnlockAtomics(u.program); }},
@@ -258,7 +260,8 @@ class Pipeline {
     if (is_interior && u_.program.schedule.guarded) Run({"guard-checks"});
     if (u_.tile != kOneElement) Run({"tile", "simplify", "fold-by-ranges"});
     if (is_interior && u_.program.schedule.Cooperates())
-      return Run({"hoist", "normalize-offsets", "narrow", "cooperate", "simplify", "normalize-offsets"});
+      return Run({"hoist", "normalize-offsets", "collapse-loops", "hoist", "narrow", "cooperate", "simplify",
+                  "normalize-offsets"});
     const Schedule& schedule = u_.program.schedule;
     if (u_.WidensAccesses() && ir::Uses(code, Op::kLoop) && u_.tile == schedule.tile &&
         !schedule.Cooperates())

@@ -75,6 +75,7 @@ class LoneProposer {
       // n-body).
       if (traits_.gathers == 0 || !outline_.shape_known || ElementsPerUnit() < 4096) Offer({1, 1, 1}, 64);
       Offer({2, 1, 1}, 64, 128);
+      if (traits_.gathers == 0 && !traits_.has_math) Offer({run_, 1, 1}, 64, 128);
     } else {
       Offer({run_, 1, 1}, 64);
       Offer({run_, 1, 1}, 64, 128);

@@ -42,7 +42,8 @@ bool IsFlat(const ir::Kernel& kernel, const ir::Facts& facts, const Target& targ
 
 void FindGpuTraits(Outline& outline, const ir::Facts& facts, bool may_guard) {
   outline.traits = FindTraits(outline.kernel, facts, outline.box, outline.halo);
-  if (!may_guard || outline.traits.tileable || !outline.traits.has_loops) return;
+  const bool shares_loads = outline.traits.has_loops || (!outline.shape_known && outline.usage.has_neighbors);
+  if (!may_guard || outline.traits.tileable || !shares_loads) return;
   ir::Kernel kernel = outline.kernel;
   KeepInterior(kernel, facts, outline.box, outline.halo);
   if (ir::GuardChecks(kernel).dropped == 0 || !ir::CanTile(kernel)) return;

@@ -1,6 +1,7 @@
 #include "codegen/schedule/sharing.hpp"
 
 #include <algorithm>
+#include <ranges>
 #include <utility>
 
 #include "ir/analysis/uniformity.hpp"
@@ -18,32 +19,48 @@ constexpr std::int64_t kMostStagedBytes = 128;
 constexpr std::size_t kMostLentValues = 12;
 /// Accesses further apart than this share no sector of the cache with the next trip's.
 constexpr std::int64_t kLongestStride = 32;
+constexpr std::int64_t kLongestCopied = 200;
 
 bool HasLoop(const ir::Region& region) { return ir::Uses(region, Op::kLoop); }
 
-void Retarget(ir::Region& region, ir::Label from, ir::Label to) {
-  ir::Walk(region, [&](Instruction& branch) {
-    if (branch.op == Op::kBreak && branch.a == from) branch.a = to;
+/// Brings the loops in a last or nearly last branch to the top level. Every other way through the branch gets
+/// its own copy of what follows, and then leaves by a break to `done`, as an early `return` does.
+void Straighten(ir::Kernel& kernel, ir::Label done) {
+  ir::Region& code = kernel.body;
+  const auto last = std::ranges::find_if(code | std::views::reverse, [](const Instruction& instruction) {
+    return std::ranges::any_of(instruction.regions, HasLoop) || instruction.op == Op::kLoop;
   });
-}
+  if (last == code.rend() || last->op == Op::kLoop || std::ranges::count_if(last->regions, HasLoop) > 1)
+    return;
+  const ir::Region tail(last.base(), code.end());
+  if (ir::CountInstructions(tail) > kLongestCopied) return;
+  Instruction construct = std::move(*last);
+  code.erase(std::prev(last.base()), code.end());
 
-/// Brings the loops behind an early `return` to the top level, where the return is a break to `done`.
-void Straighten(ir::Region& code, ir::Label done) {
-  while (!code.empty() && code.back().results.empty() && code.back().op != Op::kLoop &&
-         std::ranges::count_if(code.back().regions, HasLoop) == 1) {
-    Instruction construct = std::move(code.back());
-    code.pop_back();
-    for (ir::Region& side : construct.regions) Retarget(side, construct.a, done);
-    const ir::Region longer = std::exchange(*std::ranges::find_if(construct.regions, HasLoop),
-                                            {{.op = Op::kBreak, .a = construct.a}});
-    if (construct.op == Op::kIf) code.push_back(std::move(construct));
-    code.insert(code.end(), longer.begin(), longer.end() - (longer.back().op == Op::kBreak ? 1 : 0));
-  }
+  const ir::Regs results = std::exchange(construct.results, {});
+  const ir::Label inside = kernel.NewLabel();
+  ir::Region before = std::exchange(code, {std::move(construct)});
+  const ir::Label label = std::exchange(code[0].a, inside);
+  ir::Expand(kernel, [&](ir::Builder& builder, const Instruction& leave, Reg&) {
+    if (leave.op != Op::kBreak || leave.a != label) return false;
+    ir::Regs names(kernel.registers.size(), ir::kNoReg);
+    for (std::size_t i = 0; i < results.size(); ++i) names[results[i]] = leave.operands[i];
+    builder.Append(ir::Clone(kernel, tail, names));
+    if (tail.empty() || !ir::IsTerminator(tail.back())) builder.Break(done);
+    return true;
+  });
+  const ir::Region longer =
+      std::exchange(*std::ranges::find_if(code[0].regions, HasLoop), {{.op = Op::kBreak, .a = inside}});
+  if (code[0].op == Op::kIf) before.push_back(std::move(code[0]));
+  before.insert(before.end(), longer.begin(), longer.end() - (longer.back().op == Op::kBreak ? 1 : 0));
+  code = std::move(before);
+  Straighten(kernel, done);
 }
 
 class SharingFinder {
  public:
-  SharingFinder(ir::Kernel& kernel, Axes team, bool reused_only)
+  /// The kernel's body is a block, which `done` names.
+  SharingFinder(const ir::Kernel& kernel, Axes team, bool reused_only)
       : kernel_(kernel), forms_(kernel), team_(team), reused_only_(reused_only) {
     found_.axes.resize(kernel.registers.size());
     for (int axis = 0; axis < 3; ++axis) {
@@ -54,12 +71,12 @@ class SharingFinder {
       for (Reg reg = 0; reg < found_.axes.size(); ++reg)
         found_.axes[reg] |= along.IsUniform(reg) ? 0 : 1U << axis;
     }
-    found_.done = kernel.NewLabel();
+    found_.done = kernel.body[0].a;
   }
 
   Sharing Run() && {
-    ir::Region code = kernel_.body;
-    Straighten(code, found_.done);
+    ir::Region code = kernel_.body[0].regions[0];
+    if (code.back().op == Op::kBreak) code.pop_back();
     for (Instruction& instruction : code) {
       if (IsRecipe(instruction)) {
         recipes_.insert(instruction.Result());
@@ -116,7 +133,7 @@ class SharingFinder {
     return true;
   }
 
-  ir::Kernel& kernel_;
+  const ir::Kernel& kernel_;
   ir::AffineForms forms_;
   Axes team_;
   bool reused_only_;
@@ -133,6 +150,11 @@ Axes AxesOf(const ir::Triple& lengths) {
 }
 
 Sharing FindSharing(ir::Kernel& kernel, Axes team, bool reused_only) {
+  const ir::Label done = kernel.NewLabel();
+  Straighten(kernel, done);
+  ir::Region code = std::exchange(kernel.body, {});
+  if (code.empty() || !ir::IsTerminator(code.back())) code.push_back({.op = Op::kBreak, .a = done});
+  kernel.body.push_back({.op = Op::kBlock, .a = done, .regions = {std::move(code)}});
   return SharingFinder(kernel, team, reused_only).Run();
 }
 

@@ -36,7 +36,7 @@ struct Sharing {
 };
 
 /// With `reused_only`, a term must be the same along some axis of the team, as a product's operands are.
-/// The kernel must use `position` alone for its place.
+/// The kernel must use `position` alone for its place. Its body is rearranged, and keeps its meaning.
 Sharing FindSharing(ir::Kernel& kernel, Axes team, bool reused_only);
 
 /// True if the accesses that differ along exactly these axes find the next trip's bytes beside their own.

@@ -7,6 +7,7 @@
 #include <bit>
 
 #include "codegen/schedule/sharing.hpp"
+#include "ir/passes/collapse.hpp"
 #include "ir/passes/guards.hpp"
 #include "ir/passes/hoisting.hpp"
 #include "ir/passes/offsets.hpp"
@@ -43,6 +44,8 @@ class Proposer {
     if (!outline.shape_known) lengths_ = facts.broad ? ir::Triple{1024, 1024, 1} : ir::Triple{8192, 1, 1};
     ir::HoistInvariants(kernel_);
     ir::NormalizeOffsets(kernel_, facts, outline.box);
+    ir::CollapseLoops(kernel_);
+    ir::HoistInvariants(kernel_);
   }
 
   TeamSchedules Run() && {
@@ -67,7 +70,7 @@ class Proposer {
 
   void ProposeProducts() {
     const Sharing sharing = FindSharing(kernel_, 3, true);
-    if (sharing.loops.empty() || std::min(lengths_[0], lengths_[1]) < 32) return;
+    if (sharing.loops.empty()) return;
     const SharedLoop& product = sharing.loops[0];
     const auto along = [&](Axes axes) {
       return std::ranges::count(product.parts.staged, axes,
@@ -94,8 +97,7 @@ class Proposer {
                         tile[0] * team[0] < 2 * lengths_[0] && tile[1] * team[1] < 2 * lengths_[1];
       const double threads =
           TeamsOf({tile[0] * team[0], tile[1] * team[1], 1}) * static_cast<double>(Volume(team));
-      if (!fits || (tile[0] > 2 && threads < 224 * outline_.target.compute_units) || found_.list.size() == 2)
-        continue;
+      if (!fits || threads < 224 * outline_.target.compute_units || found_.list.size() == 2) continue;
       // A thread needs as many registers again for its operands and the next chunk's.
       const int resident = rows == 16 ? 2 : registers > 32 ? 3 : 4;
       found_.list.push_back({.workers = 16 * rows,
@@ -106,6 +108,20 @@ class Proposer {
                              .chunk = 16});
     }
     found_.likely = true;
+    if (found_.list.empty() && TripsOf(product, ir::Definitions(kernel_)) >= 256) ProposeSmallProducts();
+  }
+
+  /// With too few elements for tiles, small square teams fill the device and get helpers for their loads.
+  void ProposeSmallProducts() {
+    const std::int64_t most =
+        FloorPower(Volume(lengths_) * 9 / 8 / std::max(outline_.target.compute_units, 1));
+    for (const std::int64_t wanted : {most, most / 2}) {
+      const std::int64_t seats = std::clamp<std::int64_t>(wanted, 16, workers_);
+      ir::Triple team{1, 1, 1};
+      while (Volume(team) < seats && (team[0] < lengths_[0] || team[1] < lengths_[1]))
+        team[team[0] < lengths_[0] && (team[0] <= team[1] || team[1] >= lengths_[1]) ? 0 : 1] *= 2;
+      Offer({.workers = workers_, .team = team, .chunk = 256});
+    }
   }
 
   void ProposeLines() {
@@ -123,7 +139,7 @@ class Proposer {
       // Lists that all start at 0 are rows of one table, so none is much longer than the rest
       // (lennard-jones).
       is_light = is_light && (!shared.ragged || !definitions.Constant(shared.parts.counter.first) || few);
-      along_trips = along_trips || RunsAlongTrips(sharing, shared, spanned);
+      along_trips = along_trips || (outline_.traits.gathers > 0 && RunsAlongTrips(sharing, shared, spanned));
       is_light = is_light && !ir::Uses(shared.parts.rest, Op::kLoop) &&
                  ir::CountInstructions(shared.parts.rest) <= ir::CountInstructions(shared.parts.terms);
       rounds = rounds ||
@@ -137,7 +153,8 @@ class Proposer {
     const std::int64_t least = along_trips || sharing.loops[0].parts.accesses.empty() ? 1 : 8;
     const std::int64_t filling = std::max(FloorPower(2 * elements / (3 * units)), least);
     if (ragged) {
-      OfferLines(std::min<std::int64_t>(filling, workers_), 4 * workers_);
+      // A chunk of long rows keeps only one or two owners busy, so many teams must run at once.
+      OfferLines(FloorPower(elements / (8 * units)), 4 * workers_);
       return;
     }
     // Rows that several loops read must stay in the cache meanwhile (softmax).
@@ -163,6 +180,10 @@ class Proposer {
       schedule.team[axis] = std::min(seats, CeilPower(lengths_[axis]));
       seats /= schedule.team[axis];
     }
+    Offer(schedule);
+  }
+
+  void Offer(Schedule schedule) {
     // Unless told that few teams will come, the assembler saves registers by waiting for each load
     // (column-sums).
     const double teams = TeamsOf(schedule.team) / std::max(outline_.target.compute_units, 1);

@@ -29,8 +29,9 @@ class SpreadLoop {
     const auto is_wide = [](const ir::LoopTerms::Access& access) {
       return access.aligned && access.stride == access.width;
     };
+    const bool is_short = 16 * ir::CountInstructions(parts_.terms) <= kBudget;
     if (along_trips && std::ranges::all_of(parts_.accesses, is_wide))
-      trips_ = std::min(16 / parts_.accesses[0].width, 4);
+      trips_ = std::min(16 / parts_.accesses[0].width, is_short ? 16 : 4);
     duty_ = crew_.Assign(b_, seats_.Spanned(), along_trips, INT32_MAX);
     steps_ = b_.With(Op::kUDiv, crew_.CountTrips(b_, shared_, INT32_MAX), trips_);
 
@@ -61,7 +62,7 @@ class SpreadLoop {
     carried.push_back(duty_.lane);
     std::vector<Type> types = types_;
     types.push_back(Type::kI32);
-    std::int64_t together = kMostTripsInFlight / trips_;
+    std::int64_t together = std::max<std::int64_t>(kMostTripsInFlight / trips_, 2);
     while (together > 1 && together * trips_ * ir::CountInstructions(parts_.terms) > kBudget) together /= 2;
     // A part of a sum may overflow where the whole does not.
     SharedLoop wrapping = shared_;

@@ -415,6 +415,12 @@ void Accesses::Cooperate() {
     return;
   }
   const Type type = random_.Pick({Type::kI32, Type::kI64, Type::kF32, Type::kF64});
+  if (random_.Percent(25)) {
+    // From any other lane, the result would depend on the size of a sub-group.
+    const Reg own = builder_.Emit(Op::kLane, Type::kI32);
+    values_.Add(builder_.Emit(Op::kShuffle, type, {values_.Pick(type), own}));
+    return;
+  }
   const Op op = random_.Pick({Op::kGroupReduce, Op::kInclusiveScan, Op::kExclusiveScan, Op::kBroadcast});
   if (op == Op::kBroadcast) {
     values_.Add(builder_.Emit(op, type, {values_.Pick(type), builder_.I32(random_.Below(members))}));

@@ -36,6 +36,8 @@ class LoopWriter {
       case 6:
       case 7: return SparseRows(kind == 7);
       case 8: return Planes();
+      case 9: return Images();
+      case 10: return Centres();
       default: return Structs();
     }
   }
@@ -134,13 +136,30 @@ class LoopWriter {
     const std::int64_t lines = trial_.Domain().Size();
     const int matrix = Gather(lines * trips_), vector = Gather(trips_);
     const Reg line = At(y_, trial_.Domain().lengths[0], x_);
-    const auto finish = [&] {
-      Finish(Sum([&](Reg k) {
+    const auto sum = [&] {
+      return Sum([&](Reg k) {
         const Reg entry = Load(matrix, columns ? At(k, lines, line) : At(line, trips_, k));
         return Times(entry, Load(vector, k));
-      }));
+      });
     };
-    random_.Percent(25) ? b_.When(b_.With(Op::kNe, b_.With(Op::kAnd, x_, 3), 1), finish) : finish();
+    const Reg is_wanted = b_.With(Op::kNe, b_.With(Op::kAnd, x_, 3), 1);
+    if (random_.Percent(60)) return Finish(sum());
+    if (random_.Percent(50)) return b_.When(is_wanted, [&] { Finish(sum()); });
+    Finish(b_.If(
+        is_wanted, {type_}, [&](ir::Label end) { b_.Break(end, {sum()}); },
+        [&](ir::Label end) { b_.Break(end, {b_.Const(type_, 0)}); })[0]);
+  }
+
+  /// A sum over the rows and columns of an image, or of all but its last column.
+  void Images() {
+    SetDomain({{Length(30), 1, 1}});
+    const std::int64_t height = Length(10), width = Length(20), margin = random_.Percent(20) ? 1 : 0;
+    const int images =
+        AddStream(ParameterKind::kGather, type_, Numbers(trial_.Domain().Size() * height * width));
+    Finish(Fold(b_.I32(0), b_.I32(height), b_.Const(type_, 0), [&](Reg row, Reg before) {
+      return Fold(b_.I32(0), b_.I32(width - margin), before,
+                  [&](Reg k, Reg sum) { return Plus(sum, Load(images, At(At(x_, height, row), width, k))); });
+    }));
   }
 
   void Product(bool transposed) {
@@ -220,6 +239,26 @@ class LoopWriter {
       const Reg weight = Load(weights, At(z, trips_, k));
       return Times(weight, Load(in, At(At(k, height, y_), width, x_)));
     }));
+  }
+
+  /// Each point meets every centre, and counts the centres in a local array.
+  void Centres() {
+    SetDomain({{Length(200), 1, 1}});
+    trips_ = 8;
+    const int points = AddStream(ParameterKind::kGather, type_, Numbers(trial_.Domain().Size() * trips_));
+    const int centres = Gather(20 * trips_), output = Output();
+    const int counts = trial_.kernel.AddObject({.size = 8, .alignment = 8});
+    b_.Store(counts, b_.I64(0), b_.I64(0));
+    const auto count_of = [&](Reg number) { return b_.With(Op::kMul, b_.With(Op::kAnd, number, 1), 4); };
+    const Reg total = Fold(b_.I32(0), b_.I32(20), b_.Const(type_, 0), [&](Reg centre, Reg before) {
+      b_.Store(counts, count_of(centre), b_.With(Op::kAdd, b_.Load(Type::kI32, counts, count_of(centre)), 1));
+      return Plus(before, Sum([&](Reg k) {
+                    const Reg coordinate = Load(points, At(x_, trips_, k));
+                    return Times(coordinate, Load(centres, At(centre, trips_, k)));
+                  }));
+    });
+    b_.When(b_.With(Op::kEq, b_.Load(Type::kI32, counts, count_of(x_)), 10),
+            [&] { b_.Store(output, OwnSlot(output), total); });
   }
 
   void Structs() {
