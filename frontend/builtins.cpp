@@ -68,6 +68,8 @@ Builtin BuiltinOf(const Value* value) {
       .StartsWith("pb.check.", Builtin::kCheck)
       .StartsWith("pb.base.", Builtin::kBase)
       .StartsWith("pb.slot.", Builtin::kSlot)
+      .StartsWith("pb.stream.", Builtin::kStream)
+      .StartsWith("pb.streamextent.", Builtin::kStreamExtent)
       .StartsWith("pb.obstacle.", Builtin::kObstacle)
       .StartsWith("pb.lost.", Builtin::kLostCallee)
       .Default(Builtin::kNone);
@@ -106,6 +108,12 @@ Value* CreateBase(Builder& builder, Value* parameter) {
 Value* CreateSlot(Builder& builder, Value* base, Value* flat, Value* size) {
   return builder.CreateInBoundsPtrAdd(
       base, Call(builder, "slot", Behaviour::kPure, builder.getInt64Ty(), {flat, size}));
+}
+
+Value* CreateStreamUse(Builder& builder, Value* handle, Value* size, Value* measure) {
+  if (measure == nullptr)
+    return Call(builder, "stream", Behaviour::kPure, builder.getPtrTy(), {handle, size});
+  return Call(builder, "streamextent", Behaviour::kPure, builder.getInt64Ty(), {handle, size, measure});
 }
 
 void CreateObstacle(Builder& builder, Unit& unit, Obstacle obstacle) {

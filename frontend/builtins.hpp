@@ -16,12 +16,14 @@ using Builder = llvm::IRBuilder<>;
 
 enum class Builtin : std::uint8_t {
   kNone,
-  kOp,         ///< (opcode, a, b, operands...). An atomic takes a pointer, and a print its format.
-  kCheck,      ///< See CheckOperand. A fault is a check of `false` before `unreachable`.
-  kBase,       ///< (parameter): the start of a parameter's memory.
-  kSlot,       ///< (flat, size): the byte offset of an element that is known to exist.
-  kObstacle,   ///< (index into Unit::obstacles)
-  kLostCallee  ///< (pointer): a call through a pointer to no function that we know.
+  kOp,            ///< (opcode, a, b, operands...). An atomic takes a pointer, and a print its format.
+  kCheck,         ///< See CheckOperand. A fault is a check of `false` before `unreachable`.
+  kBase,          ///< (parameter): the start of a parameter's memory.
+  kSlot,          ///< (flat, size): the byte offset of an element that is known to exist.
+  kStream,        ///< (handle, element size): the first element of a captured Stream.
+  kStreamExtent,  ///< (handle, element size, measure)
+  kObstacle,      ///< (index into Unit::obstacles)
+  kLostCallee     ///< (pointer): a call through a pointer to no function that we know.
 };
 
 enum OpOperand : std::uint8_t { kOpCode, kOpA, kOpB, kOpFirst };
@@ -58,6 +60,9 @@ llvm::CallInst* CreateOp(Builder& builder, ir::Op op, llvm::Type* type, llvm::Ar
 llvm::CallInst* CreateCheck(Builder& builder, const Check& check);
 llvm::Value* CreateBase(Builder& builder, llvm::Value* parameter);
 llvm::Value* CreateSlot(Builder& builder, llvm::Value* base, llvm::Value* flat, llvm::Value* size);
+/// Without a `measure` it makes a kStream, else a kStreamExtent.
+llvm::Value* CreateStreamUse(Builder& builder, llvm::Value* handle, llvm::Value* size,
+                             llvm::Value* measure = nullptr);
 void CreateObstacle(Builder& builder, Unit& unit, Obstacle obstacle);
 void CreateLostCallee(Builder& builder, llvm::Value* pointer);
 /// Attaches a remark to some values. It changes no behaviour, and must be gone before emission.

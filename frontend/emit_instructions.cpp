@@ -232,6 +232,7 @@ void EmitCall(Emission& out, CallInst& call) {
       const Reg flat = out.Get(call.getArgOperand(0));
       return out.Bind(&call, out.Arithmetic(Op::kMul, flat, out.Get(call.getArgOperand(1)), true));
     }
+    case Builtin::kStream: out.Refuse("keeps the address of a captured Stream's element", "keep its index");
     case Builtin::kLostCallee:
       return out.builder.Do(Op::kCheck, {out.builder.Bool(false), out.builder.I64(0)},
                             out.SiteOf({.text = "a pointer to no function"}));

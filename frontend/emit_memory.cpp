@@ -138,6 +138,7 @@ ir::Site OffsetSite(const Value& value, const ir::Object& object) {
 }
 
 void CheckAccess(Emission& out, Value* pointer, Value* value, Reg offset, std::int64_t width) {
+  if (const Storage* storage = out.unit.Find(value); storage != nullptr && !storage->is_checked) return;
   Containment containment(out, value, width);
   const bool is_inside = containment.Holds(pointer);
   ir::Object& object = out.kernel.objects[out.ObjectOf(value)];
@@ -225,6 +226,9 @@ void EmitLoadOrStore(Emission& out, Instruction& instruction) {
     if (described.kind == ObjectKind::kStream) alignment = std::min(alignment, described.alignment);
     described.alignment = std::max(described.alignment, alignment);
     if (!is_store) return out.builder.Emit(Op::kLoad, type, {offset}, object, alignment);
+    // So that `seq` does not take it for a race.
+    if (instruction.isAtomic() && described.kind == ObjectKind::kStream && ir::ByteWidth(type) >= 4)
+      return out.builder.Atomic(ir::Combiner::kExchange, object, offset, value);
     out.builder.Do(Op::kStore, {offset, value}, object, alignment);
     return ir::kNoReg;
   };

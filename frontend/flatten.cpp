@@ -9,10 +9,12 @@
 #include "frontend/branches.hpp"
 #include "frontend/builtins.hpp"
 #include "frontend/checks.hpp"
+#include "frontend/containers.hpp"
 #include "frontend/expand.hpp"
 #include "frontend/faults.hpp"
 #include "frontend/indirect_calls.hpp"
 #include "frontend/library_calls.hpp"
+#include "frontend/loop_primitives.hpp"
 #include "frontend/normalize.hpp"
 #include "frontend/primitives.hpp"
 #include "frontend/recursion.hpp"
@@ -136,6 +138,8 @@ class Flattener {
     // Nothing that folds may run before the sizes are read from the types.
     PromoteLocals(passes_, function, "sroa<preserve-cfg>");
     host_.NoteSizes(function, *importer_.Original(function));
+    CheckContainers(unit_, importer_, function);
+    LowerLoopPrimitives(unit_, function);
     passes_.Run(function, "simplifycfg");
     CutFailingPaths(unit_, importer_, function);
     LowerPrimitives(function);

@@ -5,11 +5,14 @@
 // a reference being valid.
 #include "frontend/host_objects.hpp"
 
+#include <llvm/Analysis/ValueTracking.h>
 #include <llvm/IR/DebugInfoMetadata.h>
 #include <llvm/IR/IntrinsicInst.h>
 #include <llvm/Transforms/Utils/Local.h>
 
 #include "frontend/builtins.hpp"
+#include "frontend/containers.hpp"
+#include "frontend/trails.hpp"
 
 namespace pbricks::frontend {
 using namespace llvm;
@@ -101,6 +104,8 @@ void HostObjects::FindReferences(Type* type, std::int64_t offset, std::vector<st
 }
 
 void HostObjects::MarkReferences(Function& function) const {
+  // LLVM takes two objects for different memory, which does not hold for what a loop writes.
+  if (unit_.is_loop) return;
   for (LoadInst* load : All<LoadInst>(function)) {
     if (GivesReference(*load)) Mark(*load);
   }
@@ -120,6 +125,18 @@ void HostObjects::MarkReferences(Function& function) const {
       Mark(*load);
       builder.CreateStore(load, builder.CreatePtrAdd(copy->getRawDest(), builder.getInt64(offset)));
     }
+  }
+}
+
+void HostObjects::DropSizes(Function& function, bool all) {
+  sizes_.Collect(function, all);
+  Tracer tracer(unit_, referents_);
+  for (AssumeInst* assumption : All<AssumeInst>(function)) {
+    const std::optional<ContainerNote> note = ReadContainerNote(*assumption);
+    if (!note || (!all && !isa<AllocaInst, Constant>(getUnderlyingObject(note->place)))) continue;
+    for (const Lead& lead : tracer.Of(note->place).leads)
+      referents_.AddContainer(lead, {note->kind, note->element_size});
+    assumption->eraseFromParent();
   }
 }
 
@@ -161,6 +178,7 @@ bool HostObjects::ForwardCopy(AllocaInst& local) {
   const std::int64_t bytes = size->getFixedValue();
   const auto [base, offset] = StripOffset(copy->getRawSource(), unit_.Layout());
   if (ConstantOf(copy->getLength()) != bytes || !unit_.Is(base, ir::ObjectKind::kHost)) return false;
+  if (unit_.is_loop && unit_.Find(base)->variable != nullptr) return false;
   // The accesses count on the local's alignment, which a packed original lacks.
   if (copy->getSourceAlign().valueOrOne() < unit_.Layout().getABITypeAlign(local.getAllocatedType()))
     return false;

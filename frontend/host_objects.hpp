@@ -7,6 +7,7 @@
 #include <map>
 
 #include "frontend/host_sizes.hpp"
+#include "frontend/referents.hpp"
 
 namespace pbricks::frontend {
 
@@ -31,9 +32,10 @@ class HostObjects {
   /// Makes an object of each parameter and marked reference that the entry now names by constants.
   /// True if there were any.
   bool Resolve();
-  /// See HostSizes::Collect.
-  void DropSizes(llvm::Function& function, bool all) { sizes_.Collect(function, all); }
+  /// Learns from the notes on sizes and containers that can tell no more, or from all, and drops them.
+  void DropSizes(llvm::Function& function, bool all);
   llvm::GlobalVariable* OfParameter(int parameter);
+  Referents& GetReferents() { return referents_; }
 
  private:
   llvm::GlobalVariable* Follow(llvm::Value* holder, std::int64_t offset);
@@ -45,6 +47,7 @@ class HostObjects {
   std::map<int, llvm::GlobalVariable*> parameters_;
   std::map<std::pair<llvm::Value*, std::int64_t>, llvm::GlobalVariable*> followed_;
   HostSizes sizes_;
+  Referents referents_;
 };
 
 }  // namespace pbricks::frontend

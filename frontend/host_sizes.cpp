@@ -14,6 +14,7 @@
 #include <llvm/IR/IntrinsicInst.h>
 
 #include "frontend/builtins.hpp"
+#include "frontend/containers.hpp"
 
 namespace pbricks::frontend {
 using namespace llvm;
@@ -104,6 +105,7 @@ void HostSizes::Note(Function& function, const Function& original) const {
 void HostSizes::Collect(Function& function, bool all) {
   DenseSet<std::tuple<StringRef, Value*, Value*>> kept;
   for (AssumeInst* note : All<AssumeInst>(function)) {
+    if (ReadContainerNote(*note)) continue;
     if (note->getNumOperandBundles() == 1) {
       const OperandBundleUse bundle = note->getOperandBundleAt(0);
       const StringRef tag = bundle.getTagName();

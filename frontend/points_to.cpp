@@ -276,6 +276,7 @@ Origin PointsTo::VisitAddress(GEPOperator& address) {
 }
 
 Origin PointsTo::VisitBuiltin(CallBase& call) {
+  if (BuiltinOf(&call) == Builtin::kStream) return {.flags = Origin::kForeign};
   const std::optional<ir::Op> op = OpOf(&call);
   Origin result;
   if (op == ir::Op::kAtomic || op == ir::Op::kCompareExchange) {

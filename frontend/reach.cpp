@@ -167,15 +167,14 @@ class Judge {
   }
 
   void Reads(Value* pointer) {
-    const Targets targets = points_to_.Of(pointer);
-    if (targets.foreign)
-      Note(Reach::kNative, "reads through a captured pointer", "pass the data as a GatherStream");
-    if (targets.lost) NoteLost(Reach::kNative);
+    if (points_to_.Of(pointer).lost) NoteLost(Reach::kNative);
   }
 
   void Writes(Value* pointer) {
     const Targets targets = points_to_.Of(pointer);
-    const char* remedy = "write to a ScatterStream or a Reduce";
+    const auto is_host = [&](const Value* object) { return unit_.Is(object, ir::ObjectKind::kHost); };
+    if (unit_.is_loop && !targets.lost && (targets.foreign || any_of(targets.objects, is_host))) return;
+    const char* remedy = "write to a ScatterStream or a Reduce, or use ForEach";
     if (targets.foreign) Note(Reach::kSequential, "writes through a captured pointer", remedy);
     if (targets.lost) NoteLost(Reach::kSequential);
     for (const Value* object : targets.objects) {

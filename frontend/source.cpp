@@ -46,6 +46,8 @@ void ReadDeclarations(const Function& function, Unit& unit) {
   for (const CallBase* call : DirectCalls(function)) {
     const Function& callee = *call->getCalledFunction();
     if (callee.getName().contains("16DeclareParameter")) ReadDeclarations(callee, unit);
+    unit.is_loop |= PrimitiveName(&callee) == "DeclareLoop";
+    unit.is_boxed |= PrimitiveName(&callee) == "DeclareBoxed";
     if (PrimitiveName(&callee) != "Declare") continue;
     const auto argument = [&](unsigned index) { return ConstantOf(call->getArgOperand(index)).value(); };
     unit.parameters.push_back({static_cast<ir::ParameterKind>(argument(1)), argument(2)});

@@ -5,6 +5,7 @@
 #include "frontend/atomics.hpp"
 #include "frontend/branches.hpp"
 #include "frontend/builtins.hpp"
+#include "frontend/captures.hpp"
 #include "frontend/emission.hpp"
 #include "frontend/expand.hpp"
 #include "frontend/externals.hpp"
@@ -68,11 +69,13 @@ class Translator {
     reach_ = ir::Reach::kNative;
     if (std::optional<Obstacle> wait = FindWait(unit_, flattened)) throw std::move(*wait);
 
-    Legalize(*unit_.entry);
+    const std::vector<PendingCapture> captures = Legalize(*unit_.entry, classify);
     PointsTo legal(unit_, classify);
     ir::Kernel kernel = result.kernel;
+    kernel.parameters = unit_.parameters;
     Emission out(unit_, legal, kernel);
     EmitStructured(out);
+    EmitCaptures(out, captures);
     CheckPrivateMemory(kernel);
     ir::Verify(kernel);
     result.globals = std::move(out.globals);
@@ -80,7 +83,7 @@ class Translator {
   }
 
   /// Nothing that canonicalises may follow this, or it would bring back what was expanded.
-  void Legalize(Function& entry) {
+  std::vector<PendingCapture> Legalize(Function& entry, PointsTo::Classify classify) {
     DropIdleFences(entry);
     ChainSmallSwitches(entry);
     passes_.Run(entry, "lower-switch,unreachableblockelim");
@@ -96,12 +99,14 @@ class Translator {
     passes_.Run(entry, "adce");
     SplitOddAccesses(entry);
     LegalizeIntegers(entry);
+    std::vector<PendingCapture> captures = BindCaptures(unit_, host_.GetReferents(), classify);
     // LLVM 22's fix-irreducible loses phi operands when a conditional branch enters a cycle.
     passes_.Run(entry, "early-cse,adce,break-crit-edges,fix-irreducible");
     passes_.RunOnLoops(entry, "lcssa");
     std::string flaws;
     raw_string_ostream stream(flaws);
     if (verifyFunction(entry, &stream)) throw std::logic_error(StringRef(flaws).split('\n').first.str());
+    return captures;
   }
 
   static void CheckPrivateMemory(const ir::Kernel& kernel) {
@@ -118,7 +123,8 @@ class Translator {
   }
 
   void Record(const Obstacle& obstacle, ir::Kernel& kernel) const {
-    kernel.reach = obstacle.reach;
+    // A loop's caller has promised that its elements are independent.
+    kernel.reach = unit_.is_loop ? ir::Reach::kNative : obstacle.reach;
     kernel.obstacle = "the kernel " + obstacle.what;
     kernel.remedy = obstacle.remedy;
     kernel.obstacle_location = UserLocation(unit_, obstacle.location);

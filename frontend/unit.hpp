@@ -31,12 +31,18 @@ struct Storage {
   ir::Object object;
   /// The user's variable that a kHost object's path starts from, in place of a parameter.
   llvm::GlobalVariable* variable = nullptr;
+  /// False for a stream whose size is not known, so that no access to it can be checked.
+  bool is_checked = true;
 };
 
 struct Unit {
   /// A private copy of what the kernel reaches. The user's module is only read.
   std::unique_ptr<llvm::Module> module;
   llvm::Function* entry = nullptr;
+  /// The kernel is the body of a ForEach, which may write to whatever it reaches.
+  bool is_loop = false;
+  /// It runs on a Box, so its streams need not have the domain's shape.
+  bool is_boxed = false;
   std::vector<ir::Parameter> parameters;
   std::vector<std::int64_t> alignments;  ///< By parameter.
   /// By parameter: the T of a Reduce<T>, as the demangler spells it, or nothing.

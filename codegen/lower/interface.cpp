@@ -114,6 +114,7 @@ void BindMemory(Program& program) {
 void DropUnusedArguments(Program& program) {
   ir::Kernel& kernel = program.kernel;
   const std::vector<Argument> old = std::exchange(program.arguments, {});
+  kernel.captures.clear();
   std::vector<bool> used(kernel.objects.size());
   ir::Walk(kernel.body, [&](ir::Instruction& instruction) {
     if (instruction.op == Op::kArgument) instruction.a = NumberOf(program, old[instruction.a]);

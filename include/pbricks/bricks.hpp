@@ -15,7 +15,7 @@ namespace pbricks {
 template <class Kernel>
 class SeqBrick : public detail::KernelBrick<detail::BrickKind::kSeq, Kernel> {
  public:
-  explicit SeqBrick(Kernel kernel, Options options = {})
+  PBRICKS_BUILD_TAG explicit SeqBrick(Kernel kernel, Options options = {})
       : SeqBrick::KernelBrick(std::move(kernel), std::move(options)) {}
 };
 

@@ -5,6 +5,8 @@
 #include <type_traits>
 
 #include "pbricks/detail/accessors.hpp"
+#include "pbricks/detail/loop_primitives.hpp"
+#include "pbricks/located.hpp"
 
 namespace pbricks {
 
@@ -47,7 +49,12 @@ class InputStream : public detail::Positioned {
 
  private:
   std::int64_t Moved(int axis, const At& delta) const {
-    return detail::primitive::Neighbor(GetContext(), axis, delta.value);
+    if (detail::primitive::HasDomainShape())
+      return detail::primitive::Neighbor(GetContext(), axis, delta.value);
+    const std::int64_t position = detail::primitive::Position(GetContext(), axis);
+    const std::int64_t last = Get(static_cast<detail::Measure>(axis)) - 1;
+    if (delta.value < -position) return 0;
+    return delta.value > last - position ? last : position + delta.value;
   }
   const T& InRow(std::int64_t row, const At& dx) const {
     return Slot<const T>(row * Get(detail::Measure::kWidth) + Moved(0, dx));
@@ -88,6 +95,10 @@ class ScatterStream : public detail::Writable<T> {
 /// `static T Identity()` and `T operator()(T, T) const`.
 template <class T, class Op = void>
 class Reduce {
+  static_assert(
+      !std::is_void_v<Op>,
+      "pbricks: Reduce<T> takes a number, a Located or a type with `+`; use Reduce<T, Op> for others");
+
  public:
   Reduce(const detail::Context* context, int parameter) : context_(context), parameter_(parameter) {}
 
@@ -102,11 +113,9 @@ class Reduce {
 };
 
 /// Joins numbers from all elements. One launch may use only one of the four operators.
-template <class T>
+template <detail::BuiltInNumber T>
 class Reduce<T, void> {
   using Where = detail::Where;
-  static_assert(detail::BuiltInNumber<T>,
-                "pbricks: Reduce<T> takes a number; use Reduce<T, Op> for other types");
 
  public:
   Reduce(const detail::Context* context, int parameter) : context_(context), parameter_(parameter) {}
@@ -122,6 +131,70 @@ class Reduce<T, void> {
   void Join(detail::Combiner combiner, T value, Where where) const {
     using Number = std::conditional_t<std::is_same_v<T, bool>, std::uint8_t, T>;
     detail::primitive::Reduce<Number>(context_, parameter_, combiner, value, where.file, where.line);
+  }
+
+  const detail::Context* context_;
+  int parameter_;
+};
+
+namespace detail {
+
+template <class T>
+concept Summable = !BuiltInNumber<T> && requires(const T& value) { T(value + value), T{}; };
+
+template <class T>
+struct Plus {
+  static T Identity() { return T{}; }
+  T operator()(const T& left, const T& right) const { return T(left + right); }
+};
+
+/// The operator that joins the values of a Reduce<T, Op>, or void for a number's four.
+template <class T, class Op>
+struct OperatorFor : std::type_identity<Op> {};
+template <Summable T>
+struct OperatorFor<T, void> : std::type_identity<Plus<T>> {};
+template <class T>
+struct OperatorFor<Located<T>, void> : std::type_identity<Extremum<T>> {};
+template <class T, class Op>
+using OperatorOf = typename OperatorFor<T, Op>::type;
+
+}  // namespace detail
+
+/// Adds values of any type that has `+`, and whose zero is `T{}`.
+template <detail::Summable T>
+class Reduce<T, void> : Reduce<T, detail::Plus<T>> {
+ public:
+  using Reduce<T, detail::Plus<T>>::Reduce;
+
+  void Sum(const T& value) const { this->Combine(value); }
+};
+
+/// Finds the least or the greatest value with its index. The lowest index wins a tie.
+template <class T>
+class Reduce<Located<T>, void> {
+  using Extremum = detail::Extremum<T>;
+  using Where = detail::Where;
+
+ public:
+  Reduce(const detail::Context* context, int parameter) : context_(context), parameter_(parameter) {}
+
+  void Min(const Located<T>& entry, Where where = Where()) const {
+    Join(entry, Extremum::kMin, Extremum::kMax, where);
+  }
+  void Max(const Located<T>& entry, Where where = Where()) const {
+    Join(entry, Extremum::kMax, Extremum::kMin, where);
+  }
+
+ private:
+  void Join(const Located<T>& entry, typename Extremum::Mark mark, typename Extremum::Mark other,
+            Where where) const {
+    auto& running = *static_cast<Located<T>*>(detail::primitive::Value(context_, parameter_));
+    detail::primitive::Require(Extremum::MarkOf(running) != other,
+                               "used both Min and Max on one Reduce; give each its own", where.file,
+                               where.line);
+    const bool is_first = Extremum::MarkOf(running) != mark;
+    if (is_first || Extremum::Beats(entry, Extremum::Unmarked(running), mark == Extremum::kMin))
+      running = Extremum::Marked(entry, mark);
   }
 
   const detail::Context* context_;

@@ -3,11 +3,16 @@
 #include <cstddef>
 #include <cstdint>
 #include <span>
+#include <string_view>
 #include <type_traits>
 #include <utility>
 #include <vector>
 
+#include "pbricks/detail/accessors.hpp"
+#include "pbricks/detail/elements.hpp"
 #include "pbricks/detail/handle.hpp"
+#include "pbricks/detail/loop_primitives.hpp"
+#include "pbricks/lease.hpp"
 #include "pbricks/shape.hpp"
 #include "pbricks/view.hpp"
 
@@ -19,6 +24,14 @@ PBRICKS_API Counted* CreateStream(const Shape& shape, std::size_t element_size, 
                                   const void* values);
 PBRICKS_API const void* ReadStream(Counted* stream);
 PBRICKS_API void* EditStream(Counted* stream);
+inline namespace abi2 {
+
+/// Gives the address of element 0. Throws an ArgumentError unless the elements are among the stream's
+/// `total`.
+PBRICKS_API void* VisitStream(Counted* stream, std::int64_t first, std::int64_t count, std::int64_t total,
+                              bool for_writing);
+
+}  // namespace abi2
 PBRICKS_API void FillStream(Counted* stream, const void* value, std::size_t size);
 PBRICKS_API void CopyStream(Counted* to, const Shape& to_shape, Counted* from, const Shape& from_shape);
 
@@ -41,7 +54,7 @@ Shape ShapeOf(const R& range) {
 /// Owns data with a shape, and leaves it on a device between launches.
 template <class T>
 class Stream {
-  static_assert(std::is_trivially_copyable_v<T> && !std::is_const_v<T>,
+  static_assert(detail::kIsElement<T> && !std::is_const_v<T>,
                 "pbricks: a Stream's elements must be trivially copyable and not const");
 
  public:
@@ -83,6 +96,28 @@ class Stream {
   std::span<T> Edit() {
     return {static_cast<T*>(detail::EditStream(data_.Get())), static_cast<std::size_t>(Size())};
   }
+  /// The same for `count` elements from the flat index `first`. No others move.
+  std::span<const T> Read(std::int64_t first, std::int64_t count) const { return Visit(first, count, false); }
+  std::span<T> Edit(std::int64_t first, std::int64_t count) { return Visit(first, count, true); }
+
+  /// One element, in the body of a loop or on the host. There it waits and fetches as Read and Edit do, and
+  /// the reference is good for that element alone, until the next launch. An index outside is an error.
+  const T& operator[](detail::At flat) const { return Element(Flat(flat), false); }
+  T& operator[](detail::At flat) { return Element(Flat(flat), true); }
+  const T& operator()(detail::At x) const { return Element((RequireRank(1, x), Flat(x)), false); }
+  T& operator()(detail::At x) { return Element((RequireRank(1, x), Flat(x)), true); }
+  const T& operator()(detail::At y, detail::At x) const { return Element(Flat(y, x), false); }
+  T& operator()(detail::At y, detail::At x) { return Element(Flat(y, x), true); }
+  const T& operator()(detail::At z, detail::At y, detail::At x) const {
+    return Element(Flat(z, y, x), false);
+  }
+  T& operator()(detail::At z, detail::At y, detail::At x) { return Element(Flat(z, y, x), true); }
+
+  /// Waits, and lends the stream's memory on one device, such as "cuda:0" or "cpu", to another library.
+  /// Unless the stream is const, it then counts as changed.
+  Lease<T> Borrow(std::string_view device) { return {data_, device, shape_}; }
+  Lease<const T> Borrow(std::string_view device) const { return {data_, device, shape_}; }
+
   std::vector<T> ToVector() const {
     const std::span<const T> values = Read();
     return std::vector<T>(values.begin(), values.end());
@@ -107,6 +142,47 @@ class Stream {
   Stream(const T* values, const Shape& shape, int /*private*/)
       : data_(detail::CreateStream(shape, sizeof(T), alignof(T), values)), shape_(shape) {}
 
+  std::span<T> Visit(std::int64_t first, std::int64_t count, bool for_writing) const {
+    T* data = static_cast<T*>(detail::VisitStream(data_.Get(), first, count, Size(), for_writing));
+    return {data + first, static_cast<std::size_t>(count)};
+  }
+
+  T& Element(std::int64_t flat, bool for_writing) const {
+    return *static_cast<T*>(detail::primitive::StreamElement(data_.Get(), sizeof(T), flat, for_writing));
+  }
+  std::int64_t Get(detail::Measure measure) const {
+    return detail::primitive::StreamExtent(data_.Get(), sizeof(T), measure, &shape_);
+  }
+  std::int64_t Checked(const detail::At& at, detail::Measure measure, const char* what) const {
+    detail::primitive::CheckIndex(at.value, Get(measure), what, at.file, at.line);
+    return at.value;
+  }
+  void RequireRank(int rank, const detail::At& at) const {
+    detail::primitive::Require(Get(detail::Measure::kRank) == rank,
+                               "gave a Stream another number of indices than it has axes", at.file, at.line);
+  }
+  std::int64_t InRow(std::int64_t row, const detail::At& x) const {
+    return row * Get(detail::Measure::kWidth) +
+           Checked(x, detail::Measure::kWidth, "the columns of a Stream");
+  }
+  std::int64_t Row(const detail::At& y) const {
+    return Checked(y, detail::Measure::kHeight, "the rows of a Stream");
+  }
+
+  std::int64_t Flat(const detail::At& flat) const {
+    return Checked(flat, detail::Measure::kSize, "a Stream");
+  }
+  std::int64_t Flat(const detail::At& y, const detail::At& x) const {
+    RequireRank(2, x);
+    return InRow(Row(y), x);
+  }
+  std::int64_t Flat(const detail::At& z, const detail::At& y, const detail::At& x) const {
+    RequireRank(3, x);
+    const std::int64_t plane = Checked(z, detail::Measure::kDepth, "the planes of a Stream");
+    return InRow(plane * Get(detail::Measure::kHeight) + Row(y), x);
+  }
+
+  // The library finds a captured stream's shape right after its handle.
   detail::Handle data_;
   Shape shape_;
 };

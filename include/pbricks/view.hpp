@@ -39,6 +39,12 @@ class View {
     detail::RequireSize(shape, std::ranges::size(range));
   }
 
+  /// The caller vouches for the shape.
+  template <class Pointer>
+    requires std::is_pointer_v<Pointer> && std::is_convertible_v<std::remove_pointer_t<Pointer> (*)[],
+                                                                 T (*)[]>  // NOLINT(*-avoid-c-arrays)
+  View(const Pointer& pointer, const Shape& shape) : data_(pointer), shape_(shape) {}
+
   const Shape& GetShape() const { return shape_; }
   std::int64_t Size() const { return shape_.Size(); }
   T* begin() const { return data_; }
@@ -51,6 +57,15 @@ class View {
 
 template <detail::Contiguous R>
 View(R&&, const Shape&) -> View<detail::ElementOf<R>>;
+template <class T>
+View(T* const&, const Shape&) -> View<T>;
+
+namespace detail {
+template <class R>
+inline constexpr bool kIsView = false;
+template <class T>
+inline constexpr bool kIsView<View<T>> = true;
+}  // namespace detail
 
 /// Memory that another library allocated on a device, such as "cuda:0". Work that the other library
 /// queued on it must have finished.

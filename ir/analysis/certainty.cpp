@@ -38,8 +38,8 @@ class CertaintyFinder {
     if (IsBranch(instruction)) bypassed_.insert(instruction.a);
     if (CanFault(instruction)) {
       const SiteKind kind = kernel_.sites[instruction.a].kind;
-      const bool is_stray_index =
-          IsBoundsCheck(kind) || kind == SiteKind::kIntOverflow || kind == SiteKind::kRank;
+      const bool is_stray_index = IsBoundsCheck(kind) || kind == SiteKind::kIntOverflow ||
+                                  kind == SiteKind::kRank || kind == SiteKind::kMisuse;
       may_have_stopped_ |= !is_stray_index || (kind == SiteKind::kContainer &&
                                                definitions_.Constant(instruction.operands.back()));
     }

@@ -61,7 +61,10 @@ class Interpreter {
     const Triple& step = group_.lengths;
     for (std::int64_t z = box.begin[2]; z < box.end[2]; z += step[2]) {
       for (std::int64_t y = box.begin[1]; y < box.end[1]; y += step[1]) {
-        for (std::int64_t x = box.begin[0]; x < box.end[0]; x += step[0]) RunGroup({x, y, z});
+        for (std::int64_t x = box.begin[0]; x < box.end[0]; x += step[0]) {
+          RunGroup({x, y, z});
+          if (outcome_.fault && invocation_.outside != nullptr) return std::move(outcome_);
+        }
       }
     }
     for (std::size_t i = 0; i < kernel_.objects.size(); ++i) {
@@ -293,7 +296,23 @@ class Interpreter {
   void Access(Element& element, const Instruction& instruction) {
     const Op op = instruction.op;
     const Type type = kernel_.TypeOf(op == Op::kStore ? instruction.operands[1] : instruction.Result());
-    const auto width = static_cast<Bits>(ByteWidth(type));
+    const ObjectKind kind = kernel_.objects[instruction.a].kind;
+    OutsideMemory* outside =
+        kind == ObjectKind::kStream || kind == ObjectKind::kHost ? invocation_.outside : nullptr;
+    const auto offset = static_cast<std::int64_t>(operands_[0]);
+    const Bytes bytes = outside != nullptr ? Bytes{} : Locate(element, instruction, ByteWidth(type));
+    Bits old = outside != nullptr ? outside->Read(instruction, offset, element.index) : 0;
+    std::ranges::copy(bytes, reinterpret_cast<std::byte*>(&old));
+    if (op != Op::kStore) element.registers[instruction.Result()] = old;
+    if (op == Op::kLoad || (op == Op::kCompareExchange && old != operands_[1])) return;
+    const Bits value = op == Op::kAtomic
+                           ? Combine(static_cast<Combiner>(instruction.b), type, old, operands_[1])
+                           : operands_.back();
+    if (outside != nullptr) return outside->Write(instruction, offset, element.index, value);
+    std::memcpy(bytes.data(), &value, bytes.size());
+  }
+
+  Bytes Locate(Element& element, const Instruction& instruction, Bits width) const {
     const Bytes bytes = IsPrivate(kernel_.objects[instruction.a]) ? element.private_memory[instruction.a]
                                                                   : shared_[instruction.a];
     const Bits offset = operands_[0];
@@ -304,16 +323,11 @@ class Interpreter {
     if (offset > bytes.size() || width > bytes.size() - offset) {
       refuse("outside an object of " + std::to_string(bytes.size()) + " bytes");
     }
-    if (offset % (Info(op).b == Immediate::kAlignment ? static_cast<Bits>(instruction.b) : width) != 0)
+    if (offset %
+            (Info(instruction.op).b == Immediate::kAlignment ? static_cast<Bits>(instruction.b) : width) !=
+        0)
       refuse("misaligned");
-    Bits old = 0;
-    std::memcpy(&old, &bytes[offset], width);
-    if (op != Op::kStore) element.registers[instruction.Result()] = old;
-    if (op == Op::kLoad || (op == Op::kCompareExchange && old != operands_[1])) return;
-    const Bits value = op == Op::kAtomic
-                           ? Combine(static_cast<Combiner>(instruction.b), type, old, operands_[1])
-                           : operands_.back();
-    std::memcpy(&bytes[offset], &value, width);
+    return bytes.subspan(offset, width);
   }
 
   void Reduce(const Element& element, const Instruction& instruction) {

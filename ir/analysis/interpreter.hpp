@@ -12,6 +12,19 @@
 
 namespace pbricks::ir {
 
+/// Serves the accesses to streams and host objects, for a caller that watches them. `index` is the element's.
+class OutsideMemory {
+ public:
+  OutsideMemory() = default;
+  OutsideMemory(const OutsideMemory&) = delete;
+  OutsideMemory& operator=(const OutsideMemory&) = delete;
+  virtual ~OutsideMemory() = default;
+
+  /// It is asked for the old value before every write too.
+  virtual Bits Read(const Instruction& access, std::int64_t offset, std::int64_t index) = 0;
+  virtual void Write(const Instruction& access, std::int64_t offset, std::int64_t index, Bits value) = 0;
+};
+
 /// A launch for the interpreter.
 struct Invocation {
   /// It needs the shapes of the domain and of gather, scatter and group parameters.
@@ -25,6 +38,8 @@ struct Invocation {
   int sub_group_size = 1;
   /// As in PTX, nothing waits for an element that has ended.
   bool ended_are_excused = false;
+  /// If set, `memory` serves only custom reductions, and the first fault ends the run.
+  OutsideMemory* outside = nullptr;
   /// If set, it sees each instruction before it runs, with the element's registers.
   std::function<void(const Instruction&, std::int64_t index, std::span<const Bits> registers)> observe;
 };

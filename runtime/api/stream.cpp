@@ -3,6 +3,7 @@
 
 #include "runtime/order/copies.hpp"
 #include "runtime/order/handles.hpp"
+#include "runtime/order/touches.hpp"
 #include "runtime/support/shapes.hpp"
 #include "runtime/tape/recorder.hpp"
 
@@ -43,6 +44,8 @@ Counted* CreateStream(const Shape& shape, std::size_t element_size, std::size_t 
   const std::int64_t bytes =
       runtime::BytesOf(runtime::ExtentsOf(shape), static_cast<std::int64_t>(element_size));
   if (bytes == 0) return nullptr;
+  // The new storage may have the address of one that has ended.
+  runtime::ForgetTouches();
   return AtBoundary([&] {
     auto stream = std::make_unique<Counted>(std::make_shared<Storage>(bytes, alignment));
     if (values != nullptr) {

@@ -19,11 +19,13 @@ constexpr double kBeforeCpuCode = 1e-4;
 constexpr double kBeforeDeviceCode = 5e-3;
 
 bool IsSafeNatively(const ir::Kernel& kernel) {
+  if (!kernel.captures.empty()) return false;
   return !ir::Contains(kernel.body, [&](const ir::Instruction& instruction) {
     using enum ir::SiteKind;
     if (!ir::CanFault(instruction)) return false;
     const ir::SiteKind kind = kernel.sites[instruction.a].kind;
-    return kind == kOffset || kind == kDivision || kind == kAssert || kind == kRecursion || kind == kTrap;
+    return kind == kOffset || kind == kDivision || kind == kAssert || kind == kRecursion || kind == kTrap ||
+           kind == kContainer;
   });
 }
 

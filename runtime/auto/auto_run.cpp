@@ -111,7 +111,8 @@ class AutoWork : public Work {
 
 const Selection* FixedSelection(const Job& job, const ir::Box& box, const Selection& devices) {
   if (devices.GetTier() != Tier::kJit) return &devices;
-  if (!job.IsLowered() || InForkedChild() || box.Size() == 0) return &Selection::Cpu();
+  if (!job.IsLowered() || InForkedChild() || box.Size() == 0 || job.device_obstacle != nullptr)
+    return &Selection::Cpu();
   if (!job.kernel->IsOrderSensitive() || job.settings.math == codegen::MathMode::kFast) return nullptr;
   // The bits depend on the place, so the place may depend on nothing but the shape.
   const bool is_large = EffortOf(job, box).operations >= kDeviceReduction;

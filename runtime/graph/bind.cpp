@@ -6,6 +6,7 @@
 
 #include "pbricks/errors.hpp"
 #include "runtime/graph/bind_job.hpp"
+#include "runtime/graph/boxes.hpp"
 #include "runtime/graph/hazards.hpp"
 
 namespace pbricks::runtime {
@@ -27,7 +28,9 @@ Shape DomainOf(const Shape& count, const Shape& size) {
 std::string InStage(std::size_t stage) { return "stage " + std::to_string(stage + 1); }
 
 Stage BindKernel(const Brick& brick, const Argument* arguments) {
-  return MakeStage(BindJob(brick, arguments), *brick.selection, brick.kind == Brick::Kind::kAuto);
+  Stage stage = MakeStage(BindJob(brick, arguments), *brick.selection, brick.kind == Brick::Kind::kAuto);
+  stage.box = BoxOf(stage.job, arguments);
+  return stage;
 }
 
 /// Gives every parameter of every kernel brick either the next argument or a link.

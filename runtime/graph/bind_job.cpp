@@ -1,7 +1,9 @@
 #include "runtime/graph/bind_job.hpp"
 
 #include "ir/passes/stream_constants.hpp"
+#include "runtime/captures/bind.hpp"
 #include "runtime/devices/selection.hpp"
+#include "runtime/graph/boxes.hpp"
 #include "runtime/jit/kernel_cache.hpp"
 #include "runtime/job/array_sizes.hpp"
 #include "runtime/job/host_memory.hpp"
@@ -244,8 +246,9 @@ Job BindJob(const Brick& brick, const Argument* arguments) {
     }
   }
   BindStreamConstants(job);
+  if (stored != nullptr) DeferCaptures(job, *stored);
   if (job.IsLowered()) BindHostRoots(job, *stored);
-  FindDomain(job, mappings, arguments);
+  if (!mappings.empty() || !BindBox(job, arguments)) FindDomain(job, mappings, arguments);
   if (job.IsLowered() && job.kernel->GetHostMap().HasPointers()) LocateHostObjects(job);
   SizeArrays(job);
   if (!mappings.empty()) Mesh::Attach(job, std::move(mappings));

@@ -4,6 +4,7 @@
 
 #include "pbricks/errors.hpp"
 #include "runtime/auto/auto_run.hpp"
+#include "runtime/captures/bind.hpp"
 #include "runtime/graph/flow.hpp"
 #include "runtime/graph/fusion.hpp"
 #include "runtime/graph/run_stage.hpp"
@@ -53,6 +54,23 @@ Uses AllUses(const Stages& stages) {
   return uses;
 }
 
+void BindAllCaptures(Stages& stages, Counters& counters) {
+  const bool has_company = stages.size() > 1;
+  const bool has_reductions = has_company && std::ranges::any_of(stages, [](const Stage& stage) {
+                                return std::ranges::any_of(stage.job.operands, &Operand::IsReduction);
+                              });
+  for (Stage& stage : stages)
+    BindCaptures(stage.job, {stage.box, stage.selection, stage.is_auto, has_company, has_reductions},
+                 counters);
+}
+
+/// True if the stage reads captured memory that the caller may change as soon as Launch returns.
+bool BorrowsCaptures(const Stage& stage) {
+  return std::ranges::any_of(stage.job.operands, [](const Operand& operand) {
+    return operand.captured != Captured::kNo && (!operand.storage || operand.storage->IsLent());
+  });
+}
+
 class StagesWork : public Work {
  public:
   explicit StagesWork(Stages stages) : stages_(std::move(stages)) {}
@@ -75,6 +93,7 @@ class StagesWork : public Work {
 
 Planned Plan(Stages stages) {
   Planned launch;
+  BindAllCaptures(stages, launch.counters);
   if (Listener::current != nullptr) launch.recorded = Listener::current->Hear(stages);
   for (Stage& stage : stages) Settle(stage);
   if (stages.size() == 1) {
@@ -102,6 +121,7 @@ std::shared_ptr<Operation> Submit(Planned launch) {
   Uses uses = AllUses(launch.stages);
   bool is_jit =
       std::ranges::all_of(launch.stages, [](const Stage& stage) { return stage.route.tier == Tier::kJit; });
+  const bool borrows = std::ranges::any_of(launch.stages, BorrowsCaptures);
   std::unique_ptr<Work> work;
   if (Stage* only = OnlyStage(launch.stages); only == nullptr) {
     work = std::make_unique<StagesWork>(std::move(launch.stages));
@@ -111,7 +131,7 @@ std::shared_ptr<Operation> Submit(Planned launch) {
     work = MakeJobWork(std::move(only->job), std::move(only->route));
   }
   std::shared_ptr<Operation> operation = Operation::Enter(std::move(uses));
-  if (is_jit) {
+  if (is_jit && !borrows) {
     operation->Submit(std::move(work), std::move(launch.counters));
   } else {
     operation->SubmitHere(std::move(work), std::move(launch.counters));

@@ -22,7 +22,8 @@ Planned Plan(Stages stages);
 /// Waits for the launch's turn, and runs it from this thread. Gives its counters, or throws its error.
 Counters Run(Planned launch);
 
-/// Starts the launch when its turn comes. Only a launch of native code blocks.
+/// Starts the launch when its turn comes. Only a launch of native code blocks, or one that borrows captured
+/// memory.
 std::shared_ptr<Operation> Submit(Planned launch);
 
 }  // namespace pbricks::runtime

@@ -72,6 +72,9 @@ void CpuRunner::RunDispatch(codegen::Dispatch dispatch, Outcome& outcome) const 
     copied = ThreadTables::Choose(job_, program, ElementsOf(program, dispatch), threads);
   std::int64_t& unshared = dispatch.words[codegen::Dispatch::kUnshared];
   unshared = is_alone_ && threads == 1 ? -1 : 0;
+  for (int parameter = 0; parameter < std::ssize(job_.operands) && unshared != 0; ++parameter) {
+    if (job_.operands[parameter].IsPublic()) unshared &= ~codegen::Dispatch::BitOf(parameter);
+  }
   for (const codegen::Tally& tally : copied) unshared |= codegen::Dispatch::BitOf(tally.parameter);
 
   codegen::Status status;

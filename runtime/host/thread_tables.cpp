@@ -29,7 +29,7 @@ std::vector<codegen::Tally> ThreadTables::Choose(const Job& job, const codegen::
     const std::int64_t slots = bytes / ir::ByteWidth(tally.update.type);
     const bool pays = tally.per_element * static_cast<double>(elements) >=
                       kUpdatesPerSlot * (threads - 1) * static_cast<double>(slots);
-    if (bytes == 0 || bytes > room || !pays) continue;
+    if (bytes == 0 || bytes > room || !pays || job.operands[tally.parameter].IsPublic()) continue;
     room -= bytes;
     chosen.push_back(tally);
   }

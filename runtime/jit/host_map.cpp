@@ -94,6 +94,7 @@ void HostMap::AddCertain(int node, ByteRange bytes) {
   for (; node >= 0; node = nodes_[node].parent) {
     Node& own = nodes_[node];
     own.certain = Hull(own.certain, bytes);
+    own.is_reached = true;
     bytes = {own.step, own.step + own.step_bytes};
   }
 }

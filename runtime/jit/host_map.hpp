@@ -28,6 +28,8 @@ class HostMap {
   bool HasPointers() const { return has_pointers_; }
   /// The bytes of an object that the kernel may load.
   ByteRange LoadedBytes(int object) const { return objects_[object].loaded; }
+  /// Whether every element follows the pointers that lead to an object.
+  bool IsCertain(int object) const { return nodes_[objects_[object].node].is_reached; }
 
   /// `root` gives the address of a parameter's value. Without `has_elements`, nothing is sure to be there.
   HostAddresses Locate(const std::function<const std::byte*(int)>& root, bool has_elements) const;
@@ -42,6 +44,7 @@ class HostMap {
     std::int64_t step_bytes = sizeof(void*);
     /// The bytes that every element reads.
     ByteRange certain;
+    bool is_reached = false;
   };
 
   struct Entry {

@@ -39,6 +39,11 @@ std::string Deed(const Job& job, const ir::Site& site, std::int64_t value) {
     case kOffset:
       return "reached byte " + number + " of " + (site.text.empty() ? "an array" : site.text) +
              ", which is out of range";
+    case kContainer:
+      if (site.parameter < 0) return "used index " + number + ", which is outside " + site.text;
+      return "used index " + number + " of " + site.text + ", which has " +
+             Counted(job.ExtentsOf(site.parameter).Size(), "element", "elements");
+    case kMisuse: return site.text;
     case kDivision: return value == 0 ? "divided an integer by zero" : "divided the lowest integer by -1";
     case kThrow: return "threw an exception" + detail;
     case kAssert: return "failed an assertion" + detail;

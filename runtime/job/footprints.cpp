@@ -13,6 +13,8 @@ namespace {
 /// True if the elements replace every byte from their first slot to their last, and look at none.
 bool Overwrites(const Job& job, std::size_t index, const ir::Box& box) {
   const ir::ParameterUsage& usage = job.kernel->GetUsage().parameters[index];
+  // A loop that faults must leave the bytes that it did not reach as they were.
+  if (job.operands[index].captured != Captured::kNo && job.operands[index].storage) return false;
   return usage.always_written && usage.own_element && !usage.loads && !usage.atomics &&
          job.operands[index].extents.Size() == job.domain.Size() && job.IsConsecutive(box);
 }
@@ -101,19 +103,25 @@ void AddTargets(const Job& job, Reaches& reaches) {
   }
 }
 
-ReachFinder::ReachFinder(const Job& job) : job_(job) {
-  facts_.stack_limit = job.settings.recursion_depth;
-  facts_.shapes[ir::kDomain] = job.domain;
+ir::Facts FactsOf(const Job& job) {
+  ir::Facts facts{.stack_limit = job.settings.recursion_depth};
+  facts.shapes[ir::kDomain] = job.domain;
   for (int parameter = 0; parameter < std::ssize(job.operands); ++parameter) {
     const Operand& operand = job.operands[parameter];
     if (operand.kind < ir::ParameterKind::kConstant && !operand.IsReduction()) {
-      facts_.shapes[parameter] = operand.extents;
+      facts.shapes[parameter] = operand.extents;
     }
-    is_map_ = is_map_ && (!operand.IsData() || job.kernel->GetUsage().parameters[parameter].own_element);
   }
   for (const ir::HostValue& value : job.kernel->GetUsage().steering_values) {
-    facts_.values[value] = ReadValue(job, value);
+    facts.values[value] = ReadValue(job, value);
   }
+  return facts;
+}
+
+ReachFinder::ReachFinder(const Job& job) : job_(job), facts_(FactsOf(job)) {
+  for (std::size_t index = 0; index < job.operands.size(); ++index)
+    is_map_ =
+        is_map_ && (!job.operands[index].IsData() || job.kernel->GetUsage().parameters[index].own_element);
 }
 
 Reaches ReachFinder::operator()(const ir::Box& box) const {

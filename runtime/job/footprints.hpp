@@ -25,6 +25,9 @@ Reaches WholeReaches(const Job& job, const ir::Box& box, bool trust_ir);
 /// Adds the targets of the reductions, for a device that joins into them.
 void AddTargets(const Job& job, Reaches& reaches);
 
+/// All the shapes of a job, and the values that steer its kernel.
+ir::Facts FactsOf(const Job& job);
+
 /// Finds the reaches of boxes from the IR's footprints.
 class ReachFinder {
  public:

@@ -66,6 +66,7 @@ void Job::ReadHost(int parameter, const std::vector<std::int64_t>& path, std::in
 
 std::string Job::Describe(int parameter) const {
   if (parameter == ir::kDomain) return "the domain";
+  if (operands[parameter].captured != Captured::kNo) return "captured memory";
   const detail::ParameterInfo* info = operands[parameter].info;
   if (info == nullptr)
     return operands[parameter].kind == ir::ParameterKind::kClosure ? "a capture" : "a global";

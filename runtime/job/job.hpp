@@ -23,6 +23,22 @@ struct StandIn {
   std::shared_ptr<const StandIn> next;
 };
 
+/// What is known of the bytes behind a hidden parameter, from most to least.
+enum class Captured : std::uint8_t {
+  kNo,         ///< It is no hidden parameter.
+  kExact,      ///< They are all the program's.
+  kHull,       ///< They cover what the kernel touches, and some may not be mapped.
+  kUnbounded,  ///< Nothing: only the host can run the kernel.
+  kPacked,     ///< They lie in Operand::segments, and the kernel needs them in one buffer.
+};
+
+/// Host memory from the address `begin`, and its place in a buffer.
+struct Segment {
+  std::int64_t begin = 0;
+  std::int64_t bytes = 0;
+  std::int64_t offset = 0;
+};
+
 /// The argument of one parameter of the IR: the user's come first, then the closure and the globals.
 struct Operand {
   ir::ParameterKind kind = ir::ParameterKind::kConstant;
@@ -54,10 +70,15 @@ struct Operand {
   /// Of a custom reduction: the kernel that joins its values on a device, if there is one.
   const CachedKernel* fold = nullptr;
 
+  Captured captured = Captured::kNo;
+  std::shared_ptr<const std::vector<Segment>> segments;
+
   bool IsData() const { return kind <= ir::ParameterKind::kScatter; }
   bool IsWritable() const {
     return kind == ir::ParameterKind::kOutput || kind == ir::ParameterKind::kScatter;
   }
+  /// True for captured memory that other threads of the program may update atomically during the launch.
+  bool IsPublic() const { return captured != Captured::kNo && !storage; }
   bool IsReduction() const {
     return kind == ir::ParameterKind::kReduce || kind == ir::ParameterKind::kCustomReduce;
   }
@@ -65,7 +86,7 @@ struct Operand {
 
 /// A kernel with its arguments. It is a value: a copy that is detached may be kept, and run again on any box.
 struct Job {
-  /// Null without the plugin, and for a SeqBrick.
+  /// Null without the plugin.
   CachedKernel* kernel = nullptr;
   /// The host compiler's code and its kernel object, unless there is only IR.
   std::optional<detail::KernelInfo> native;
@@ -78,6 +99,17 @@ struct Job {
   int group_item = -1;
   /// Null if the kernel is all there is to run.
   std::shared_ptr<const Script> script;
+
+  /// A kernel with captures, and the addresses of its globals. Until they are bound, `kernel` stands in for
+  /// it.
+  struct {
+    CachedKernel* kernel = nullptr;
+    const void* const* globals = nullptr;
+  } deferred;
+  /// On `seq`: the same job with its captures bound, for Rehearse.
+  std::shared_ptr<const Job> understudy;
+  /// Why no device can run the job, or null.
+  const std::string* device_obstacle = nullptr;
 
   /// Copies what JIT code reads of the caller's memory, and the progress callback, so that the caller may
   /// return. Native code cannot run afterwards.

@@ -24,7 +24,7 @@ LaunchKey KeyOf(const Job& job, const ir::Box& box, const Accelerator* device) {
     const std::byte* given = device != nullptr ? operand.foreign : operand.host;
     flags.aligned =
         flags.aligned && reinterpret_cast<std::uintptr_t>(given) % 16 == 0 && operand.origin % 16 == 0;
-    flags.aliased = flags.aliased || operand.twin >= 0;
+    flags.aliased = flags.aliased || operand.twin >= 0 || operand.captured == Captured::kUnbounded;
     largest = std::max(largest, operand.extents.Size());
   }
   // Each flag that changes costs a compilation, so these are set only where they matter.

@@ -4,7 +4,6 @@
 #include "runtime/jit/kernel_cache.hpp"
 
 namespace pbricks::runtime {
-namespace {
 
 bool MayWorkInPlace(const Job& job, int reader, int writer) {
   if (!job.IsLowered()) return false;
@@ -15,8 +14,6 @@ bool MayWorkInPlace(const Job& job, int reader, int writer) {
          in.origin == out.origin && in.info->element_size == out.info->element_size &&
          usage[reader].own_element && !usage[reader].loads_after_write && usage[writer].own_element;
 }
-
-}  // namespace
 
 ByteRange AddressesOf(const Operand& operand) {
   const std::byte* start = operand.foreign != nullptr ? operand.foreign

@@ -13,6 +13,9 @@ const Accelerator* HomeOf(const Operand& operand);
 
 bool ShareBytes(const Operand& one, const Operand& other);
 
+/// True if JIT code may read one operand from the very memory that it writes as the other.
+bool MayWorkInPlace(const Job& job, int reader, int writer);
+
 /// Sets Operand::overlaps and Operand::twin. Throws an ArgumentError if written operands overlap.
 void FindOverlaps(Job& job);
 

@@ -23,6 +23,10 @@ Storage::Storage(HostBlock spare, std::int64_t bytes, std::int64_t alignment)
   host_valid_.Add(All());
 }
 
+Storage::Storage(std::span<std::byte> host) : bytes_(std::ssize(host)), alignment_(1), lent_(host.data()) {
+  host_valid_.Add(All());
+}
+
 Storage::Storage(Accelerator& home, void* pointer, std::int64_t bytes, std::int64_t alignment)
     : bytes_(bytes), alignment_(alignment), home_(&home) {
   DeviceBlock block(home.Driver().Borrow(pointer, bytes).release());
@@ -43,6 +47,7 @@ std::unique_lock<std::mutex> Storage::Lock() {
 }
 
 std::byte* Storage::Host() {
+  if (lent_ != nullptr) return lent_;
   if (host_.Data() == nullptr) host_ = HostBlock(bytes_, alignment_);
   return host_.Data();
 }
@@ -153,6 +158,11 @@ std::int64_t Storage::BytesOn(const Accelerator* device) {
 bool Storage::IsUntouched() {
   const std::scoped_lock lock(users.mutex, mutex_);
   return all_zero_ && !users.writer;
+}
+
+bool Storage::IsOnlyOnHost() {
+  const auto lock = Lock();
+  return replicas_.empty();
 }
 
 void Storage::MarkWritten(Replica* replica, ByteRange range) {

@@ -3,6 +3,7 @@
 #include <atomic>
 #include <memory>
 #include <mutex>
+#include <span>
 #include <vector>
 
 #include "runtime/devices/accelerator.hpp"
@@ -61,6 +62,8 @@ class Storage : public std::enable_shared_from_this<Storage> {
   Storage(std::int64_t bytes, std::int64_t alignment);
   /// For a link, whose producer writes all of it before anything is read.
   Storage(HostBlock spare, std::int64_t bytes, std::int64_t alignment);
+  /// The program's own memory, which must outlive it.
+  explicit Storage(std::span<std::byte> host);
   /// Memory of another library. Throws DriverError if it is not the device's.
   Storage(Accelerator& home, void* pointer, std::int64_t bytes, std::int64_t alignment);
 
@@ -68,8 +71,10 @@ class Storage : public std::enable_shared_from_this<Storage> {
   std::int64_t Alignment() const { return alignment_; }
   /// The device whose memory is borrowed, or null.
   Accelerator* Home() const { return home_; }
+  /// Whether its host side is the program's own memory.
+  bool IsLent() const { return lent_ != nullptr; }
   /// Where a storage without a home has byte 0 on the host, valid or not.
-  const std::byte* OwnHostMemory() const { return host_.Data(); }
+  const std::byte* OwnHostMemory() const { return lent_ != nullptr ? lent_ : host_.Data(); }
 
   /// Makes `needed` valid on the host, and gives the address of byte 0. Throws a DeviceError if it
   /// is lost.
@@ -89,6 +94,8 @@ class Storage : public std::enable_shared_from_this<Storage> {
 
   /// True if it still has the zeros that it was made with, and no write is on its way.
   bool IsUntouched();
+  /// True if no device has any room set aside for it.
+  bool IsOnlyOnHost();
 
   /// From now on `range` is valid only in `replica`, or on the host if that is null.
   void MarkWritten(Replica* replica, ByteRange range);
@@ -120,6 +127,7 @@ class Storage : public std::enable_shared_from_this<Storage> {
 
   std::mutex mutex_;
   HostBlock host_;
+  std::byte* const lent_ = nullptr;  ///< In place of `host_`.
   RangeSet host_valid_;
   std::vector<std::shared_ptr<Replica>> replicas_;  ///< One a device at most.
   bool all_zero_ = false;

@@ -10,6 +10,7 @@
 #include "runtime/order/channel.hpp"
 #include "runtime/order/dispatcher.hpp"
 #include "runtime/order/nested_wait.hpp"
+#include "runtime/order/touches.hpp"
 #include "runtime/support/log.hpp"
 #include "runtime/support/process.hpp"
 
@@ -56,6 +57,7 @@ struct Operation::Failure {
 
 std::shared_ptr<Operation> Operation::Enter(Uses uses) {
   ShortenBacklog();
+  ForgetTouches();
   // Locking in order of address cannot deadlock. Of two uses of one storage, a write is kept.
   std::ranges::sort(uses, [](const Use& a, const Use& b) {
     return a.storage != b.storage ? std::less{}(a.storage, b.storage) : a.writes && !b.writes;

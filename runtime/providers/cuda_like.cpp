@@ -52,6 +52,7 @@ class Memory final : public PinnedBuffer {
  public:
   explicit Memory(Handle memory) : memory_(std::move(memory)) {}
   std::byte* Data() override { return static_cast<std::byte*>(memory_.get()); }
+  void* SharedAddress() override { return memory_.get(); }
 
  private:
   Handle memory_;

@@ -31,6 +31,9 @@ class Buffer {
   Buffer(const Buffer&) = delete;
   Buffer& operator=(const Buffer&) = delete;
   virtual ~Buffer() = default;
+
+  /// Its address on the device, or null where that would mean nothing to another library.
+  virtual void* SharedAddress() { return nullptr; }
 };
 
 /// Host memory that the device copies to and from at full speed, without blocking the caller.

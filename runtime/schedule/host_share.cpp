@@ -1,5 +1,6 @@
 #include "runtime/host/cpu.hpp"
 #include "runtime/host/native.hpp"
+#include "runtime/host/rehearsal.hpp"
 #include "runtime/schedule/share.hpp"
 #include "runtime/support/trace.hpp"
 
@@ -21,20 +22,26 @@ class HostShare : public Share {
   void Run(Progress& progress, Outcome& outcome, Counters& counters) override {
     double seconds = 0;
     if (tier_ == Tier::kJit) {
-      RunTasks(CpuRunner(job_, *choice_.code, memory_, true), "cpu", progress, outcome, seconds, counters);
+      RunTasks(CpuRunner(job_, *choice_.code, memory_, true), portion_.box, "cpu", progress, outcome, seconds,
+               counters);
       choice_.Record(seconds, portion_.box.Size());
     } else {
-      RunTasks(NativeRunner(job_, memory_, order_), tier_ == Tier::kSeq ? "seq" : "native", progress, outcome,
-               seconds, counters);
+      const NativeRunner runner(job_, memory_, order_);
+      const std::optional<Mishap> mishap =
+          order_ == NativeRunner::Order::kChecked ? Rehearse(job_, memory_, portion_.box) : std::nullopt;
+      for (const ir::Box& box : mishap ? mishap->before : std::vector{portion_.box})
+        RunTasks(runner, box, tier_ == Tier::kSeq ? "seq" : "native", progress, outcome, seconds, counters);
+      if (mishap && !outcome.HasFault() && !progress.IsStopped())
+        outcome.AddFault(mishap->index, mishap->message);
     }
     counters.kernel_seconds += seconds;
   }
 
  private:
   template <class Runner>
-  void RunTasks(Runner runner, std::string_view place, Progress& progress, Outcome& outcome, double& seconds,
-                Counters& counters) {
-    const Cut cut(job_, portion_.box, Progress::TaskLimit(job_, portion_.box));
+  void RunTasks(const Runner& runner, const ir::Box& whole, std::string_view place, Progress& progress,
+                Outcome& outcome, double& seconds, Counters& counters) {
+    const Cut cut(job_, whole, Progress::TaskLimit(job_, portion_.box));
     for (std::int64_t index = 0; index < cut.Count() && !outcome.HasFault() && !progress.IsStopped();
          ++index) {
       const ir::Box box = cut[index];

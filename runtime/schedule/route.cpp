@@ -96,6 +96,11 @@ Route ChooseRoute(const Job& job, const ir::Box& box, const Selection& selection
   }
   if (!selection.Absence().empty())
     FallBack(job, route, "the launch's provider " + selection.Absence(), "", counters);
+  if (job.device_obstacle != nullptr && std::ranges::any_of(places, &Place::device)) {
+    route.stops = {{&Selection::Cpu().Places().front()}};
+    FallBack(job, route, *job.device_obstacle,
+             "index a std::vector or std::span, or make the memory Resident", counters);
+  }
   Compile(job, route, counters);
   return route;
 }

@@ -8,6 +8,7 @@
 #include "runtime/order/copies.hpp"
 #include "runtime/schedule/script.hpp"
 #include "runtime/schedule/share.hpp"
+#include "runtime/schedule/staging.hpp"
 #include "runtime/support/counters.hpp"
 #include "runtime/support/log.hpp"
 #include "runtime/support/trace.hpp"
@@ -168,6 +169,7 @@ Outcome RunJob(Job& job, const ir::Box& box, Route& route, Counters& counters, J
   if (job.script && box.Size() > 0) return job.script->Run(job, box, route, counters, join);
   Outcome outcome;
   if (box.Size() > 0) {
+    const Staging staging(job, box, route);
     std::vector<Assignment> assignments;
     while (assignments.empty()) assignments = TryAssign(job, box, route, join, counters);
     // A target that is lost should show before anything is written.
@@ -183,6 +185,7 @@ Outcome RunJob(Job& job, const ir::Box& box, Route& route, Counters& counters, J
       RunShared(job, route, assignments, progress, outcome, counters);
     }
     if (!outcome.HasFault()) progress.ThrowIfCancelled();
+    if (!outcome.HasFault()) staging.Deliver();
     ReturnForeignResults(job, counters);
   }
   counters.provider = route.Name();

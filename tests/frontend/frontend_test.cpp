@@ -113,12 +113,20 @@ TEST_CASE("an int index stays plain arithmetic") {
         0);
 }
 
+TEST_CASE("what a kernel reads through pointers becomes captures") {
+  const auto count = [](const std::string& name, ir::CaptureKind kind) {
+    return std::ranges::count(OptimizedSamples().at(name).captures, kind, &ir::Capture::kind);
+  };
+  CHECK(count("vector", ir::CaptureKind::kVector) == 1);
+  CHECK(count("span", ir::CaptureKind::kPointer) == 1);
+  for (const char* name : {"pointer", "bound pointer"}) {
+    CHECK(count(name, ir::CaptureKind::kValue) == 1);
+    CHECK(OptimizedSamples().at(name).captures.size() == 1);
+  }
+}
+
 TEST_CASE("a kernel that only needs the host may run in parallel") {
   const auto check = [](auto... texts) { CheckObstacle(ir::Reach::kNative, texts...); };
-  check("vector", "captured pointer", "vector.front()");
-  check("span", "captured pointer", "span[");
-  check("pointer", "captured pointer", "*pointer");
-  check("bound pointer", "captured pointer", "return value");
   check("allocation", "allocates", "std::vector");
   check("string", "", "to_string");
   check("map", "", "std::map");

@@ -26,8 +26,7 @@ bool Has(const std::string& code, const char* part) { return code.find(part) != 
 template <class Kernel>
 codegen::Program Lowered(const Kernel& /*kernel*/, const Target& target,
                          const std::vector<std::int64_t>& lengths) {
-  const detail::StoredKernel* stored =
-      detail::InfoOf<Kernel, true>(detail::ParametersOf<Kernel>{})->describe();
+  const detail::StoredKernel* stored = detail::InfoOf<Kernel>(detail::ParametersOf<Kernel>{})->describe();
   codegen::Request request{.facts = {.size_bits = 31}, .aligned = true};
   request.facts.shapes[ir::kDomain] = {{kLength, 1, 1}};
   for (int parameter = 0; parameter < std::ssize(lengths); ++parameter)

@@ -84,7 +84,7 @@ TEST_CASE("addresses within one object stay in the kernel") {
 TEST_CASE("a reference to a second base reaches the whole object") {
   const Mixed whole;
   const Mixin<Mixed>& base = whole;
-  RequireNative("before the object", [&](int v) { return v + base.Scaled(); });
+  RequireMatchesHost(Iota(4), [&](int v) { return v + base.Scaled(); });
   RequireMatchesHost(Iota(4), [&](int v) { return v + whole.Scaled(); });
   RequireMatchesHost(Iota(3), [&](int v) { return whole.scale + whole.values[v]; });
 }

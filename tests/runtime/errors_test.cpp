@@ -145,13 +145,13 @@ TEST_CASE("Impossible shapes are refused") {
 
 TEST_CASE("A kernel that needs the host falls back, and says why") {
   const Ints table{7, 8, 9};
-  const auto reads = [&table](OutputStream<int> out) { out.Write(table[out.X()]); };
+  const auto reads = [&table](OutputStream<int> out) { out.Write(Ints(table)[out.X()]); };
   Ints out(3);
   Report report = GpuBrick(reads).GetResults(out);
   CHECK(out == table);
   CHECK(report.provider == "native");
   CHECK(Contains(report.fallback_reason, "errors_test.cpp:"));
-  CHECK(Contains(report.fallback_reason, "GatherStream"));
+  CHECK(Contains(report.fallback_reason, "allocates"));
   Refused<ProviderError>({"may not fall back to 'native'"}, [&] { Strict(reads).GetResults(out); });
 
   Ints visited;

@@ -14,7 +14,7 @@ int main() {
   std::vector<float> floats(4);
   Double(integers);
   Double(floats);
-  pb::GpuBrick([&](pb::OutputStream<float> out) { out.Write(integers[0]); }).GetResults(floats);
+  pb::GpuBrick([&](pb::OutputStream<float> out) { out.Write(integers[0] * 0.1L); }).GetResults(floats);
   int count = 0;
   pb::GpuBrick([&](pb::InputStream<int> in) { count += in.Current(); }).GetResults(integers);
 }

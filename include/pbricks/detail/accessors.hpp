@@ -5,9 +5,10 @@
 #include <cstddef>
 #include <cstdint>
 #include <iterator>
+#include <span>
 #include <type_traits>
 
-#include "pbricks/detail/primitives.hpp"
+#include "pbricks/detail/loop_primitives.hpp"
 
 namespace pbricks::detail {
 
@@ -105,7 +106,11 @@ class Positioned : public Shaped {
   int X(Where where = Where()) const { return Narrow(primitive::Position(GetContext(), 0), where); }
   int Y(Where where = Where()) const { return Narrow(primitive::Position(GetContext(), 1), where); }
   int Z(Where where = Where()) const { return Narrow(primitive::Position(GetContext(), 2), where); }
-  std::int64_t Index() const { return primitive::Index(GetContext()); }
+  std::int64_t Index() const {
+    if (primitive::HasDomainShape() || Parameter() == kDomain) return primitive::Index(GetContext());
+    const auto at = [this](int axis) { return primitive::Position(GetContext(), axis); };
+    return (at(2) * Get(Measure::kHeight) + at(1)) * Get(Measure::kWidth) + at(0);
+  }
 };
 
 /// Walks a stream by index, so that each access is checked like any other.
@@ -165,6 +170,15 @@ class Indexed : public Shaped {
   T& operator()(At y, At x) const { return Touch(Flat(y, x), x); }
   T& operator()(At z, At y, At x) const { return Touch(Flat(z, y, x), x); }
 
+  T* data() const { return static_cast<T*>(primitive::Value(GetContext(), Parameter())); }
+  std::size_t size() const { return static_cast<std::size_t>(Size()); }
+
+  template <class U>
+    requires std::is_same_v<U, T> || std::is_same_v<U, const T>
+  operator std::span<U>() const {  // NOLINT(*-explicit-*)
+    return {data(), size()};
+  }
+
   SlotIterator<Indexed, T> begin(Where where = Where()) const {
     return {*this, At(0, where.file, where.line)};
   }
@@ -183,26 +197,50 @@ inline constexpr Combiner kMinOf = std::is_unsigned_v<T> ? Combiner::kUMin : Com
 template <class T>
 inline constexpr Combiner kMaxOf = std::is_unsigned_v<T> ? Combiner::kUMax : Combiner::kMax;
 
-/// Random access that may write, with relaxed atomics that give the old value.
+/// Random access that may write, with relaxed atomics that give the old value. Each takes a flat index, or
+/// one for each axis.
 template <class T>
 class Writable : public Indexed<T> {
  public:
   using Indexed<T>::Indexed;
 
   T AtomicAdd(At flat, T value) const { return primitive::Atomic(AtomicSlot(flat), Combiner::kAdd, value); }
+  T AtomicAdd(At y, At x, T value) const { return AtomicAdd(Flattened(y, x), value); }
+  T AtomicAdd(At z, At y, At x, T value) const { return AtomicAdd(Flattened(z, y, x), value); }
   T AtomicMin(At flat, T value) const { return primitive::Atomic(AtomicSlot(flat), kMinOf<T>, value); }
+  T AtomicMin(At y, At x, T value) const { return AtomicMin(Flattened(y, x), value); }
+  T AtomicMin(At z, At y, At x, T value) const { return AtomicMin(Flattened(z, y, x), value); }
   T AtomicMax(At flat, T value) const { return primitive::Atomic(AtomicSlot(flat), kMaxOf<T>, value); }
+  T AtomicMax(At y, At x, T value) const { return AtomicMax(Flattened(y, x), value); }
+  T AtomicMax(At z, At y, At x, T value) const { return AtomicMax(Flattened(z, y, x), value); }
   T AtomicAnd(At flat, T value) const { return primitive::Atomic(AtomicSlot(flat), Combiner::kAnd, value); }
+  T AtomicAnd(At y, At x, T value) const { return AtomicAnd(Flattened(y, x), value); }
+  T AtomicAnd(At z, At y, At x, T value) const { return AtomicAnd(Flattened(z, y, x), value); }
   T AtomicOr(At flat, T value) const { return primitive::Atomic(AtomicSlot(flat), Combiner::kOr, value); }
+  T AtomicOr(At y, At x, T value) const { return AtomicOr(Flattened(y, x), value); }
+  T AtomicOr(At z, At y, At x, T value) const { return AtomicOr(Flattened(z, y, x), value); }
   T AtomicXor(At flat, T value) const { return primitive::Atomic(AtomicSlot(flat), Combiner::kXor, value); }
+  T AtomicXor(At y, At x, T value) const { return AtomicXor(Flattened(y, x), value); }
+  T AtomicXor(At z, At y, At x, T value) const { return AtomicXor(Flattened(z, y, x), value); }
   T AtomicExchange(At flat, T value) const {
     return primitive::Atomic(AtomicSlot(flat), Combiner::kExchange, value);
   }
+  T AtomicExchange(At y, At x, T value) const { return AtomicExchange(Flattened(y, x), value); }
+  T AtomicExchange(At z, At y, At x, T value) const { return AtomicExchange(Flattened(z, y, x), value); }
   T AtomicCompareExchange(At flat, T expected, T value) const {
     return primitive::CompareExchange(AtomicSlot(flat), expected, value);
   }
+  T AtomicCompareExchange(At y, At x, T expected, T value) const {
+    return AtomicCompareExchange(Flattened(y, x), expected, value);
+  }
+  T AtomicCompareExchange(At z, At y, At x, T expected, T value) const {
+    return AtomicCompareExchange(Flattened(z, y, x), expected, value);
+  }
 
  private:
+  At Flattened(const At& y, const At& x) const { return {this->Flat(y, x), x.file, x.line}; }
+  At Flattened(const At& z, const At& y, const At& x) const { return {this->Flat(z, y, x), x.file, x.line}; }
+
   T* AtomicSlot(const At& flat) const {
     static_assert(std::is_arithmetic_v<T> && (sizeof(T) == 4 || sizeof(T) == 8),
                   "pbricks: atomics need 32- or 64-bit integers or floats");

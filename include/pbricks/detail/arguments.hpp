@@ -3,6 +3,7 @@
 
 #include <type_traits>
 
+#include "pbricks/box.hpp"
 #include "pbricks/detail/launch.hpp"
 #include "pbricks/detail/signature.hpp"
 #include "pbricks/stream.hpp"
@@ -120,6 +121,8 @@ consteval bool CheckArgument() {
   } else if constexpr (kKindOf<P> == ParameterKind::kGroupItem) {
     static_assert(std::is_same_v<const A, const Groups>, "pbricks: a GroupItem takes Groups{count, size}");
     return std::is_same_v<const A, const Groups>;
+  } else if constexpr (kKindOf<P> == ParameterKind::kItem && std::is_same_v<const A, const Box>) {
+    return true;
   } else {
     static_assert(std::is_same_v<const A, const Shape>, "pbricks: an Item or GroupArray takes a Shape");
     return std::is_same_v<const A, const Shape>;
@@ -147,6 +150,8 @@ class Bound {
     using enum Argument::Kind;
     if constexpr (kKindOf<P> == ParameterKind::kGroupItem) {
       argument_ = {kShape, nullptr, passed.count, passed.size, nullptr};
+    } else if constexpr (std::is_same_v<const A, const Box>) {
+      argument_ = {kBox, Erase(&passed), passed.GetShape(), {}, nullptr};
     } else if constexpr (!IsData(kKindOf<P>) && !IsReduction(kKindOf<P>)) {
       argument_.shape = passed;
     } else if constexpr (kIsA<A, Stream>) {

@@ -34,7 +34,7 @@ class Launcher<Brick, ParameterList<Params...>> {
   Report GetResults(Args&&... args) const {
     Report report;
     if constexpr (CheckArguments<true, Args...>(Parameters{})) {
-      RunBrick(Self().Info(), Array{{Bound<Params>(args).Get()...}}.Get(), ReportSink(report).Get());
+      RunBrick(InfoFor<Args...>(), Array{{Bound<Params>(args).Get()...}}.Get(), ReportSink(report).Get());
     }
     return report;
   }
@@ -44,7 +44,7 @@ class Launcher<Brick, ParameterList<Params...>> {
   template <class... Args>
   Event Launch(Args&&... args) const {
     if constexpr (CheckArguments<false, Args...>(Parameters{})) {
-      return Event(Handle(LaunchBrick(Self().Info(), Array{{Bound<Params>(args).Get()...}}.Get())));
+      return Event(Handle(LaunchBrick(InfoFor<Args...>(), Array{{Bound<Params>(args).Get()...}}.Get())));
     } else {
       return {};
     }
@@ -52,6 +52,20 @@ class Launcher<Brick, ParameterList<Params...>> {
 
  private:
   const Brick& Self() const { return static_cast<const Brick&>(*this); }
+
+  template <class... Args>
+  BrickInfo InfoFor() const {
+    if constexpr (!((kKindOf<Params> == ParameterKind::kItem &&
+                     std::is_same_v<std::remove_cvref_t<Args>, Box>) ||
+                    ...)) {
+      return Self().Info();
+    } else if constexpr (requires { Self().BoxedInfo(); }) {
+      return Self().BoxedInfo();
+    } else {
+      static_assert(sizeof(Brick) == 0, "pbricks: only a brick of one kernel takes a Box");
+      return {};
+    }
+  }
 };
 // NOLINTEND(*-missing-std-forward)
 
@@ -63,11 +77,18 @@ class KernelBrick : public Launcher<KernelBrick<Kind, Kernel>, ParametersOf<Kern
     return {kAbiVersion, Kind, __builtin_addressof(kernel_), info_, &options_, 0, nullptr};
   }
 
+  /// For a launch on a Box.
+  PBRICKS_BUILD_TAG BrickInfo BoxedInfo() const {
+    BrickInfo info = Info();
+    info.kernel = InfoOf<Boxed<Kernel>>(ParametersOf<Kernel>{});
+    return info;
+  }
+
  protected:
   PBRICKS_BUILD_TAG KernelBrick(Kernel&& kernel, Options&& options)
       : kernel_(std::move(kernel)),
         options_(std::move(options)),
-        info_(InfoOf<Kernel, Kind != BrickKind::kSeq>(ParametersOf<Kernel>{})) {}
+        info_(InfoOf<Kernel>(ParametersOf<Kernel>{})) {}
 
  private:
   Kernel kernel_;

@@ -31,7 +31,13 @@ T LoadUnaligned(const void* address) {
   };
   Bytes copy{};
   __builtin_memcpy(&copy, address, sizeof(T));
-  return std::bit_cast<T>(copy);
+  if constexpr (std::is_trivially_copyable_v<T>) {
+    return std::bit_cast<T>(copy);
+  } else {
+    T value;
+    __builtin_memcpy(static_cast<void*>(&value), &copy, sizeof(T));
+    return value;
+  }
 }
 
 template <class T>
@@ -45,8 +51,10 @@ struct Reducer {
   static constexpr decltype(ParameterInfo::identity) kIdentity = nullptr;
 };
 
-template <class T, class Op>
-struct Reducer<Reduce<T, Op>> {
+template <class T, class Given>
+struct Reducer<Reduce<T, Given>> {
+  using Op = OperatorOf<T, Given>;
+
   static constexpr auto kJoin = +[](void* running, const void* value, [[maybe_unused]] Combiner combiner) {
     if constexpr (std::is_void_v<Op>) {
       using Number = std::conditional_t<std::is_same_v<T, bool>, std::uint8_t, T>;
@@ -98,7 +106,7 @@ struct LocalValue {
   explicit LocalValue(Binding& /*binding*/) {}
 };
 
-template <std::size_t Parameter, class T>
+template <std::size_t Parameter, BuiltInNumber T>
 class LocalValue<Parameter, Reduce<T>> {
  public:
   explicit LocalValue(Binding& binding) : outer_(static_cast<NativeReduction*>(binding.data)), own_(*outer_) {
@@ -146,50 +154,45 @@ void RunRange(const void* kernel, Context* outer, std::int64_t end) {
   }
 }
 
-/// Only a kernel that `Offloads` is given to the plugin.
-template <class Kernel, bool Offloads, class... Params>
+template <class Kernel, class... Params>
 PBRICKS_BUILD_TAG const StoredKernel* DescribeKernel() {
-  if constexpr (Offloads) {
-    return primitive::Describe(&KernelEntry<Kernel, Params...>::Run);
-  } else {
-    return nullptr;
-  }
+  return primitive::Describe(&KernelEntry<Kernel, Params...>::Run);
 }
 
-template <bool Offloads, class P>
+template <class P>
 PBRICKS_BUILD_TAG const StoredKernel* DescribeFoldOf() {
-  if constexpr (Offloads && kKindOf<P> == ParameterKind::kCustomReduce) {
+  if constexpr (kKindOf<P> == ParameterKind::kCustomReduce) {
     using T = typename ParameterTraits<P>::Element;
     using Bytes = ScatterStream<unsigned char>;
-    return DescribeKernel<Fold<Reducer<P>, sizeof(T), alignof(T)>, true, GroupItem, Bytes,
+    return DescribeKernel<Fold<Reducer<P>, sizeof(T), alignof(T)>, GroupItem, Bytes,
                           GatherStream<std::int64_t>, FoldPlan, Bytes>();
   } else {
     return nullptr;
   }
 }
 
-template <bool Offloads, class... Params>
+template <class... Params>
 PBRICKS_BUILD_TAG const StoredKernel* DescribeFold(int parameter) {
   const StoredKernel* fold = nullptr;
-  ((parameter-- == 0 ? void(fold = DescribeFoldOf<Offloads, Params>()) : void()), ...);
+  ((parameter-- == 0 ? void(fold = DescribeFoldOf<Params>()) : void()), ...);
   return fold;
 }
 
-template <class Kernel, bool Offloads, class... Params>
+template <class Kernel, class... Params>
 PBRICKS_BUILD_TAG const KernelInfo* InfoOf(ParameterList<Params...> /*parameters*/) {
   static constexpr KernelInfo kInfo{kAbiVersion,
                                     sizeof...(Params),
                                     kParameterInfos<Params...>,
                                     &RunRange<Kernel, Params...>,
                                     true,
-                                    &DescribeKernel<Kernel, Offloads, Params...>,
+                                    &DescribeKernel<Kernel, Params...>,
                                     &ReadOptions,
-                                    &DescribeFold<Offloads, Params...>,
+                                    &DescribeFold<Params...>,
                                     kWrittenMembers<Params...>};
   return &kInfo;
 }
 
-template <class Kernel, bool Offloads>
+template <class Kernel>
 const KernelInfo* InfoOf(Refused /*parameters*/) {
   return nullptr;
 }

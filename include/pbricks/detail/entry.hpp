@@ -33,7 +33,7 @@ template <class T>
 struct ParameterTraits<ScatterStream<T>> : ParameterOf<ParameterKind::kScatter, T> {};
 template <class T, class Op>
 struct ParameterTraits<Reduce<T, Op>> : ParameterOf<ParameterKind::kCustomReduce, T> {};
-template <class T>
+template <BuiltInNumber T>
 struct ParameterTraits<Reduce<T, void>> : ParameterOf<ParameterKind::kReduce, T> {};
 template <>
 struct ParameterTraits<Item> : ParameterOf<ParameterKind::kItem, char> {};
@@ -80,6 +80,27 @@ struct EntryOf<Kernel, std::index_sequence<Indices...>, Params...> {
   static void Run(const void* kernel, [[maybe_unused]] Context* context) {
     (DeclareParameter<Params>(Indices), ...);
     primitive::Declare(sizeof...(Params), ParameterKind::kClosure, sizeof(Kernel), alignof(Kernel));
+    (*static_cast<const Kernel*>(kernel))(Held<Params>(context, Indices).Get()...);
+  }
+};
+
+/// Stands for a kernel that runs on a Box. To the plugin its streams then have shapes of their own.
+template <class Kernel>
+struct Boxed {};
+
+template <class P>
+struct Unshaped : std::type_identity<P> {};
+template <class T>
+struct Unshaped<InputStream<T>> : std::type_identity<GatherStream<T>> {};
+template <class T>
+struct Unshaped<OutputStream<T>> : std::type_identity<ScatterStream<T>> {};
+
+template <class Kernel, std::size_t... Indices, class... Params>
+struct EntryOf<Boxed<Kernel>, std::index_sequence<Indices...>, Params...> {
+  static void Run(const void* kernel, Context* context) {
+    (DeclareParameter<typename Unshaped<Params>::type>(Indices), ...);
+    primitive::Declare(sizeof...(Params), ParameterKind::kClosure, sizeof(Kernel), alignof(Kernel));
+    primitive::DeclareBoxed();
     (*static_cast<const Kernel*>(kernel))(Held<Params>(context, Indices).Get()...);
   }
 };

@@ -40,7 +40,7 @@ struct KernelInfo {
   RangeEntry run;
   /// False only in version 1, for a kernel that no exception can leave.
   bool may_throw;
-  /// Gives null for a SeqBrick, and in a build without the plugin.
+  /// Gives null in a build without the plugin, and for a SeqBrick of version 1.
   const StoredKernel* (*describe)();
 
   // From version 2.
@@ -75,6 +75,7 @@ struct Argument {
     kShape,   ///< Only `shape`; for groups it is their count.
     kUnfit,   ///< An integer that its parameter cannot hold.
     kMapped,  ///< `data` is a MappedArgument, and `shape` counts the sources of its map.
+    kBox,     ///< `data` is the Box that stands for an Item's shape.
   };
   Kind kind = Kind::kShape;
   void* data = nullptr;

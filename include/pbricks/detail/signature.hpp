@@ -5,6 +5,7 @@
 #include <span>
 #include <type_traits>
 
+#include "pbricks/detail/elements.hpp"
 #include "pbricks/detail/entry.hpp"
 
 namespace pbricks::detail {
@@ -37,7 +38,7 @@ consteval bool CheckParameter() {
                        (kConstant && std::is_reference_v<Declared> &&
                         !std::is_const_v<std::remove_reference_t<Declared>>)) {
     static_assert(sizeof(P) == 0, "pbricks: a kernel takes a parameter by value or by const reference");
-  } else if constexpr (!std::is_trivially_copyable_v<typename ParameterTraits<P>::Element>) {
+  } else if constexpr (!kIsElement<typename ParameterTraits<P>::Element>) {
     static_assert(sizeof(P) == 0, "pbricks: a kernel's constants and elements must be trivially copyable");
   } else {
     return true;

@@ -81,7 +81,7 @@ PBRICKS_BUILD_TAG const AdderInfo* AdderOf() {
   if constexpr (kKindOf<P> == ParameterKind::kScatter) {
     using T = typename ParameterTraits<P>::Element;
     static constexpr AdderInfo kInfo{&Adder<T>::Zero, &Adder<T>::AddAll,
-                                     &DescribeKernel<Adder<T>, true, OutputStream<T>, InputStream<T>>};
+                                     &DescribeKernel<Adder<T>, OutputStream<T>, InputStream<T>>};
     return &kInfo;
   } else {
     return nullptr;

@@ -1,0 +1,48 @@
+#pragma once
+
+#include <set>
+#include <vector>
+
+#include "ir/kernel.hpp"
+
+namespace pbricks::runtime {
+
+/// How a launch's captured memory differs from what the stored kernel takes for granted: that each hidden
+/// parameter is there, starts at its pointer, and shares no written byte with anything else.
+struct Arrangement {
+  /// A new parameter, which takes over the accesses to some objects.
+  struct Group {
+    bool writes = false;
+    /// Its offsets are host addresses, to be looked up in a table of Segments.
+    bool is_packed = false;
+    std::int64_t element_size = 1;
+
+    bool operator==(const Group&) const = default;
+  };
+
+  struct Member {
+    /// A hidden parameter's object, or a kHost object, of which only the late loads move.
+    int object = 0;
+    int group = 0;
+    /// Its accesses must be kept inside the group.
+    bool is_checked = false;
+
+    bool operator==(const Member&) const = default;
+  };
+
+  std::vector<Group> groups;
+  std::vector<Member> members;
+  /// Positions in Kernel::captures. An element that uses one of these faults.
+  std::vector<int> missing;
+
+  bool operator==(const Arrangement&) const = default;
+};
+
+/// The kernel gains these parameters: a constant with one word for each member, which is added to its
+/// offsets; then for each group its memory, followed by its table if it is packed.
+ir::Kernel Arrange(ir::Kernel kernel, const Arrangement& arrangement);
+
+/// The results of the loads from kHost objects that may follow a write to captured memory.
+std::set<ir::Reg> FindLateLoads(const ir::Kernel& kernel);
+
+}  // namespace pbricks::runtime
