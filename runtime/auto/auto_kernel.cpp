@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "ir/definitions.hpp"
+#include "runtime/devices/vendors.hpp"
 #include "runtime/jit/kernel_cache.hpp"
 #include "runtime/job/effort.hpp"
 #include "runtime/job/key.hpp"
@@ -101,7 +102,7 @@ void AutoKernel::LocateStreams(const Job& job, Prospect& prospect) const {
 
 Advice AutoKernel::Advise(const Job& job, const ir::Box& box, const Prospect& prospect) {
   const Advice advice = advisor_.Choose(prospect);
-  if (states_[Way::kCpu] != State::kUntried && states_[Way::kDevice] != State::kUntried) return advice;
+  if (states_[Way::kCpu] != State::kUntried && states_[Way::kDevice] > State::kAwaitsDriver) return advice;
   const double seconds = advice.seconds + prospect.arrival[0];
   const double spent = spent_.fetch_add(seconds, std::memory_order_relaxed) + seconds;
   if (spent > kBeforeCpuCode && advice.way < Way::kCpu) Prepare(job, box, Way::kCpu);
@@ -112,7 +113,8 @@ Advice AutoKernel::Advise(const Job& job, const ir::Box& box, const Prospect& pr
 
 bool AutoKernel::Prepare(const Job& job, const ir::Box& box, Way way) {
   State state = states_[way];
-  if (state != State::kUntried) return state == State::kReady;
+  if (state > State::kAwaitsDriver) return state == State::kReady;
+  if (state == State::kAwaitsDriver) devices_.Places();
   Job copy = job;
   copy.Detach();
   for (Operand& operand : copy.operands) operand.storage.reset();
@@ -127,6 +129,7 @@ bool AutoKernel::Prepare(const Job& job, const ir::Box& box, Way way) {
 void AutoKernel::Compile(const Job& job, const ir::Box& box, Way way) noexcept {
   State state = State::kFailed;
   try {
+    const InBackground background;
     const Selection& selection = SelectionOf(way);
     const auto has_device = [](const Place& place) { return place.device != nullptr; };
     if (way == Way::kCpu ||
@@ -136,6 +139,8 @@ void AutoKernel::Compile(const Job& job, const ir::Box& box, Way way) noexcept {
         kernel_.On(place.device).Choose(KeyOf(job, box, place.device), ignored);
       state = State::kReady;
     }
+  } catch (const NeedsProgramThread&) {
+    state = State::kAwaitsDriver;
   } catch (const std::exception& error) {
     Log(LogLevel::kInfo, Prefix(kernel_.Ir().location) + "AutoBrick leaves out '" + SelectionOf(way).Name() +
                              "': " + error.what());

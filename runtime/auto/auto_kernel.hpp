@@ -25,7 +25,7 @@ class AutoKernel {
   const Selection& SelectionOf(Way way) const;
 
  private:
-  enum class State : std::uint8_t { kUntried, kCompiling, kReady, kFailed };
+  enum class State : std::uint8_t { kUntried, kAwaitsDriver, kCompiling, kReady, kFailed };
 
   void Compile(const Job& job, const ir::Box& box, Way way) noexcept;
   void LocateStreams(const Job& job, Prospect& prospect) const;

@@ -105,6 +105,9 @@ const std::string& Selection::Absence() const {
 
 void Selection::Resolve() const {
   std::call_once(resolved_, [this] {
+    // An earlier attempt may have thrown part-way.
+    places_.clear();
+    absence_.clear();
     for (const Term& term : terms_) ResolveTerm(term);
   });
 }

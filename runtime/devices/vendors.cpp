@@ -6,8 +6,18 @@
 
 namespace pbricks::runtime {
 
+namespace {
+
+constinit thread_local int in_background = 0;
+
+}  // namespace
+
+InBackground::InBackground() { ++in_background; }
+InBackground::~InBackground() { --in_background; }
+
 const std::vector<Accelerator*>& Vendor::Devices() {
   std::call_once(discovered_, [this] {
+    if (in_background > 0 && provider_.sets_environment) throw NeedsProgramThread();
     NoteRuntimeStarted();
     Discovery found = provider_.discover();
     absence_ = std::move(found.absence);

@@ -11,6 +11,18 @@
 
 namespace pbricks::runtime {
 
+/// While one lives, its thread works behind the program's back, and may not open a driver that changes the
+/// environment: the program could be reading it. Such an attempt throws NeedsProgramThread.
+class InBackground {
+ public:
+  InBackground();
+  InBackground(const InBackground&) = delete;
+  InBackground& operator=(const InBackground&) = delete;
+  ~InBackground();
+};
+
+struct NeedsProgramThread {};
+
 /// A provider and, once somebody asks, its devices.
 class Vendor {
  public:

@@ -27,10 +27,12 @@ Shape DomainOf(const Shape& count, const Shape& size) {
 
 std::string InStage(std::size_t stage) { return "stage " + std::to_string(stage + 1); }
 
-Stage BindKernel(const Brick& brick, const Argument* arguments) {
-  Stage stage = MakeStage(BindJob(brick, arguments), *brick.selection, brick.kind == Brick::Kind::kAuto);
+/// It fills the stage in place, since moving one takes a tenth of the smallest launch.
+void BindKernel(const Brick& brick, const Argument* arguments, Stage& stage) {
+  stage.job = BindJob(brick, arguments);
   stage.box = BoxOf(stage.job, arguments);
-  return stage;
+  stage.selection = brick.selection;
+  stage.is_auto = brick.kind == Brick::Kind::kAuto;
 }
 
 /// Gives every parameter of every kernel brick either the next argument or a link.
@@ -138,17 +140,16 @@ class Binder {
 
   Stage BindLeaf(const Leaf& leaf, std::size_t number) {
     if (!leaf.domain) throw ArgumentError("nothing gives " + InStage(number) + " its domain; add an Item");
-    std::vector<Port> ports;
+    Stage stage;
     for (int parameter = 0; parameter < leaf.brick->kernel.parameter_count; ++parameter) {
       const int slot = leaf.first_slot + parameter;
       if (slots_[slot].peer < 0) continue;
       const int output = std::min(slot, slots_[slot].peer);
       arguments_[slot].shape = *leaves_[slots_[output].leaf].domain;
-      ports.push_back({parameter, output, slot == output});
+      stage.ports.push_back({parameter, output, slot == output});
     }
     try {
-      Stage stage = BindKernel(*leaf.brick, &arguments_[leaf.first_slot]);
-      stage.ports = std::move(ports);
+      BindKernel(*leaf.brick, &arguments_[leaf.first_slot], stage);
       return stage;
     } catch (const ArgumentError& error) {
       if (leaves_.size() == 1) throw;
@@ -164,13 +165,13 @@ class Binder {
 }  // namespace
 
 Stages Bind(const Brick& brick, const Argument* arguments) {
-  Stages stages;
   if (brick.IsKernel()) {
-    stages.push_back(BindKernel(brick, arguments));
-  } else {
-    stages = Binder().Run(brick, arguments);
-    RequireSeparateWrites(stages);
+    Stages stages(1);
+    BindKernel(brick, arguments, stages[0]);
+    return stages;
   }
+  Stages stages = Binder().Run(brick, arguments);
+  RequireSeparateWrites(stages);
   return stages;
 }
 

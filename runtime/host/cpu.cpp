@@ -92,12 +92,12 @@ void CpuRunner::RunDispatch(codegen::Dispatch dispatch, Outcome& outcome) const 
       default: return ScalarValue(job_, argument, dispatch);
     }
   };
-  std::vector<std::uint64_t> arguments;
-  arguments.reserve(program.arguments.size());
+  codegen::SmallVector<std::uint64_t, 32> arguments;
   for (const codegen::Argument& argument : program.arguments) arguments.push_back(value_of(argument));
 
   std::optional<ThreadTables> tables;
-  if (!copied.empty()) tables.emplace(job_, program, std::move(copied), arguments);
+  if (!copied.empty())
+    tables.emplace(job_, program, std::move(copied), std::span(arguments.data(), arguments.size()));
   const auto run = [&](std::int64_t begin, std::int64_t end) {
     RunTeams(dispatch, {tables ? tables->Arguments() : arguments.data(), &status, partials.Data()}, begin,
              end);

@@ -63,6 +63,7 @@ void Channel::Add(const std::shared_ptr<Operation>& operation) {
   const std::scoped_lock lock(mutex_);
   if (length_ == kDepth) Drain();
   if (queued_.empty()) first_queued_ = Now();
+  slight_.store((queued_.empty() || slight_) && operation->work_->IsSlight(), std::memory_order_relaxed);
   queued_.push_back(operation);
   ++length_;
   operation->channel_ = this;

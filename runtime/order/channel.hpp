@@ -23,6 +23,8 @@ class Channel : public Tenant {
   /// True while Add would block.
   bool IsDraining() const { return draining_; }
 
+  /// True if all that is queued is slight.
+  bool IsSlight() const { return slight_; }
   /// False if the device gives no queue.
   bool Open();
   /// Queues the operation's work, or completes it with a DeviceError.
@@ -39,6 +41,7 @@ class Channel : public Tenant {
   Accelerator& device_;
   std::atomic<bool> open_ = false;
   std::atomic<bool> draining_ = false;
+  std::atomic<bool> slight_ = true;
   std::atomic<int> length_ = 0;
 
   std::mutex mutex_;

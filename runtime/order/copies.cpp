@@ -13,6 +13,7 @@ class Overwrite : public Work {
   explicit Overwrite(std::shared_ptr<Storage> to) : to_(to), pin_(std::move(to)) {}
 
   bool IsBrief() const override { return true; }
+  bool IsSlight() const override { return to_->All().end <= 4096; }
   void Commit() override { to_->MarkWritten(target_.get(), to_->All()); }
 
   void Run(Counters& counters) override {

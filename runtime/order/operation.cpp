@@ -163,13 +163,19 @@ bool Operation::TryQueue(bool may_block) {
   if (std::ranges::any_of(dependencies_, is_pending)) return false;
   Accelerator* device = work_->Reserve();
   if (device == nullptr) return false;
+  // It follows one channel and waits for the others. A solver's first fills lie on channels of their own, and
+  // waiting for those here is cheaper than sending every later launch through another thread.
   Channel* channel = nullptr;
   for (const Dependency& dependency : dependencies_) {
+    const Operation& earlier = *dependency.operation;
+    if (!earlier.IsDone() && &earlier.channel_->GetDevice() == device &&
+        (channel == nullptr || channel->IsSlight()))
+      channel = earlier.channel_;
+  }
+  for (const Dependency& dependency : dependencies_) {
     Operation& earlier = *dependency.operation;
-    if (earlier.IsDone()) continue;
-    if (channel == nullptr && &earlier.channel_->GetDevice() == device) channel = earlier.channel_;
-    if (earlier.channel_ == channel) continue;
-    if (!may_block) return false;
+    if (earlier.IsDone() || earlier.channel_ == channel) continue;
+    if (!may_block && !earlier.channel_->IsSlight()) return false;
     earlier.Finish();
   }
   if (channel == nullptr) channel = &Channel::LeastBusy(*device);

@@ -17,6 +17,8 @@ class Work {
   virtual void Run(Counters& counters) = 0;
   /// True if the caller should run it at once where nothing precedes it.
   virtual bool IsBrief() const = 0;
+  /// True if a device does it in about the time that a wait takes anyway.
+  virtual bool IsSlight() const { return false; }
   /// Copies what belongs to the caller, who is about to return.
   virtual void Detach() {}
   /// The bytes of those copies.

@@ -124,6 +124,8 @@ struct Provider {
   std::string name;
   /// Opens the vendor's library and lists its devices. It does not throw.
   Discovery (*discover)();
+  /// Its drivers call setenv while they are opened.
+  bool sets_environment = false;
 };
 
 /// The providers with devices, best first. Nothing is opened until `discover` is called.

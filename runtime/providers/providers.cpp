@@ -15,7 +15,7 @@ std::span<const Provider> DeviceProviders() {
   static const auto* const providers = new std::vector<Provider>{{"cuda", DiscoverCuda},
                                                                  {"hip", DiscoverHip},
                                                                  {"level-zero", DiscoverLevelZero},
-                                                                 {"opencl", DiscoverOpenCl}};
+                                                                 {"opencl", DiscoverOpenCl, true}};
   return *providers;
 }
 

@@ -9,9 +9,10 @@ namespace {
 
 class HostShare : public Share {
  public:
-  HostShare(const Job& job, Portion portion, const Route& route, const Choice& choice, Counters& counters)
+  HostShare(const Job& job, const Portion& portion, const Route& route, const Choice& choice,
+            Counters& counters)
       : job_(job),
-        portion_(std::move(portion)),
+        portion_(portion),
         tier_(route.tier),
         order_(OrderOf(route)),
         choice_(choice),
@@ -55,7 +56,7 @@ class HostShare : public Share {
   }
 
   const Job& job_;
-  Portion portion_;
+  const Portion& portion_;
   Tier tier_;
   NativeRunner::Order order_;
   Choice choice_;
@@ -89,9 +90,9 @@ NativeRunner::Order OrderOf(const Route& route) {
   return route.tier != Tier::kSeq ? kAny : route.is_debugging ? kChecked : kSequential;
 }
 
-std::unique_ptr<Share> MakeHostShare(const Job& job, Portion portion, const Route& route,
+std::unique_ptr<Share> MakeHostShare(const Job& job, const Portion& portion, const Route& route,
                                      const Choice& choice, Counters& counters) {
-  return std::make_unique<HostShare>(job, std::move(portion), route, choice, counters);
+  return std::make_unique<HostShare>(job, portion, route, choice, counters);
 }
 
 }  // namespace pbricks::runtime

@@ -25,7 +25,8 @@ class JobWork : public Work {
 
   bool IsBrief() const override {
     if (route_.box.Size() == 0) return true;
-    return route_.stops.size() == 1 && route_.stops[0].place->device == nullptr &&
+    // A callback may wait for what the caller does next.
+    return route_.stops.size() == 1 && route_.stops[0].place->device == nullptr && !job_.settings.progress &&
            !job_.kernel->GetUsage().has_long_loops &&
            WorkSeconds(EffortOf(job_, route_.box), Way::kCpu) < kBriefSeconds;
   }

@@ -45,9 +45,11 @@ std::vector<double> WeightsOf(const Job& job, const Route& route) {
   return weights;
 }
 
+using Portions = codegen::SmallVector<Portion, 1>;
+
 /// One portion for each stop. Stops that get nothing leave the route.
-std::vector<Portion> Divide(const Job& job, const ir::Box& whole, Route& route) {
-  std::vector<Portion> portions;
+void Divide(const Job& job, const ir::Box& whole, Route& route, Portions& portions) {
+  portions.clear();
   if (route.stops.size() > 1) {
     const ReachFinder find(job);
     std::vector<Reaches> reaches;
@@ -63,11 +65,10 @@ std::vector<Portion> Divide(const Job& job, const ir::Box& whole, Route& route) 
     }
     route.stops.resize(std::max<std::size_t>(portions.size(), 1));
   }
-  if (!portions.empty()) return portions;
+  if (!portions.empty()) return;
   const bool is_jit = route.tier == Tier::kJit;
   const bool is_part = is_jit && whole.Size() < job.domain.Size();
-  portions.push_back({whole, is_part ? ReachFinder(job)(whole) : WholeReaches(job, whole, is_jit), is_part});
-  return portions;
+  portions.emplace_back(whole, is_part ? ReachFinder(job)(whole) : WholeReaches(job, whole, is_jit), is_part);
 }
 
 bool ShouldJoin(const Job& job, const Route& route, Join join) {
@@ -84,30 +85,32 @@ struct Assignment {
   std::int64_t elements = 0;
 };
 
-/// Brings the data to each stop. Gives nothing if one had to be given up.
-std::vector<Assignment> TryAssign(Job& job, const ir::Box& box, Route& route, Join join, Counters& counters) {
+using Assignments = codegen::SmallVector<Assignment, 1>;
+
+/// Brings the data to each stop. The shares refer to `portions`. Assigns nothing if a stop had to be given
+/// up.
+void TryAssign(Job& job, const ir::Box& box, Route& route, Join join, Portions& portions,
+               Assignments& assignments, Counters& counters) {
   CopyOverlaps(job, route.tier == Tier::kJit, counters);
-  std::vector<Assignment> assignments;
-  for (Portion& portion : Divide(job, box, route)) {
+  Divide(job, box, route, portions);
+  for (Portion& portion : portions) {
     const std::size_t index = assignments.size();
     portion.joins = ShouldJoin(job, route, join);
     const Stop stop = route.tier == Tier::kJit ? route.stops[index] : Stop();
     Accelerator* device = stop.place != nullptr ? stop.place->device : nullptr;
     Assignment& assignment = assignments.emplace_back(Assignment{nullptr, portion.box.Size()});
     try {
-      assignment.share = device != nullptr
-                             ? MakeDeviceShare(job, portion, *device, stop.choice, counters)
-                             : MakeHostShare(job, std::move(portion), route, stop.choice, counters);
+      assignment.share = device != nullptr ? MakeDeviceShare(job, portion, *device, stop.choice, counters)
+                                           : MakeHostShare(job, portion, route, stop.choice, counters);
     } catch (const DriverError& error) {
       device->NoteFailure();
       GiveUp(job, route, index, error.what(), counters);
-      return {};
+      return assignments.clear();
     }
   }
-  return assignments;
 }
 
-void RunShared(const Job& job, const Route& route, std::vector<Assignment>& assignments, Progress& progress,
+void RunShared(const Job& job, const Route& route, Assignments& assignments, Progress& progress,
                Outcome& outcome, Counters& counters) {
   std::vector<Outcome> outcomes(assignments.size());
   std::vector<Counters> parts(assignments.size());
@@ -170,8 +173,9 @@ Outcome RunJob(Job& job, const ir::Box& box, Route& route, Counters& counters, J
   Outcome outcome;
   if (box.Size() > 0) {
     const Staging staging(job, box, route);
-    std::vector<Assignment> assignments;
-    while (assignments.empty()) assignments = TryAssign(job, box, route, join, counters);
+    Portions portions;
+    Assignments assignments;
+    while (assignments.empty()) TryAssign(job, box, route, join, portions, assignments, counters);
     // A target that is lost should show before anything is written.
     for (const Operand& operand : job.operands) {
       if (operand.IsReduction() && operand.storage && !assignments.front().share->Joins())

@@ -40,7 +40,7 @@ struct Portion {
 };
 
 /// On the host. `choice` is for Tier::kJit only.
-std::unique_ptr<Share> MakeHostShare(const Job& job, Portion portion, const Route& route,
+std::unique_ptr<Share> MakeHostShare(const Job& job, const Portion& portion, const Route& route,
                                      const Choice& choice, Counters& counters);
 
 /// Throws DriverError, which is OutOfMemory if the data cannot be cut to fit.

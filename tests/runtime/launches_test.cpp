@@ -1,6 +1,9 @@
 // What the library may do with a launch that it owns.
+#include <thread>
+
 #include "ir/format/stored.hpp"
 #include "runtime/api/convert.hpp"
+#include "runtime/devices/vendors.hpp"
 #include "runtime/graph/bind.hpp"
 #include "runtime/graph/launch.hpp"
 #include "runtime/jit/kernel_cache.hpp"
@@ -143,6 +146,20 @@ TEST_CASE("Reductions are queued like any launch") {
   int value = 1;
   for (int round = 0; round < 23; ++round) value += (1 + 1000 * value) % 3;
   CHECK(Same(x, Ints(1000, value)));
+}
+
+TEST_CASE("A driver that changes the environment is opened by the thread that launches") {
+  static std::atomic<std::thread::id> opener;
+  const auto discover = [] {
+    opener = std::this_thread::get_id();
+    return runtime::Discovery{.absence = "it is only a test"};
+  };
+  runtime::RegisterProvider({.name = "meddler", .discover = discover, .sets_environment = true});
+  const AutoBrick brick(Smear(), {.provider = "meddler"});
+  const Stream<int> in(Shape{2000, 2000});
+  Stream<int> out(in.GetShape());
+  for (int launch = 0; launch < 100000 && opener == std::thread::id(); ++launch) brick.GetResults(in, out);
+  CHECK(opener == std::this_thread::get_id());
 }
 
 TEST_CASE("A pipe of a thousand stages runs in a few dozen tasks") {

@@ -137,7 +137,12 @@ class RigDevice : public Device {
  public:
   RigDevice(std::shared_ptr<RigState> state, int index) : state_(std::move(state)), index_(index) {
     const auto memory = static_cast<std::size_t>(state_->memory);
-    description_ = {"rig", "", "1", false, memory, memory, codegen::HostTarget()};
+    description_ = {.name = "rig",
+                    .driver_version = "1",
+                    .is_gpu = false,
+                    .memory = memory,
+                    .largest_allocation = memory,
+                    .target = codegen::HostTarget()};
   }
 
   const DeviceDescription& Description() const override { return description_; }
