@@ -64,6 +64,13 @@ class LoneProposer {
       Offer({run_, rows, 1}, 8);
       Offer({run_, rows, 1}, 16);
       Offer({run_, 2 * rows, 1}, 8, 128);
+    } else if (!traits_.has_loops && lengths_[1] > 1 && lengths_[0] % run_ != 0) {
+      // Most rows start between two wide accesses, and a long run of narrow ones would take five times as
+      // long.
+      const std::int64_t word = std::max<std::int64_t>(4 / traits_.widest_size, 1);
+      Offer({std::max(std::gcd(run_, lengths_[0]), word), 4, 1}, 32);
+      Offer({2, 4, 1}, 64);
+      Offer({run_, 2, 1}, 32);
     } else if (traits_.reads_other_rows && lengths_[1] > 1) {
       // Two rows of a long kernel on bytes take more registers than their shared loads are worth (median).
       if (run_ * traits_.instructions > kCodeBudget / 4) Offer({run_, 1, 1}, 32);
@@ -71,11 +78,13 @@ class LoneProposer {
       Offer({run_, 1, 1}, 32);
       Offer({std::min<std::int64_t>(run_, 4), 8, 1}, 64, 128);
     } else if (traits_.has_loops) {
-      // Two elements share what the loop loads for all, if there are threads to spare (kmeans, but not
+      // A tile shares what its loop loads, if there are threads to spare (kmeans and filters, but not
       // n-body).
-      if (traits_.gathers == 0 || !outline_.shape_known || ElementsPerUnit() < 4096) Offer({1, 1, 1}, 64);
+      const bool is_plain = traits_.gathers == 0 && !traits_.has_math && traits_.instructions < 100;
+      if ((traits_.gathers == 0 && !is_plain) || !outline_.shape_known || ElementsPerUnit() < 4096)
+        Offer({1, 1, 1}, 64);
+      if (is_plain) Offer({run_, 1, 1}, 64, 128);
       Offer({2, 1, 1}, 64, 128);
-      if (traits_.gathers == 0 && !traits_.has_math) Offer({run_, 1, 1}, 64, 128);
     } else {
       Offer({run_, 1, 1}, 64);
       Offer({run_, 1, 1}, 64, 128);
@@ -132,6 +141,8 @@ std::vector<Schedule> GpuSchedules(const Outline& outline) {
       outline.box.Length(0) >= workers && lone[0].tile[0] == 1 &&
       !CoalescibleOutputs(outline, workers).empty())
     teams = {{{.workers = workers, .team = {workers, 1, 1}, .coalesced = true}}, !outline.traits.has_loops};
+  // Each rival costs a compilation, and these seldom come close.
+  if (teams.likely && lone.size() > 2) lone.erase(lone.begin() + 1, lone.end() - 1);
   lone.insert(teams.likely ? lone.begin() : lone.begin() + 1, teams.list.begin(), teams.list.end());
   return lone;
 }

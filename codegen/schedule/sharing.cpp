@@ -112,11 +112,12 @@ class SharingFinder {
   bool Share(const Instruction& loop) {
     const std::optional<ir::Counter> counter = ir::FindCounter(loop, kernel_, forms_.GetDefinitions());
     if (!counter) return false;
+    const bool packed = !IsSameForAll(counter->first) && !IsSameForAll(counter->limit);
     const bool ragged = may_have_ended_ || !IsSameForAll(counter->first) || !IsSameForAll(counter->limit);
     if (ragged && reused_only_) return false;
     std::optional<ir::LoopTerms> parts = ir::FindTerms(kernel_, loop, forms_, [&](const Instruction& term) {
       const auto stores = [](const Instruction& part) { return part.op == Op::kStore; };
-      if ((ragged || reused_only_) && ir::Contains(term, stores)) return false;
+      if ((packed || reused_only_) && ir::Contains(term, stores)) return false;
       const auto is_own = [&](Reg result) { return found_.axes[result] == team_; };
       return !reused_only_ ||
              (!ir::Contains(term, ir::CanFault) && std::ranges::none_of(term.results, is_own));
@@ -128,7 +129,7 @@ class SharingFinder {
     std::erase_if(lent, [&](Reg input) { return recipes_.contains(input); });
     if (bytes > kMostStagedBytes || lent_ + lent.size() > kMostLentValues) return false;
     lent_ += lent.size();
-    found_.loops.push_back({loop, std::move(*parts), ragged});
+    found_.loops.push_back({loop, std::move(*parts), ragged, packed});
     may_have_ended_ = may_have_ended_ || ir::CanLeave(loop);
     return true;
   }
@@ -163,6 +164,14 @@ bool RunsAlongTrips(const Sharing& sharing, const SharedLoop& shared, Axes axes)
     return sharing.axes[access.offset] == axes && access.stride != 0 &&
            std::abs(access.stride) <= kLongestStride;
   });
+}
+
+bool HasFloatingSums(const ir::Kernel& kernel, const SharedLoop& shared) {
+  for (std::size_t i = 0; shared.parts.joins && i < shared.parts.carried.size(); ++i) {
+    const ir::Type type = kernel.TypeOf(shared.loop.parameters[shared.parts.carried[i]]);
+    if (ir::IsFloat(type) && (*shared.parts.joins)[i] <= ir::Combiner::kMul) return true;
+  }
+  return false;
 }
 
 }  // namespace pbricks::codegen

@@ -19,6 +19,8 @@ struct SharedLoop {
   ir::LoopTerms parts;
   /// The team's elements may make different numbers of trips, or some none at all.
   bool ragged = false;
+  /// They also start at different places, as the rows of a sparse matrix do.
+  bool packed = false;
   /// What follows the loop, up to the next shared one.
   ir::Region after;
 };
@@ -41,5 +43,8 @@ Sharing FindSharing(ir::Kernel& kernel, Axes team, bool reused_only);
 
 /// True if the accesses that differ along exactly these axes find the next trip's bytes beside their own.
 bool RunsAlongTrips(const Sharing& sharing, const SharedLoop& shared, Axes axes);
+
+/// True if the loop only joins its terms, and another order would round some of them differently.
+bool HasFloatingSums(const ir::Kernel& kernel, const SharedLoop& shared);
 
 }  // namespace pbricks::codegen

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <cmath>
 
 #include "codegen/schedule/sharing.hpp"
 #include "ir/passes/collapse.hpp"
@@ -64,7 +65,7 @@ class Proposer {
   double TeamsOf(const ir::Triple& elements) const {
     double teams = 1;
     for (int axis = 0; axis < 3; ++axis)
-      teams *= static_cast<double>((lengths_[axis] - 1) / elements[axis] + 1);
+      teams *= std::ceil(static_cast<double>(lengths_[axis]) / static_cast<double>(elements[axis]));
     return teams;
   }
 
@@ -97,6 +98,8 @@ class Proposer {
                         tile[0] * team[0] < 2 * lengths_[0] && tile[1] * team[1] < 2 * lengths_[1];
       const double threads =
           TeamsOf({tile[0] * team[0], tile[1] * team[1], 1}) * static_cast<double>(Volume(team));
+      // The largest tile has too few threads to hide its start and end behind a short loop (distances).
+      if (Volume(tile) == 64 && TripsOf(product, ir::Definitions(kernel_)) < 256) continue;
       if (!fits || threads < 224 * outline_.target.compute_units || found_.list.size() == 2) continue;
       // A thread needs as many registers again for its operands and the next chunk's.
       const int resident = rows == 16 ? 2 : registers > 32 ? 3 : 4;
@@ -132,38 +135,38 @@ class Proposer {
     const std::int64_t elements = Volume(lengths_);
     const bool few = elements < 512 * units;
     std::int64_t trips = 0;
-    bool ragged = false, along_trips = false, is_light = true, rounds = false;
+    bool packed = false, along_trips = false, is_light = true, rounds = false;
     for (const SharedLoop& shared : sharing.loops) {
+      const ir::LoopTerms& parts = shared.parts;
       trips = std::max(trips, TripsOf(shared, definitions));
-      ragged = ragged || shared.ragged;
-      // Lists that all start at 0 are rows of one table, so none is much longer than the rest
-      // (lennard-jones).
-      is_light = is_light && (!shared.ragged || !definitions.Constant(shared.parts.counter.first) || few);
+      packed = packed || shared.packed;
       along_trips = along_trips || (outline_.traits.gathers > 0 && RunsAlongTrips(sharing, shared, spanned));
-      is_light = is_light && !ir::Uses(shared.parts.rest, Op::kLoop) &&
-                 ir::CountInstructions(shared.parts.rest) <= ir::CountInstructions(shared.parts.terms);
-      rounds = rounds ||
-               (shared.parts.joins && std::ranges::any_of(shared.parts.carried, [&](std::size_t parameter) {
-                  return ir::IsFloat(kernel_.TypeOf(shared.loop.parameters[parameter]));
-                }));
+      rounds = rounds || (!shared.ragged && HasFloatingSums(kernel_, shared));
+      // Many lists that all start at one place are the short rows of a table (lennard-jones).
+      const bool is_table =
+          shared.ragged && !shared.packed && !few && !ir::ConstantTrips(parts.counter, definitions);
+      is_light = is_light && !is_table && !ir::Uses(parts.rest, Op::kLoop) &&
+                 ir::CountInstructions(parts.rest) <= ir::CountInstructions(parts.terms);
     }
     if (trips < 32 || (!along_trips && !few)) return;
     found_.likely = is_light && (along_trips || trips >= 256);
     // Neighbouring seats fill a sector between them where the trips do not.
     const std::int64_t least = along_trips || sharing.loops[0].parts.accesses.empty() ? 1 : 8;
     const std::int64_t filling = std::max(FloorPower(2 * elements / (3 * units)), least);
-    if (ragged) {
+    if (packed) {
       // A chunk of long rows keeps only one or two owners busy, so many teams must run at once.
       OfferLines(FloorPower(elements / (8 * units)), 4 * workers_);
       return;
     }
     // Rows that several loops read must stay in the cache meanwhile (softmax).
     const std::int64_t wanted =
-        std::max<std::int64_t>(sharing.loops.size() > 1 ? 16 : 32, kTermsInChunk / CeilPower(trips));
-    const std::int64_t seats = std::min(filling, wanted), fewer = std::max(seats / 2, least);
-    OfferLines(seats, std::min(kTermsInChunk / seats, CeilPower(trips)));
-    OfferLines(fewer, std::min(kTermsInChunk / fewer, CeilPower(trips)));
-    OfferLines(fewer, std::min(kTermsInChunk / fewer, CeilPower(trips)) / 2);
+        std::max<std::int64_t>(sharing.loops.size() > 1 ? 8 : 32, kTermsInChunk / CeilPower(trips));
+    const std::int64_t seats = std::min(filling, wanted);
+    const std::int64_t fewer = std::max(seats / 2, least),
+                       terms = sharing.loops.size() > 1 ? kTermsInChunk / 2 : kTermsInChunk;
+    OfferLines(seats, std::min(terms / seats, CeilPower(trips)));
+    OfferLines(fewer, std::min(terms / fewer, CeilPower(trips)));
+    OfferLines(fewer, std::min(terms / fewer, CeilPower(trips)) / 2);
     // Another schedule would add in another order, so none competes.
     if (!rounds || !found_.likely || !outline_.shape_known || outline_.request.math != MathMode::kFast)
       return;

@@ -13,12 +13,13 @@
 // grouped into panels by the axes along which they differ, and each is computed once for all the seats that
 // share it. For a matrix product that gives the usual two panels.
 //
-// In a ragged loop the trips of all seats are numbered in one row, and a worker finds the seat of a trip by
+// In a packed loop the trips of all seats are numbered in one row, and a worker finds the seat of a trip by
 // binary search. So a long row of a sparse matrix is loaded by the whole team.
 #include "codegen/teams/chunked_loop.hpp"
 
 #include <algorithm>
 #include <bit>
+#include <utility>
 
 namespace pbricks::codegen {
 namespace {
@@ -50,6 +51,7 @@ struct Panel {
   std::int64_t pitch = 0;  ///< From a step to the next.
   std::int64_t start = 0;  ///< In a buffer.
   Crew::Duty duty;
+  Reg steps = ir::kNoReg;  ///< Of the seat that the worker computes for.
   Regs names;
 };
 
@@ -77,7 +79,7 @@ class ChunkedLoop {
 
   Regs Emit(Reg active) {
     CountSteps(active);
-    if (!shared_.ragged) AssignPanels();
+    AssignPanels();
     Regs initial{b_.I32(-chunk_), b_.I32(buffer_bytes_)};
     std::vector<Type> types;
     for (const std::size_t parameter : parts_.carried) {
@@ -124,13 +126,13 @@ class ChunkedLoop {
         if (ir::Contains(panel.code[i], waits)) panel.early = i + 1;
       }
     }
-    if (shared_.ragged || Volume(crew_.GetProgram().schedule.tile) > 1) return;
+    if (shared_.packed || Volume(crew_.GetProgram().schedule.tile) > 1) return;
     int widest = 4;
     for (const Reg value : parts_.staged) widest = std::max(widest, WidthOf(value));
     trips_ = kWidestAccess / widest;
   }
 
-  std::int64_t SeatsOf(const Panel& panel) const { return shared_.ragged ? 1 : seats_.Count(panel.axes); }
+  std::int64_t SeatsOf(const Panel& panel) const { return shared_.packed ? 1 : seats_.Count(panel.axes); }
 
   void LayOutBuffers() {
     std::int64_t step_bytes = 0;
@@ -166,21 +168,21 @@ class ChunkedLoop {
   /// `end_`.
   void CountSteps(Reg active) {
     const Reg steps = b_.With(
-        Op::kUDiv, crew_.CountTrips(b_, shared_, (1 << 30) / (shared_.ragged ? seats_.Count() : 1)), trips_);
+        Op::kUDiv, crew_.CountTrips(b_, shared_, (1 << 30) / (shared_.packed ? seats_.Count() : 1)), trips_);
     const Reg own = b_.Select(active, steps, b_.I32(0));
-    if (!shared_.ragged) {
-      begin_ = b_.I32(0);
-      end_ = own;
-      total_ = steps;
-      return;
-    }
-    begin_ = b_.Emit(Op::kExclusiveScan, Type::kI32, {own}, 0, static_cast<std::int64_t>(ir::Combiner::kAdd));
+    const auto over_team = [&](Op op, ir::Combiner combiner) {
+      return b_.Emit(op, Type::kI32, {own}, 0, static_cast<std::int64_t>(combiner));
+    };
+    begin_ = shared_.packed ? over_team(Op::kExclusiveScan, ir::Combiner::kAdd) : b_.I32(0);
     end_ = b_.Add(begin_, own);
+    total_ = steps;
+    if (!shared_.ragged) return;
     ends_ = kernel_.AddObject({.kind = ir::ObjectKind::kGroup, .size = 4 * (workers_ + 1), .alignment = 4});
     BeginOf(b_, b_.I32(0)).Store(b_, b_.I32(0));
     BeginOf(b_, b_.Emit(Op::kWorker, Type::kI32), 1).Store(b_, end_);
     crew_.Meet(b_, false);
-    total_ = BeginOf(b_, b_.I32(workers_)).Load(b_, Type::kI32);
+    total_ = shared_.packed ? BeginOf(b_, b_.I32(workers_)).Load(b_, Type::kI32)
+                            : over_team(Op::kGroupReduce, ir::Combiner::kMax);
   }
 
   GroupSlot BeginOf(ir::Builder& builder, Reg seat, std::int64_t later = 0) const {
@@ -189,15 +191,22 @@ class ChunkedLoop {
 
   void AssignPanels() {
     for (Panel& panel : panels_) {
+      panel.steps = total_;
+      if (shared_.packed) {
+        panel.duty = crew_.Assign(b_, 0, true, chunk_);
+        continue;
+      }
       panel.duty =
           crew_.Assign(b_, panel.axes, RunsAlongTrips(crew_.GetSharing(), shared_, panel.axes), chunk_);
       panel.names = crew_.NamesAt(b_, shared_, panel.duty.seat);
+      if (shared_.ragged)
+        panel.steps = BeginOf(b_, seats_.Encode(b_, panel.duty.seat), 1).Load(b_, Type::kI32);
     }
   }
 
   /// Adds the names of each trip of the team's `step` to `copies`.
   void NameTrips(ir::Builder& builder, const Panel& panel, Reg step, std::vector<Regs>& copies) const {
-    if (!shared_.ragged) {
+    if (!shared_.packed) {
       for (int trip = 0; trip < trips_; ++trip)
         copies.push_back(crew_.NamesInTrip(builder, shared_, panel.names, step, trips_, trip));
       return;
@@ -216,7 +225,7 @@ class ChunkedLoop {
   /// The offset of a seat's record for the chunk's step numbered `step`.
   Reg RecordOf(ir::Builder& builder, const Panel& panel, Reg buffer, const Position& seat, Reg step) const {
     const Reg row = builder.Add(buffer, builder.With(Op::kMul, step, panel.pitch));
-    return shared_.ragged ? row
+    return shared_.packed ? row
                           : builder.Add(row, builder.With(Op::kMul, seats_.Encode(builder, seat, panel.axes),
                                                           panel.piece));
   }
@@ -231,7 +240,7 @@ class ChunkedLoop {
   /// Starts the worker's part of the chunk that begins at the step `first`. A step past the end repeats the
   /// last one, unless it would store.
   void StartFill(const Panel& panel, Reg first, Reg buffer, std::vector<Pending>& pending) {
-    const Crew::Duty duty = shared_.ragged ? crew_.Assign(b_, 0, true, chunk_) : panel.duty;
+    const Crew::Duty& duty = panel.duty;
     const std::int64_t together = stores_ ? duty.lanes : chunk_;
     for (std::int64_t from = 0; from < chunk_; from += together) {
       const auto step_at = [&](std::int64_t offset) {
@@ -245,7 +254,8 @@ class ChunkedLoop {
       for (std::int64_t offset = from; offset < from + together; offset += duty.lanes) {
         const Reg step = step_at(offset);
         NameTrips(before, panel,
-                  offset == from ? step : b_.Binary(Op::kSMin, step, b_.With(Op::kSub, total_, 1)), copies);
+                  offset == from ? step : b_.Binary(Op::kSMin, step, b_.With(Op::kSub, panel.steps, 1)),
+                  copies);
       }
       Crew::RunTogether(before, std::span(panel.code).first(panel.early), copies);
       Crew::RunTogether(after, std::span(panel.code).subspan(panel.early), copies);
@@ -256,7 +266,7 @@ class ChunkedLoop {
           SlotOf(panel, record, value, trip).Store(after, copies[copy][panel.values[value]]);
         }
       }
-      const Reg wanted = b_.And(duty.has_one, b_.Binary(Op::kSLt, step_at(from), total_));
+      const Reg wanted = b_.And(duty.has_one, b_.Binary(Op::kSLt, step_at(from), panel.steps));
       terms.started = crew_.Attempt(b_, wanted, early, Crew::Outputs(early, ir::FindInputs(terms.late)));
     }
   }

@@ -11,8 +11,8 @@ using ir::Op;
 using ir::Reg;
 using ir::Type;
 
-/// For a ragged loop's counts, the totals of reductions and the alarm, in bytes for each worker.
-constexpr std::int64_t kSpareBytes = 16;
+/// For a ragged loop's counts, the totals of reductions and the alarm, in bytes for each worker and loop.
+constexpr std::int64_t kSpareBytes = 8;
 
 Reg Exact(ir::Builder& builder, Op op, Reg left, Reg right, bool no_signed_wrap) {
   const Reg result = builder.GetKernel().NewRegister(builder.TypeOf(left));
@@ -51,7 +51,7 @@ Crew::Crew(Program& program, const Sharing& sharing, ir::Label alarm)
       alarm_(alarm),
       workspace_(kernel_.AddObject({.kind = ir::ObjectKind::kGroup, .alignment = 16})),
       most_workspace_(program.target.group_memory - program.workload.table_bytes -
-                      kSpareBytes * (program.workers + 64)) {
+                      kSpareBytes * (1 + std::ssize(sharing.loops)) * (program.workers + 64)) {
   for (const ir::Instruction& recipe : sharing.recipes) recipes_[recipe.Result()] = &recipe;
   for (const SharedLoop& shared : sharing.loops) {
     for (const Reg input : InputsOf(shared)) {

@@ -1,5 +1,8 @@
 // A loop whose trips need no order. Each of a seat's workers takes every n-th step and keeps sums of its own,
 // which the owner joins at the end, in the order of the workers.
+//
+// A floating maximum needs no order either, unless it is a zero that the workers found with both signs. The
+// loop keeps the first of those, so then the owner runs all its trips again.
 #include "codegen/teams/spread_loop.hpp"
 
 #include <algorithm>
@@ -15,6 +18,10 @@ using ir::Type;
 /// Bounds the instructions of the trips that a worker has in flight.
 constexpr std::int64_t kBudget = 400;
 constexpr std::int64_t kMostTripsInFlight = 8;
+
+bool IsExtreme(ir::Combiner combiner, Type type) {
+  return ir::IsFloat(type) && combiner > ir::Combiner::kMul;
+}
 
 class SpreadLoop {
  public:
@@ -46,7 +53,10 @@ class SpreadLoop {
     const Regs names = crew_.NamesInTrip(b_, shared_, {}, steps_, trips_, 0);
     Regs parameters;
     for (const Reg parameter : shared_.loop.parameters) parameters.push_back(names[parameter]);
-    for (std::size_t i = 0; i < sums.size(); ++i) parameters[parts_.carried[i]] = Join(i);
+    Reg in_doubt = b_.Bool(false);
+    for (std::size_t i = 0; i < sums.size(); ++i) parameters[parts_.carried[i]] = Join(i, in_doubt);
+    for (std::size_t i = 0; i < parameters.size(); ++i)
+      parameters[i] = b_.Select(in_doubt, shared_.loop.operands[i], parameters[i]);
     // The next loop may reuse the memory.
     if (!sums.empty()) crew_.Meet(b_, false);
     return parameters;
@@ -66,8 +76,7 @@ class SpreadLoop {
     while (together > 1 && together * trips_ * ir::CountInstructions(parts_.terms) > kBudget) together /= 2;
     // A part of a sum may overflow where the whole does not.
     SharedLoop wrapping = shared_;
-    for (ir::Instruction& join : std::span(wrapping.parts.rest).last(types_.size()))
-      join.no_signed_wrap = false;
+    for (ir::Instruction& join : wrapping.parts.rest) join.no_signed_wrap = false;
     for (const std::int64_t steps : std::set<std::int64_t, std::greater<>>{together, 1}) {
       carried = builder.Loop(carried, types, [&](ir::Label loop, Regs now) {
         const Reg step = now.back();
@@ -96,15 +105,24 @@ class SpreadLoop {
             table * static_cast<std::int64_t>(sum), width};
   }
 
-  Reg Join(std::size_t sum) const {
+  Reg Join(std::size_t sum, Reg& in_doubt) const {
+    const ir::Combiner combiner = (*parts_.joins)[sum];
     const Reg lanes = b_.Select(seats_.IsOwner(b_), b_.I32(duty_.lanes), b_.I32(0));
-    return b_.Loop(
-        {b_.I32(0), shared_.loop.operands[parts_.carried[sum]]}, {types_[sum]},
-        [&](ir::Label loop, const Regs& now) {
-          b_.When(b_.Binary(Op::kSLe, lanes, now[0]), [&] { b_.Break(loop, {now[1]}); });
-          const Reg part = SumOf(b_, sum, crew_.OwnSeat(), now[0]).Load(b_, types_[sum]);
-          b_.Continue(loop, {b_.With(Op::kAdd, now[0], 1), b_.Combine((*parts_.joins)[sum], now[1], part)});
-        })[0];
+    const Regs initial{b_.I32(0), shared_.loop.operands[parts_.carried[sum]], in_doubt};
+    const Regs results = b_.Loop(initial, {types_[sum], Type::kBool}, [&](ir::Label loop, const Regs& now) {
+      const Reg running = now[1], next = b_.With(Op::kAdd, now[0], 1);
+      b_.When(b_.Binary(Op::kSLe, lanes, now[0]), [&] { b_.Break(loop, {running, now[2]}); });
+      const Reg part = SumOf(b_, sum, crew_.OwnSeat(), now[0]).Load(b_, types_[sum]);
+      if (!IsExtreme(combiner, types_[sum]))
+        return b_.Continue(loop, {next, b_.Combine(combiner, running, part), now[2]});
+      const Reg wins = combiner == ir::Combiner::kMax ? b_.Binary(Op::kFLt, running, part)
+                                                      : b_.Binary(Op::kFLt, part, running);
+      const Reg is_equal = b_.Binary(Op::kFEq, running, part), word = b_.ToWord(running);
+      const Reg clashes = b_.And(is_equal, b_.Binary(Op::kNe, word, b_.ToWord(part)));
+      b_.Continue(loop, {next, b_.Select(wins, part, running), b_.Binary(Op::kOr, now[2], clashes)});
+    });
+    in_doubt = results[1];
+    return results[0];
   }
 
   ir::Builder& b_;
@@ -122,12 +140,12 @@ class SpreadLoop {
 
 bool CanSpread(const Crew& crew, const SharedLoop& shared) {
   const Program& program = crew.GetProgram();
-  const auto rounds = [&](std::size_t parameter) {
-    return ir::IsFloat(program.kernel.TypeOf(shared.loop.parameters[parameter]));
-  };
+  // Trips that store cannot be run again.
+  const bool may_repeat = ir::Uses(shared.parts.rest, Op::kFLt);
   return shared.parts.joins && !shared.ragged && Volume(program.schedule.tile) == 1 &&
          8 * std::ssize(shared.parts.carried) * program.workers <= crew.MostWorkspace() &&
-         (program.schedule.reordered || std::ranges::none_of(shared.parts.carried, rounds));
+         (program.schedule.reordered || !HasFloatingSums(program.kernel, shared)) &&
+         !(may_repeat && ir::Uses(shared.parts.terms, Op::kStore));
 }
 
 Regs EmitSpreadLoop(ir::Builder& builder, const Crew& crew, const SharedLoop& shared) {

@@ -166,11 +166,28 @@ class TermFinder {
     return origin;
   }
 
+  /// Recognises `running < term ? term : running`, and the same with `>`.
+  std::optional<Combiner> ExtremeOf(const Definition& next, Reg running) {
+    const auto [condition, term, otherwise] = next.operands;
+    const Definition test = definitions_[condition];
+    if (next.op != Op::kSelect || test.op != Op::kFLt || otherwise != running || IsCarried(term))
+      return std::nullopt;
+    if (test.operands[0] == running && test.operands[1] == term) return Combiner::kMax;
+    return test.operands[0] == term && test.operands[1] == running ? std::optional(Combiner::kMin)
+                                                                   : std::nullopt;
+  }
+
   std::optional<std::vector<Combiner>> FindJoins() {
-    if (found_.rest.size() != found_.carried.size()) return std::nullopt;
+    std::size_t instructions = 0;
     std::vector<Combiner> joins;
     for (const std::size_t parameter : found_.carried) {
       const Definition next = definitions_[body_.back().operands[parameter]];
+      const std::optional<Combiner> extreme = ExtremeOf(next, loop_.parameters[parameter]);
+      instructions += extreme ? 2 : 1;
+      if (extreme) {
+        joins.push_back(*extreme);
+        continue;
+      }
       const auto running =
           std::ranges::find(next.operands, loop_.parameters[parameter]) - next.operands.begin();
       const bool in_place = next.op == Op::kFma
@@ -184,7 +201,7 @@ class TermFinder {
         return std::nullopt;
       joins.push_back(*combiner);
     }
-    return joins;
+    return instructions == found_.rest.size() ? std::optional(joins) : std::nullopt;
   }
 
   void Stage() {

@@ -36,7 +36,9 @@ struct LoopTerms {
   /// The results of the terms that the rest needs, but for those that it computes again.
   Regs staged;
   std::vector<Access> accesses;
-  /// By place in `carried`, if the rest does nothing else than to join one term to each.
+  /// By place in `carried`, if the rest does nothing else than to join one term to each. A floating
+  /// kMin or kMax is here a comparison and a selection, which keep the first of equal values and pass over a
+  /// NaN.
   std::optional<std::vector<Combiner>> joins;
 };
 

@@ -136,10 +136,13 @@ class LoopWriter {
     const std::int64_t lines = trial_.Domain().Size();
     const int matrix = Gather(lines * trips_), vector = Gather(trips_);
     const Reg line = At(y_, trial_.Domain().lengths[0], x_);
+    const Reg limit = random_.Percent(25)
+                          ? b_.With(Op::kSMin, b_.With(Op::kMul, b_.Resize(x_, Type::kI32, true), 3), trips_)
+                          : b_.I32(trips_);
     const auto sum = [&] {
-      return Sum([&](Reg k) {
+      return Fold(b_.I32(0), limit, b_.Const(type_, 0), [&](Reg k, Reg before) {
         const Reg entry = Load(matrix, columns ? At(k, lines, line) : At(line, trips_, k));
-        return Times(entry, Load(vector, k));
+        return Plus(before, Times(entry, Load(vector, k)));
       });
     };
     const Reg is_wanted = b_.With(Op::kNe, b_.With(Op::kAnd, x_, 3), 1);
@@ -177,13 +180,21 @@ class LoopWriter {
   void Normalize(bool in_place) {
     const std::int64_t rows = Length(30);
     SetDomain({{rows, 1, 1}});
-    const int out = AddStream(ParameterKind::kScatter, type_, Numbers(rows * trips_));
-    const int in = in_place ? out : Gather(rows * trips_);
+    std::vector<ir::Bits> numbers = Numbers(rows * trips_);
+    // The first row's maximum is a zero, of the sign that comes first.
+    for (std::int64_t k = 0; k < trips_ && ir::IsFloat(type_); ++k) {
+      const ir::Bits sign = ir::Bits{1} << (ir::BitWidth(type_) - 1);
+      numbers[k] = k < 20 ? numbers[k] | sign : random_.Percent(50) ? sign : 0;
+    }
+    const int out = AddStream(ParameterKind::kScatter, type_, numbers);
+    const int in = in_place ? out : AddStream(ParameterKind::kGather, type_, numbers);
     const Reg top =
         Fold(b_.I32(1), b_.I32(trips_), Load(in, At(x_, trips_, b_.I64(0))), [&](Reg k, Reg most) {
           const Reg value = Load(in, At(x_, trips_, k));
           return b_.Select(b_.Binary(ir::IsFloat(type_) ? Op::kFLt : Op::kSLt, most, value), value, most);
         });
+    const int tops = Output();
+    b_.Store(tops, OwnSlot(tops), top);
     const bool keeps = random_.Percent(50);
     const Reg sum = Sum([&](Reg k) {
       const Reg term = Plus(Load(in, At(x_, trips_, k)), top);
