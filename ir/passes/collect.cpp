@@ -93,7 +93,7 @@ class Collector {
     Walk(addition_, [&](Instruction& instruction) {
       if (instruction.op == Op::kIndex) instruction.op = Op::kConst;
       if (IsAccess(instruction) && kernel_.objects[instruction.a].kind == ObjectKind::kStream)
-        instruction.a = sum_ + kernel_.objects[instruction.a].parameter - parameters;
+        instruction.a = kernel_.objects[instruction.a].parameter == parameters ? sum_ + 1 : sum_;
     });
     for (Object& object : kernel_.objects) {
       if (object.parameter >= parameters) object = {.size = 1};
@@ -164,7 +164,7 @@ Kernel Collect::MakeRecomputing(const Kernel& adder, Kernel kernel, const Rows& 
     std::map<int, int> private_slots;
     for (std::size_t other = 0; other < rows.parameters.size(); ++other) {
       const RowParameter& row = rows.parameters[other];
-      if (row.zero.empty()) continue;
+      if (row.use == RowUse::kRead) continue;
       private_slots[first_slots + static_cast<int>(other)] =
           whole.AddObject({.size = rows.arities[row.map] * std::ssize(row.zero), .alignment = row.alignment});
     }
@@ -213,9 +213,10 @@ bool Collect::RecomputingPays(const Kernel& staged, const Rows& rows) {
   double runs = 0;
   double traffic = 0;
   for (const RowParameter& row : rows.parameters) {
-    if (row.zero.empty()) continue;
+    if (row.use == RowUse::kRead) continue;
     const int arity = rows.arities[row.map];
     if (arity == kRagged || arity > kLongestRecomputed) return false;
+    if (row.use != RowUse::kIncrement) continue;
     runs += arity;
     traffic += 2.0 * arity * static_cast<double>(row.zero.size());
   }

@@ -1,5 +1,5 @@
 // The second half of "stage and collect": kernels that add an increment's slots to their targets, in order.
-// Each is built around an *adder*: a kernel that adds the own slot of parameter 1 to that of parameter 0.
+// Each is built around an *adder*: a kernel that adds the own slot of parameter 0 to that of parameter 1.
 #pragma once
 
 #include "ir/passes/rows.hpp"

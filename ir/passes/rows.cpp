@@ -11,11 +11,13 @@
 // place. Either way every slot is written, so nobody needs to clear them before the launch.
 #include "ir/passes/rows.hpp"
 
+#include <algorithm>
 #include <cstring>
 #include <map>
 
 #include "ir/definitions.hpp"
 #include "ir/passes/promote.hpp"
+#include "ir/passes/simplify.hpp"
 #include "ir/splice.hpp"
 
 namespace pbricks::ir {
@@ -37,6 +39,12 @@ std::pair<Reg, Reg> Split(Builder& builder, Reg offset, std::int64_t size, const
                        (scaled.op == Op::kShl && by > 0 && by < 63 && std::int64_t{1} << by == size);
   if (by_size && member >= 0 && member < size) return {scaled.operands[0], builder.I64(member)};
   return {builder.With(Op::kUDiv, offset, size), builder.With(Op::kURem, offset, size)};
+}
+
+/// A row has one axis, so its other measures are 1.
+bool IsLength(const Instruction& extent) {
+  return static_cast<Measure>(extent.b) == Measure::kSize ||
+         static_cast<Measure>(extent.b) == Measure::kWidth;
 }
 
 void StoreConstant(Builder& builder, Cursor to, const std::string& bytes, std::int64_t alignment) {
@@ -73,7 +81,7 @@ class RowExpander {
     });
     Enclose(builder, std::move(kernel_.body));
     for (const auto& [parameter, use] : uses_) {
-      if (use.own < 0) continue;
+      if (use.own < 0 || use.row->use != RowUse::kIncrement) continue;
       CopyBytes(builder, {use.slots, FirstSlot(builder, use)}, {use.own, builder.I64(0)},
                 kernel_.objects[use.own].size, use.row->alignment);
     }
@@ -91,9 +99,11 @@ class RowExpander {
   struct Use {
     const RowParameter* row;
     std::int64_t size;
-    /// Objects: the slots in memory, and their private copy. -1 where there is none.
+    /// Objects: the slots in memory, their private copy, and the data that they start as. -1 where there is
+    /// none.
     int slots = -1;
     int own = -1;
+    int data = -1;
   };
 
   int AddStream(ParameterKind kind, std::int64_t size, std::int64_t alignment) {
@@ -126,7 +136,12 @@ class RowExpander {
   void AddParameter(const RowParameter& row) {
     Use use{&row, kernel_.parameters[row.parameter].element_size};
     const int slots = AddStream(ParameterKind::kScatter, use.size, row.alignment);
-    if (!row.zero.empty()) use.slots = slots;
+    if (row.use != RowUse::kRead) use.slots = slots;
+    for (int object = 0; object < slots && row.use == RowUse::kCopy; ++object) {
+      const Object& declared = kernel_.objects[object];
+      if (declared.kind == ObjectKind::kStream && declared.parameter == row.parameter) use.data = object;
+    }
+    if (row.use != RowUse::kIncrement) kernel_.parameters[row.parameter].kind = ParameterKind::kGather;
     uses_.emplace(row.parameter, use);
   }
 
@@ -134,19 +149,28 @@ class RowExpander {
     return slots_by_row_ ? builder.I64(0) : builder.With(Op::kMul, maps_[use.row->map].begin, use.size);
   }
 
+  /// Where the k-th target of the element's row lies in the data.
+  Reg TargetOffset(Builder& builder, const Use& use, Reg k) const {
+    const Map& map = maps_[use.row->map];
+    const Reg target = LoadInt(builder, map.first_object + Rows::kIndices, builder.Add(map.begin, k));
+    return builder.With(Op::kMul, builder.Resize(target, Type::kI64, true), use.size);
+  }
+
   void StartSlots(Builder& builder, Use& use) {
-    const auto clear = [&](int object, Reg offset) {
-      StoreConstant(builder, {object, offset}, use.row->zero, use.row->alignment);
+    const auto start = [&](int object, Reg first, Reg k) {
+      const Cursor slot{object, builder.Add(first, builder.With(Op::kMul, k, use.size))};
+      if (use.data < 0) return StoreConstant(builder, slot, use.row->zero, use.row->alignment);
+      CopyBytes(builder, slot, {use.data, TargetOffset(builder, use, k)}, use.size, use.row->alignment);
     };
     const int arity = rows_.arities[use.row->map];
     if (arity > 0 && arity * use.size <= kMostPrivateWords * std::min<std::int64_t>(use.row->alignment, 8)) {
       use.own = kernel_.AddObject({.size = arity * use.size, .alignment = use.row->alignment});
-      for (int k = 0; k < arity; ++k) clear(use.own, builder.I64(k * use.size));
+      for (int k = 0; k < arity; ++k) start(use.own, builder.I64(0), builder.I64(k));
       return;
     }
     const Reg first = FirstSlot(builder, use);
     builder.For(builder.I64(0), maps_[use.row->map].length, builder.I64(1),
-                [&](Reg k) { clear(use.slots, builder.Add(first, builder.With(Op::kMul, k, use.size))); });
+                [&](Reg k) { start(use.slots, first, k); });
   }
 
   const Use* UseOf(const Instruction& instruction) const {
@@ -162,10 +186,7 @@ class RowExpander {
     const Use* use = IsAccess(question) ? nullptr : UseOf(question);
     if (use == nullptr) return kNoReg;
     const Map& map = maps_[use->row->map];
-    if (question.op == Op::kExtent) {
-      const auto measure = static_cast<Measure>(question.b);
-      return measure == Measure::kSize || measure == Measure::kWidth ? map.length : builder.I64(1);
-    }
+    if (question.op == Op::kExtent) return IsLength(question) ? map.length : builder.I64(1);
     // It is pure, so it may stand before the check of its entry. The array has a spare entry at its end.
     const Reg k = question.operands[0];
     const Reg safe = builder.Select(builder.Binary(Op::kULt, k, map.length), k, builder.I64(0));
@@ -175,7 +196,6 @@ class RowExpander {
   bool Redirect(Builder& builder, const Instruction& instruction, const Definitions& definitions) const {
     const Use* use = UseOf(instruction);
     if (use == nullptr) return false;
-    const Map& map = maps_[use->row->map];
     Instruction access = instruction;
     Reg& offset = access.operands[0];
     if (use->own >= 0) {
@@ -185,9 +205,7 @@ class RowExpander {
       offset = builder.Add(FirstSlot(builder, *use), offset);
     } else {
       const auto [k, member] = Split(builder, offset, use->size, definitions);
-      const Reg target = LoadInt(builder, map.first_object + Rows::kIndices, builder.Add(map.begin, k));
-      offset =
-          builder.Add(builder.With(Op::kMul, builder.Resize(target, Type::kI64, true), use->size), member);
+      offset = builder.Add(TargetOffset(builder, *use, k), member);
     }
     builder.Append(std::move(access));
     return true;
@@ -201,6 +219,17 @@ class RowExpander {
 };
 
 }  // namespace
+
+void FixArities(Kernel& kernel, const Rows& rows) {
+  Expand(kernel, [&](Builder& builder, const Instruction& extent, Reg& replacement) {
+    const auto row = std::ranges::find(rows.parameters, extent.a, &RowParameter::parameter);
+    if (extent.op != Op::kExtent || row == rows.parameters.end() || rows.arities[row->map] == kRagged)
+      return false;
+    replacement = builder.I64(IsLength(extent) ? rows.arities[row->map] : 1);
+    return true;
+  });
+  Simplify(kernel);
+}
 
 void ExpandRows(Kernel& kernel, const Rows& rows, bool slots_by_row) {
   RowExpander(kernel, rows, slots_by_row).Run();

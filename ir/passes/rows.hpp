@@ -10,13 +10,23 @@ namespace pbricks::ir {
 /// In place of an arity: each row has its own length.
 inline constexpr int kRagged = -1;
 
+/// What the kernel's accesses to a row mean.
+enum class RowUse : std::uint8_t {
+  kRead,       ///< They read the targets.
+  kIncrement,  ///< They work on slots, which are then added to the targets.
+  // These two are for derivatives. Their slots are dropped.
+  kScratch,
+  kCopy,  ///< The slots start as the targets' values.
+};
+
 /// A parameter that reaches its data through a map. Its offsets count from the start of the element's row, as
 /// if the row's targets lay side by side, and its size is the length of that row.
 struct RowParameter {
   int parameter = 0;
   int map = 0;
   std::int64_t alignment = 1;
-  /// The bytes that each slot of an increment starts with. Empty for data that is read.
+  RowUse use = RowUse::kRead;
+  /// The bytes that each slot starts with, if there are slots.
   std::string zero;
 
   auto operator<=>(const RowParameter&) const = default;
@@ -37,6 +47,9 @@ struct Rows {
 
   auto operator<=>(const Rows&) const = default;
 };
+
+/// Makes the length of a row a constant where its map has one arity. ExpandRows does that too.
+void FixArities(Kernel& kernel, const Rows& rows);
 
 /// Makes an ordinary kernel of one with row parameters. A read becomes a gather through the indices. An
 /// increment leaves its own parameter alone, and writes one slot for each entry of the map.

@@ -162,7 +162,7 @@ HaloExchange::HaloExchange(Stage& stage, int parameter, const Halos& halos, deta
       std::memcpy(packed + at * size, values_ + named[at] * size, size);
   }
   if (!Increments()) return;
-  const std::string& zero = Mesh::Of(stage.job)->MappingOf(parameter).adder->zero;
+  const std::string& zero = Mesh::Of(stage.job)->MappingOf(parameter).zero;
   RepeatBytes(values_ + own_bytes, local_->All().end - own_bytes,
               reinterpret_cast<const std::byte*>(zero.data()), size);
 }

@@ -119,6 +119,7 @@ class ClusterLaunch {
       Operand& operand = job.operands[parameter];
       operand.overlaps = false;
       operand.twin = -1;
+      if (job.script && parameter >= Mesh::Of(job)->first_hidden) break;
       if (operand.mapped) {
         AddExchange(stage, parameter);
         continue;

@@ -173,14 +173,16 @@ Mapping BindMapping(Job& job, int parameter, const detail::MappedArgument& argum
   const bool is_distributed = argument.data.kind == Argument::Kind::kShape;
   if (is_distributed && !handle.local)
     Refuse(job, parameter, "is a DistributedStream, which needs a DistributedMap");
-  Mapping mapping{parameter, is_distributed ? handle.local : handle.map, {}, handle.halos};
+  Mapping mapping{
+      .parameter = parameter, .map = is_distributed ? handle.local : handle.map, .halos = handle.halos};
   if (argument.adder == nullptr) return mapping;
   const detail::StoredKernel* stored = argument.adder->describe();
   const HostBlock zero(operand.info->element_size, operand.info->alignment);
   argument.adder->zero(zero.Data());
   mapping.adder = {stored != nullptr ? &CachedKernel::Of({stored->bytes, stored->size}) : nullptr,
-                   argument.adder->add,
-                   std::string(reinterpret_cast<const char*>(zero.Data()), operand.info->element_size)};
+                   argument.adder->add};
+  mapping.use = ir::RowUse::kIncrement;
+  mapping.zero.assign(reinterpret_cast<const char*>(zero.Data()), operand.info->element_size);
   return mapping;
 }
 

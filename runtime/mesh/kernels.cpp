@@ -2,6 +2,7 @@
 
 #include <tuple>
 
+#include "ir/definitions.hpp"
 #include "ir/passes/collect.hpp"
 #include "runtime/jit/kernel_cache.hpp"
 
@@ -62,6 +63,14 @@ CachedKernel& StagedKernel(const Job& job, const ir::Rows& rows, const std::vect
   });
 }
 
+CachedKernel& KernelWithArities(const Mesh& mesh) {
+  return Derive(*mesh.original, mesh.rows, [&] {
+    ir::Kernel kernel = mesh.original->Ir();
+    ir::FixArities(kernel, mesh.rows);
+    return kernel;
+  });
+}
+
 Job CollectJob(const Job& job, const Mapping& increment) {
   const CachedKernel& adder = *increment.adder->kernel;
   const std::int64_t alignment = job.operands[increment.parameter].info->alignment;
@@ -72,7 +81,9 @@ CachedKernel* RecomputingKernel(const Job& job, const Mesh& mesh, std::size_t pl
   const CachedKernel* adder = mesh.mappings[place].adder->kernel;
   // A kernel that needs the host stands for none.
   CachedKernel& kernel = Derive(*job.kernel, std::tuple(adder, place), [&] {
-    if (!ir::Collect::RecomputingPays(job.kernel->Ir(), mesh.rows))
+    // A replay of the job may have lost its prints, but the original has not.
+    if (!ir::Collect::RecomputingPays(job.kernel->Ir(), mesh.rows) ||
+        ir::Uses(mesh.original->Ir().body, ir::Op::kPrint))
       return ir::Kernel{.reach = ir::Reach::kNative};
     return ir::Collect::MakeRecomputing(adder->Ir(), mesh.original->Ir(), mesh.rows, place);
   });

@@ -8,6 +8,9 @@ namespace pbricks::runtime {
 /// The job's kernel after ir::ExpandRows. If an adder needs the host, so does this kernel, and it says why.
 CachedKernel& StagedKernel(const Job& job, const ir::Rows& rows, const std::vector<Mapping>& mappings);
 
+/// The mesh's original kernel, in which the length of each row is a constant where the map has one arity.
+CachedKernel& KernelWithArities(const Mesh& mesh);
+
 /// Jobs without operands for the kernels of ir/passes/collect.hpp, with the settings of `job`.
 Job CollectJob(const Job& job, const Mapping& increment);
 Job AddInOrderJob(const Job& job, const Mapping& increment);

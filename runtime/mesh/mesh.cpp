@@ -22,7 +22,7 @@ ir::Rows RowsOf(const Job& job, const std::vector<Mapping>& mappings) {
       rows.arities.push_back(mapping.map->arity);
     }
     rows.parameters.push_back({mapping.parameter, number, job.operands[mapping.parameter].info->alignment,
-                               mapping.adder ? mapping.adder->zero : ""});
+                               mapping.use, mapping.zero});
   }
   return rows;
 }

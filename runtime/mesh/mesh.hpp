@@ -19,14 +19,16 @@ struct Adder {
   CachedKernel* kernel = nullptr;
   /// Null if there is only IR.
   decltype(detail::AdderInfo::add) native = nullptr;
-  std::string zero;
 };
 
 /// One operand's way to its data.
 struct Mapping {
   int parameter = 0;
   std::shared_ptr<const MeshMap> map;
-  /// Absent for data that is read.
+  ir::RowUse use = ir::RowUse::kRead;
+  /// What each slot starts as, if there are slots.
+  std::string zero;
+  /// Only of an increment.
   std::optional<Adder> adder;
   /// Of a DistributedMap.
   std::shared_ptr<const Halos> halos;

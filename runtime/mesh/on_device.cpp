@@ -81,12 +81,13 @@ std::vector<Step> PlanSteps(const Job& job, const Mesh& mesh, const Route& route
   for (std::size_t place = 0; place < mesh.mappings.size(); ++place) {
     const Mapping& mapping = mesh.mappings[place];
     const std::int64_t entries = mapping.map->indices.Size();
-    if (!mapping.adder || entries == 0) continue;
+    if (!job.kernel->GetUsage().parameters[mesh.SlotsOf(place)].stores || entries == 0) continue;
     const Operand& data = job.operands[mapping.parameter];
-    const auto slots =
-        mapping.map->LendScratch(entries * data.info->element_size, data.info->alignment, data.storage.get());
+    const auto slots = mapping.map->LendScratch(entries * data.info->element_size, data.info->alignment,
+                                                mapping.adder ? data.storage.get() : nullptr);
     ClaimOnDevice(slots, device, counters);
     GiveMemory(steps.front().job.operands[mesh.SlotsOf(place)], slots);
+    if (!mapping.adder) continue;
     Job collect = CollectingJob(CollectJob(job, mapping), job, mapping);
     GiveMemory(collect.operands[ir::Collect::kSlots], slots);
     add_step(std::move(collect));
@@ -169,7 +170,7 @@ bool FitsFirstDevice(const Job& job, const Mesh& mesh, const Route& route) {
     if (usage.loads || usage.stores || usage.atomics) count(staged.operands[index].bytes);
   }
   for (const Mapping& mapping : mesh.mappings) {
-    if (!mapping.adder) continue;
+    if (mapping.use == ir::RowUse::kRead) continue;
     const Operand& data = job.operands[mapping.parameter];
     const std::int64_t entries = mapping.map->indices.Size();
     for (const std::int64_t bytes :

@@ -45,10 +45,10 @@ class HostRun {
     std::int64_t bytes = 1;
     for (std::size_t place = 0; place < mesh.mappings.size(); ++place) {
       const Mapping& mapping = mesh.mappings[place];
-      if (!mapping.adder) continue;
+      if (mapping.use == ir::RowUse::kRead) continue;
       const MeshMap& map = *mapping.map;
       Increment& increment = increments_.emplace_back(job, mapping, place, route.tier, counters);
-      increment.tiling = map.Remember<Tiling>(cuts_, [&] { return Tiling(map, cuts_); });
+      if (increment.adder) increment.tiling = map.Remember<Tiling>(cuts_, [&] { return Tiling(map, cuts_); });
       bytes += increment.size * (map.Begin(box.end[0]) - map.Begin(box.begin[0]));
     }
     batch_ = std::clamp<std::int64_t>(kBatchBytes * box.Size() / bytes, 1, Progress::TaskLimit(job, box));
@@ -78,8 +78,9 @@ class HostRun {
     for (const Outcome& later : outcomes) outcome.Merge(job_, later);
     if (outcome.HasFault()) return outcome;
     progress_.ThrowIfCancelled();
-    for (const Increment& one : increments_)
-      one.adder.AddSorted(one.data, one.shared, one.tiling->shared.Values());
+    for (const Increment& one : increments_) {
+      if (one.adder) one.adder->AddSorted(one.data, one.shared, one.tiling->shared.Values());
+    }
     return outcome;
   }
 
@@ -89,14 +90,16 @@ class HostRun {
         : map(*mapping.map),
           place(place),
           size(job.operands[mapping.parameter].info->element_size),
-          alignment(std::max(job.operands[mapping.parameter].info->alignment, kCacheLine)),
-          adder(job, mapping, tier, counters) {}
+          alignment(std::max(job.operands[mapping.parameter].info->alignment, kCacheLine)) {
+      if (mapping.adder) adder.emplace(job, mapping, tier, counters);
+    }
 
     const MeshMap& map;
     std::size_t place;
     std::int64_t size;
     std::int64_t alignment;
-    HostAdder adder;
+    /// Without it, the slots are dropped, and the members below are unused.
+    std::optional<HostAdder> adder;
     std::shared_ptr<const Tiling> tiling;
     std::shared_ptr<Storage> scratch;
     std::byte* data = nullptr;
@@ -142,9 +145,10 @@ class HostRun {
       if (outcome.HasFault()) return;
       for (std::size_t index = 0; index < buffers_.size(); ++index) {
         const Increment& one = run_.increments_[index];
+        if (!one.adder) continue;
         const std::int64_t first = one.map.Begin(begin);
-        one.adder.Add(one.data, one.shared, buffers_[index].slots,
-                      one.tiling->places.Values().subspan(first, one.map.Begin(end) - first));
+        one.adder->Add(one.data, one.shared, buffers_[index].slots,
+                       one.tiling->places.Values().subspan(first, one.map.Begin(end) - first));
       }
       if (run_.job_.settings.progress) ++run_.batches_;
       run_.progress_.Advance(end - begin);
@@ -165,7 +169,7 @@ class HostRun {
         return;
       }
       rows_[increment.place].data = buffer.slots - skipped;
-      const std::string& zero = run_.mesh_.mappings[increment.place].adder->zero;
+      const std::string& zero = run_.mesh_.mappings[increment.place].zero;
       RepeatBytes(buffer.slots, bytes, reinterpret_cast<const std::byte*>(zero.data()), increment.size);
     }
 
@@ -184,6 +188,7 @@ class HostRun {
     Reaches reaches = is_jit && box.Size() < job_.domain.Size() ? ReachFinder(whole)(box)
                                                                 : WholeReaches(whole, box, is_jit);
     for (const Increment& increment : increments_) {
+      if (!increment.adder) continue;
       const int parameter = mesh_.mappings[increment.place].parameter;
       const ByteRange all{0, job_.operands[parameter].bytes};
       reaches[parameter] = {all, all, all};
@@ -191,6 +196,7 @@ class HostRun {
     memory_ = FetchToHost(whole, reaches, counters);
     MarkWrittenOnHost(whole, reaches);
     for (Increment& increment : increments_) {
+      if (!increment.adder) continue;
       increment.data = memory_[mesh_.mappings[increment.place].parameter];
       increment.scratch = increment.map.LendScratch(increment.tiling->shared.Size() * increment.size,
                                                     increment.alignment, nullptr);

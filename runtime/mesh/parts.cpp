@@ -80,7 +80,8 @@ std::int64_t BytesBefore(const Job& job, const Mesh& mesh, std::int64_t source) 
   for (const Mapping& mapping : mesh.mappings) {
     // A read needs a value and an index for each entry. An increment needs a slot and the inverse too.
     const std::int64_t size = job.operands[mapping.parameter].info->element_size;
-    bytes += mapping.map->Begin(source) * (mapping.adder ? 2 * size + 8 : size + 8) + source * 4;
+    bytes +=
+        mapping.map->Begin(source) * ((mapping.use == ir::RowUse::kRead ? 1 : 2) * size + 8) + source * 4;
   }
   return bytes;
 }
@@ -154,7 +155,8 @@ class PartsRun {
     for (std::size_t place = 0; place < data_.size(); ++place) {
       Mapping& mapping = mesh->mappings[place];
       mapping.map = data_[place].parts->all[part].map;
-      Pack(data_[place], part, mapping, job.operands[mapping.parameter], counters);
+      if (data_[place].values != nullptr)
+        Pack(data_[place], part, mapping, job.operands[mapping.parameter], counters);
     }
     mesh->SetShapes(job);
     // With a limit, the part's share of another stream takes the place of the last part's.
@@ -194,7 +196,7 @@ class PartsRun {
     packed->MarkWritten(nullptr, packed->All());
     for (std::byte* to = packed->Fetch({}, counters); const int place : places) {
       const void* value = data.values + (place >= 0 ? place : data.parts->shared[~place]) * data.size;
-      std::memcpy(to, place < 0 && mapping.adder ? mapping.adder->zero.data() : value, data.size);
+      std::memcpy(to, place < 0 && mapping.adder ? mapping.zero.data() : value, data.size);
       to += data.size;
     }
     GiveMemory(operand, std::move(packed));

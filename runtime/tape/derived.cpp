@@ -8,6 +8,7 @@
 #include "runtime/jit/kernel_cache.hpp"
 #include "runtime/job/derived.hpp"
 #include "runtime/support/intern_table.hpp"
+#include "runtime/tape/rows.hpp"
 
 namespace pbricks::runtime::tape {
 namespace {
@@ -70,6 +71,14 @@ struct Answer {
     for (ad::Pass& pass : std::exchange(plan.passes, {}))
       derived.passes.push_back(
           Enter(std::move(pass), is_reverse ? " (adjoint)" : " (tangent)", derived.needs));
+    derived.is_reverse = is_reverse;
+    for (std::size_t parameter = 0; parameter < casts.size(); ++parameter) {
+      const bool is_increment =
+          casts[parameter].in_rows && kernel.parameters[parameter].kind == ir::ParameterKind::kScatter;
+      // Its slots start afresh, whatever the targets held.
+      if (is_increment) derived.needs[parameter] = false;
+      derived.row_numbers.push_back(is_increment ? derived.results[parameter] : casts[parameter].active);
+    }
     // A pass that is left without instructions need not run.
     std::erase_if(derived.passes, [](const DerivedPass& pass) { return pass.kernel->Ir().body.empty(); });
   }
@@ -84,10 +93,10 @@ struct Answer {
   std::string refusal;
 };
 
-Shapes ShapesOf(const Job& job) {
+Shapes ShapesOf(const Job& job, int parameters) {
   Shapes shapes{{ir::kDomain, job.domain}};
-  for (int parameter = 0; parameter < std::ssize(job.operands); ++parameter) {
-    if (job.operands[parameter].kind < ir::ParameterKind::kConstant)
+  for (int parameter = 0; parameter < parameters; ++parameter) {
+    if (job.operands[parameter].kind < ir::ParameterKind::kConstant && !job.operands[parameter].mapped)
       shapes[parameter] = job.operands[parameter].extents;
   }
   return shapes;
@@ -116,24 +125,26 @@ struct Replay {
 constinit InternTable<Answer, 1024> answers;
 constinit InternTable<Replay, 256> replays;
 
-const Derived& Ask(const Job& job, bool is_reverse, const Casts& casts, const Shapes& shapes) {
+const Derived& Ask(const Job& job, const CachedKernel& kernel, bool is_reverse, const Casts& casts,
+                   const Shapes& shapes) {
   const bool may_reorder = job.settings.math == codegen::MathMode::kFast;
   const auto matches = [&](const Answer& known) {
-    return known.original == job.kernel && known.is_reverse == is_reverse &&
-           known.may_reorder == may_reorder && std::ranges::equal(known.casts, casts) &&
-           known.shapes == shapes;
+    return known.original == &kernel && known.is_reverse == is_reverse && known.may_reorder == may_reorder &&
+           std::ranges::equal(known.casts, casts) && known.shapes == shapes;
   };
-  const std::size_t hash = job.kernel->GetDigest()[0] + (shapes.empty() ? 0 : job.domain.Size());
-  const Answer& answer = answers.Get(hash, matches, *job.kernel, is_reverse, may_reorder, casts, shapes);
+  const std::size_t hash = kernel.GetDigest()[0] + (shapes.empty() ? 0 : job.domain.Size());
+  const Answer& answer = answers.Get(hash, matches, kernel, is_reverse, may_reorder, casts, shapes);
   if (!answer.refusal.empty()) throw GradientError(answer.refusal);
   return answer.derived;
 }
 
 }  // namespace
 
-const Derived& Derive(const Job& job, bool is_reverse, const Casts& casts) {
-  const Derived& general = Ask(job, is_reverse, casts, {});
-  return general.plan.wants_shapes ? Ask(job, is_reverse, casts, ShapesOf(job)) : general;
+const Derived& Derive(const Job& job, bool is_reverse, Casts casts) {
+  const CachedKernel& kernel = job.script ? UseRows(job, casts) : *job.kernel;
+  const Derived& general = Ask(job, kernel, is_reverse, casts, {});
+  if (!general.plan.wants_shapes) return general;
+  return Ask(job, kernel, is_reverse, casts, ShapesOf(job, static_cast<int>(casts.size())));
 }
 
 CachedKernel* ReplayOf(CachedKernel& kernel) {

@@ -38,10 +38,13 @@ struct Derived {
   /// By parameter of the original: the active numbers of what it writes, or null; some pass reads its value.
   std::vector<const Layout*> results;
   std::vector<bool> needs;
+  /// By parameter that is in rows: the numbers of the derivative that is added to its targets.
+  std::vector<const Layout*> row_numbers;
+  bool is_reverse = false;
 };
 
 /// Throws a GradientError if the job's kernel has no derivative.
-const Derived& Derive(const Job& job, bool is_reverse, const Casts& casts);
+const Derived& Derive(const Job& job, bool is_reverse, Casts casts);
 
 /// A kernel that writes the same again and prints nothing, or null if there is none.
 CachedKernel* ReplayOf(CachedKernel& kernel);

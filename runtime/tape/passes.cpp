@@ -10,6 +10,7 @@
 #include "runtime/job/derived.hpp"
 #include "runtime/job/pieces.hpp"
 #include "runtime/support/shapes.hpp"
+#include "runtime/tape/rows.hpp"
 
 namespace pbricks::runtime::tape {
 namespace {
@@ -117,6 +118,8 @@ class PassRunner {
     Job& job = stage.job;
     job.kernel = pass.kernel;
     job.domain = ShapeOf(pass.domain);
+    job.script = nullptr;
+    job.operands.resize(data_.size());
     job.operands.resize(pass.operands.size());
     if (derived_.plan.must_repeat) job.settings.math = codegen::MathMode::kExact;
     if (job.group_item >= 0 && pass.operands[job.group_item].kind != ir::ParameterKind::kGroupItem)
@@ -134,6 +137,7 @@ class PassRunner {
       if (source.kind == kLog) stage.ranks.scratch = parameter;
       Attach(stage, parameter, data);
     }
+    if (job_.script) FollowMaps(job, job_, derived_, pass);
     return stage;
   }
 

@@ -9,8 +9,10 @@
 #include "pbricks/gradients/gradient_error.hpp"
 #include "runtime/jit/kernel_cache.hpp"
 #include "runtime/job/overlaps.hpp"
+#include "runtime/mesh/mesh.hpp"
 #include "runtime/support/shapes.hpp"
 #include "runtime/tape/launch_step.hpp"
+#include "runtime/tape/rows.hpp"
 
 namespace pbricks::runtime::tape {
 namespace {
@@ -31,6 +33,11 @@ struct Examined {
   const Derived* derived = nullptr;  ///< Null unless it writes active data.
 };
 
+/// Those that a mesh adds are none of the tape's business.
+int OperandCount(const Job& job) {
+  return job.script ? Mesh::Of(job)->first_hidden : static_cast<int>(job.operands.size());
+}
+
 Access AccessOf(Stage& stage, int parameter) {
   const Job& job = stage.job;
   const Operand& operand = job.operands[parameter];
@@ -50,7 +57,7 @@ Access AccessOf(Stage& stage, int parameter) {
   }
   access.reads = true;
   access.writes = operand.IsWritable() || operand.IsReduction();
-  if (!job.IsLowered() || operand.IsReduction()) return access;
+  if (!job.IsLowered() || operand.IsReduction() || operand.mapped) return access;
   const ir::ParameterUsage& usage = job.kernel->GetUsage().parameters[parameter];
   const bool replaces =
       usage.always_written && usage.own_element && stage.box.Size() == operand.extents.Size();
@@ -124,9 +131,9 @@ class RecordedLaunch : public Recorded {
 
   Examined Examine(Stage& stage) {
     const Job& job = stage.job;
-    Examined examined{.versions = std::vector<Versions>(job.operands.size())};
+    Examined examined{.versions = std::vector<Versions>(OperandCount(job))};
     if (stage.box.Size() == 0) return examined;
-    for (int parameter = 0; parameter < std::ssize(job.operands); ++parameter) {
+    for (int parameter = 0; parameter < OperandCount(job); ++parameter) {
       const Access& access = examined.accesses.emplace_back(AccessOf(stage, parameter));
       Cast& cast = examined.casts.emplace_back(Cast{.is_seeded = access.writes});
       if (access.writes && !job.operands[parameter].IsReduction())
@@ -142,7 +149,8 @@ class RecordedLaunch : public Recorded {
     if (stage.box != job.Whole())
       throw GradientError(Prefix(job.GetLocation()) + "a launch on a part of its domain has no derivative");
     const Derived& derived = Derive(job, true, examined.casts);
-    for (int parameter = 0; parameter < std::ssize(job.operands); ++parameter) {
+    if (job.script) RequirePlainSums(job, derived);
+    for (int parameter = 0; parameter < OperandCount(job); ++parameter) {
       const Access& access = examined.accesses[parameter];
       if (derived.results[parameter] == nullptr || !access.writes) continue;
       if (access.is_range) {
@@ -193,14 +201,14 @@ class RecordedLaunch : public Recorded {
     const bool is_kept =
         examined.derived != nullptr || (job.IsLowered() && ReplayOf(*job.kernel) != nullptr &&
                                         std::ranges::none_of(examined.accesses, has_range));
-    for (int parameter = 0; parameter < std::ssize(job.operands); ++parameter) {
+    for (int parameter = 0; parameter < OperandCount(job); ++parameter) {
       const Access& access = examined.accesses[parameter];
       if (access.port != nullptr) OpenLink(stage, parameter, access, examined.versions[parameter]);
       if (is_kept && has_range(access))
         examined.versions[parameter].read = recorder_.VersionOfRange(job.operands[parameter]);
     }
     const int producer = is_kept && ReplayOf(*job.kernel) != nullptr ? recorder_.NextProducer() : -1;
-    for (int parameter = 0; parameter < std::ssize(job.operands); ++parameter) {
+    for (int parameter = 0; parameter < OperandCount(job); ++parameter) {
       const Access& access = examined.accesses[parameter];
       auto& [read, written] = examined.versions[parameter];
       if (read != kNoVersion) {
@@ -225,7 +233,7 @@ class RecordedLaunch : public Recorded {
     kept.ranks.transport = stage.ranks.transport;
     kept.job.settings.progress = {};
     kept.job.Detach();
-    for (int parameter = 0; parameter < std::ssize(kept.job.operands); ++parameter) {
+    for (int parameter = 0; parameter < OperandCount(kept.job); ++parameter) {
       Operand& operand = kept.job.operands[parameter];
       const Access& access = examined.accesses[parameter];
       if (access.port != nullptr) operand.bytes = BytesOf(operand.extents, operand.info->element_size);

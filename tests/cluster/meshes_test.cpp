@@ -1,6 +1,8 @@
 // Meshes across ranks, against a plain loop in one process.
 #include <malloc.h>
 
+#include <pbricks/gradients.hpp>
+
 #include "tests/cluster/support.hpp"
 #include "tests/meshes/support.hpp"
 
@@ -37,6 +39,19 @@ TEST_CASE("Increments across ranks have one process's bits", "[residency]") {
     step(SeqBrick(Exchange()), levels);
     step(Strict(Exchange()), Doubles(expected));
   }
+}
+
+TEST_CASE("A gradient across ranks has one process's bits") {
+  const MeshMap whole = Scrambled(Grid(20));
+  const DistributedMap ends(SpreadRows(whole), whole.Targets());
+  const Doubles rates = Scattered(whole.Sources(), 1), seed = Scattered(whole.Targets(), 2);
+  const DistributedStream<double> spread_rates = Spread(Stream(rates)), levels = Spread(Stream(seed));
+  DistributedStream<double> gains(levels.GetShape());
+  Tape tape;
+  const auto by_level = tape.Watch(levels);
+  tape.Record([&] { OnCluster(Exchange()).GetResults(Via(ends, levels), spread_rates, Via(ends, gains)); });
+  tape.Backward(gains, Spread(Stream(seed)));
+  CHECK(Holds(tape.Gradient(by_level), Stream(Exchanged(whole, seed, rates, Doubles(seed.size())))));
 }
 
 TEST_CASE("A kernel across ranks sees global numbers") {

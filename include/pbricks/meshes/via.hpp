@@ -56,7 +56,7 @@ struct MappedArgument {
 
 template <class T>
 struct Adder {
-  void operator()(OutputStream<T> sum, InputStream<T> term) const {
+  void operator()(InputStream<T> term, OutputStream<T> sum) const {
     T value = sum.Current();
     value += term.Current();
     sum.Write(value);
@@ -81,7 +81,7 @@ PBRICKS_BUILD_TAG const AdderInfo* AdderOf() {
   if constexpr (kKindOf<P> == ParameterKind::kScatter) {
     using T = typename ParameterTraits<P>::Element;
     static constexpr AdderInfo kInfo{&Adder<T>::Zero, &Adder<T>::AddAll,
-                                     &DescribeKernel<Adder<T>, OutputStream<T>, InputStream<T>>};
+                                     &DescribeKernel<Adder<T>, InputStream<T>, OutputStream<T>>};
     return &kInfo;
   } else {
     return nullptr;
