@@ -78,6 +78,9 @@ class ChunkedLoop {
   }
 
   Regs Emit(Reg active) {
+    // If not even one step fits, the owners make all the trips themselves.
+    if (2 * buffer_bytes_ > crew_.MostWorkspace()) return shared_.loop.operands;
+    buffers_ = crew_.Workspace(2 * buffer_bytes_);
     CountSteps(active);
     AssignPanels();
     Regs initial{b_.I32(-chunk_), b_.I32(buffer_bytes_)};
@@ -161,7 +164,6 @@ class ChunkedLoop {
       buffer_bytes_ +=
           (panel.pieces * chunk_ * panel.pitch + kWidestAccess - 1) / kWidestAccess * kWidestAccess;
     }
-    buffers_ = crew_.Workspace(2 * buffer_bytes_);
   }
 
   /// Numbers the team's steps from 0 up to `total_`, of which the worker's own element has `begin_` up to

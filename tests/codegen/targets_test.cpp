@@ -1,4 +1,5 @@
 // Code for devices that this machine may lack: it must compile, and pass the vendors' own tools.
+#include <cmath>
 #include <fstream>
 
 #include "codegen/amdgcn_target.hpp"
@@ -73,6 +74,36 @@ TEST_CASE("Loops that a GPU team shares give the interpreter's results") {
     const Case subject = LoopCase(seed, seed % 3 == 2 ? kPlainSpirv : kPtx);
     RequireAgreement(subject.trial, subject.variation, *gpu);
   }
+}
+
+TEST_CASE("Under kFast a team adds a line's floats in parts, which whole numbers do not show") {
+  const auto gpu = MakeSimulatedGpu();
+  int reordered = 0;
+  for (std::uint64_t seed = 0; seed < 8 * kLoopKinds && reordered < 2; seed += kLoopKinds) {
+    Trial trial = GenerateLoopTrial(seed);
+    if (trial.types[0] != ir::Type::kF32) continue;
+    for (std::vector<std::byte>& bytes : trial.memory) {
+      for (float& value : std::span(reinterpret_cast<float*>(bytes.data()), bytes.size() / 4))
+        value = std::fmod(std::round(value), 100.0F) + 100;
+    }
+    const codegen::Program program =
+        Lower(trial.kernel, kPtx, {.facts = trial.facts, .math = codegen::MathMode::kFast, .aligned = true});
+    if (!program.schedule.reordered) continue;
+    ++reordered;
+    CHECK(program.proposals.size() == 1);
+    CHECK(Difference(trial, Interpreted(trial), RunCompiled(trial, program, {.target = kPtx}, *gpu)).empty());
+  }
+  CHECK(reordered > 0);
+}
+
+TEST_CASE("A loop whose terms do not fit a team's memory is left to its owners") {
+  Case subject = LoopCase(0, kPtx);
+  subject.variation.target.group_memory = 6000;
+  subject.variation.schedule = codegen::ParseSchedule("workers=256 team=256x1x1 chunk=64");
+  subject.variation.fused = false;
+  const codegen::Program program = LowerTrial(subject.trial, subject.variation, true);
+  const Result actual = RunCompiled(subject.trial, program, subject.variation, *MakeSimulatedGpu());
+  CHECK(Difference(subject.trial, Interpreted(subject.trial), actual).empty());
 }
 
 TEST_CASE("Every pass changes some random kernel, and keeps its results") {
