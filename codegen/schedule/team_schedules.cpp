@@ -213,6 +213,8 @@ TeamSchedules ProposeSharedLoops(const Outline& outline) {
 }
 
 bool CanCooperate(const Outline& outline) {
+  // The one such device that we know is PoCL. It runs a team on one core, and can miscompile these barriers.
+  if (outline.target.sub_group_size == 1) return false;
   const ir::Kernel& kernel = outline.kernel;
   return !outline.request.aliased && !ir::HasOrderedReduction(kernel) && ir::CanTile(kernel, true) &&
          !ir::Uses(kernel.body, Op::kFence) && (ir::FaultsBeforeWriting(kernel) || ir::IsRepeatable(kernel));

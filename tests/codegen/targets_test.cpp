@@ -71,7 +71,7 @@ TEST_CASE("Random kernels lowered for a GPU give the interpreter's results") {
 TEST_CASE("Loops that a GPU team shares give the interpreter's results") {
   const auto gpu = MakeSimulatedGpu();
   for (const std::uint64_t seed : Seeds(2 * kLoopKinds)) {
-    const Case subject = LoopCase(seed, seed % 3 == 2 ? kPlainSpirv : kPtx);
+    const Case subject = LoopCase(seed, seed % 3 == 2 ? kSpirv : kPtx);
     RequireAgreement(subject.trial, subject.variation, *gpu);
   }
 }
