@@ -3,7 +3,7 @@
 # Compilers load a copy that is rewritten only when it differs, so relinking alone recompiles no kernel.
 # Ninja also matches a custom command's output, unlike a library's, to the absolute path in a depfile.
 set(PBRICKS_PLUGIN_FILE "${PROJECT_BINARY_DIR}/pbricks-plugin.so")
-add_custom_command(OUTPUT "${PBRICKS_PLUGIN_FILE}" DEPENDS pbricks_plugin VERBATIM
+add_custom_command(OUTPUT "${PBRICKS_PLUGIN_FILE}" DEPENDS pbricks_plugin $<TARGET_FILE:pbricks_plugin> VERBATIM
                    COMMAND "${CMAKE_COMMAND}" -E copy_if_different $<TARGET_FILE:pbricks_plugin> "${PBRICKS_PLUGIN_FILE}")
 add_custom_target(pbricks_plugin_file ALL DEPENDS "${PBRICKS_PLUGIN_FILE}")
 

@@ -7,7 +7,7 @@ target_link_libraries(pbricks_codegen PUBLIC "${PBRICKS_SLEEF_LIBRARY}" ${CMAKE_
 find_path(PBRICKS_LIBCLC_DIR amdgcn-amd-amdhsa.bc
   HINTS "${PBRICKS_TOOLS_DIR}/libclc/usr/lib/clc"
   PATHS /usr/lib/clc /usr/lib64/clc /usr/share/clc "${LLVM_INSTALL_PREFIX}/share/clc"
-  DOC "The folder with libclc's bitcode files")
+  CMAKE_FIND_ROOT_PATH_BOTH DOC "The folder with libclc's bitcode files")
 if(NOT PBRICKS_LIBCLC_DIR)
   message(WARNING "libclc was not found, so kernels that call most of <cmath> will fall back from cuda and hip "
                   "to the CPU. Set PBRICKS_LIBCLC_DIR to the folder with libclc 22's amdgcn-amd-amdhsa.bc.")
