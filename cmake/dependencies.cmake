@@ -13,6 +13,9 @@ if(NOT LLVM_FOUND)
   message(FATAL_ERROR "pbricks needs the development files of LLVM 22 (llvm-22-dev). "
                       "scripts/setup installs everything that the build needs.")
 endif()
+if(CMAKE_CROSSCOMPILING)
+  set(LLVM_TOOLS_BINARY_DIR "${clang_prefix}/bin")
+endif()
 find_program(PBRICKS_LLD ld.lld PATHS "${LLVM_TOOLS_BINARY_DIR}" NO_DEFAULT_PATH)
 
 find_package(TBB REQUIRED)
@@ -41,4 +44,13 @@ if(PBRICKS_LEVEL_ZERO_DIR)
 else()
   message(WARNING "Level Zero's headers were not found, so that provider will be absent. Set PBRICKS_LEVEL_ZERO_DIR "
                   "to the folder with level_zero/ze_api.h.")
+endif()
+find_path(PBRICKS_VULKAN_DIR vulkan/vulkan_core.h DOC "The folder with Vulkan's headers")
+find_path(PBRICKS_VMA_DIR vk_mem_alloc.h HINTS "${PBRICKS_TOOLS_DIR}/vma/include" PATH_SUFFIXES vma CMAKE_FIND_ROOT_PATH_BOTH
+          DOC "The folder with the Vulkan Memory Allocator")
+if(PBRICKS_VULKAN_DIR AND PBRICKS_VMA_DIR)
+  target_include_directories(pbricks_other_headers SYSTEM INTERFACE "${PBRICKS_VULKAN_DIR}" "${PBRICKS_VMA_DIR}")
+else()
+  message(WARNING "Vulkan's headers or the Vulkan Memory Allocator were not found, so that provider will be absent. Set "
+                  "PBRICKS_VULKAN_DIR and PBRICKS_VMA_DIR to the folders with vulkan/vulkan_core.h and vk_mem_alloc.h.")
 endif()

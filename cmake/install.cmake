@@ -31,7 +31,7 @@ install(FILES "${generated}/pbricks.pc" DESTINATION "${CMAKE_INSTALL_LIBDIR}/pkg
 install(FILES THIRD_PARTY.md DESTINATION "${CMAKE_INSTALL_DATAROOTDIR}/doc/pbricks")
 file(GLOB boost RELATIVE /usr/share/doc /usr/share/doc/libboost-context[0-9]*-dev)
 foreach(package llvm-22-dev libclc-22 spirv-tools spirv-headers libxxhash-dev libcli11-dev opencl-c-headers libze-dev
-                ${boost})
+                libvulkan-dev libvulkan-memory-allocator-dev ${boost})
   foreach(root "" "${PBRICKS_TOOLS_DIR}/libclc")
     if(EXISTS "${root}/usr/share/doc/${package}/copyright")
       install(FILES "${root}/usr/share/doc/${package}/copyright" RENAME ${package}.txt

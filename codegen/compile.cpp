@@ -12,6 +12,7 @@
 #include "codegen/llvm/masks.hpp"
 #include "codegen/llvm/translate.hpp"
 #include "codegen/math/library.hpp"
+#include "codegen/shader/translate.hpp"
 #include "codegen/spirv/emit.hpp"
 #include "ir/definitions.hpp"
 
@@ -52,11 +53,14 @@ std::string EmitWithLlvm(const Program& program, bool assembly) {
   return machine.Generate(module, assembly || is_ptx);
 }
 
+bool IsSpirv(const Target& target) { return target.isa == Isa::kSpirv || target.isa == Isa::kVulkan; }
+
 }  // namespace
 
 std::string Emit(const Program& program) {
-  if (program.target.isa == Isa::kSpirv) {
-    std::string module = EmitSpirv(program);
+  if (IsSpirv(program.target)) {
+    std::string module =
+        program.target.isa == Isa::kVulkan ? shader::EmitShader(program) : EmitSpirv(program);
     if (Dumping()) Dump(program.kernel, "spvasm", DisassembleSpirv(module));
     return module;
   }
@@ -65,8 +69,7 @@ std::string Emit(const Program& program) {
 }
 
 std::string EmitAssembly(const Program& program) {
-  return program.target.isa == Isa::kSpirv ? DisassembleSpirv(EmitSpirv(program))
-                                           : EmitWithLlvm(program, true);
+  return IsSpirv(program.target) ? DisassembleSpirv(Emit(program)) : EmitWithLlvm(program, true);
 }
 
 }  // namespace pbricks::codegen

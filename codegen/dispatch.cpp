@@ -7,7 +7,10 @@ namespace pbricks::codegen {
 namespace {
 
 /// What fits above the payload of a Status word, with one bit to tell it from a clear one.
-constexpr std::int64_t kMostElements = std::int64_t{1} << (63 - Status::kPayloadBits);
+std::int64_t MostElements(const Target& target) {
+  return std::int64_t{1} << (target.has_int64_atomics ? 63 - Status::kPayloadBits
+                                                      : 31 - Status::kNarrowPayloadBits);
+}
 
 /// Every launch comes through here, and most divisors are powers of two.
 std::int64_t DivideDown(std::int64_t a, std::int64_t b) {
@@ -119,7 +122,7 @@ void LayTeams(const Program& program, const ir::Extents& domain, ir::Box box, Di
 
 bool Fits(const Program& program, const ir::Extents& domain, const ir::Box& box, const ir::Triple& teams) {
   const ir::Triple last{box.end[0] - 1, box.end[1] - 1, box.end[2] - 1};
-  if (FlatIndex(domain, last) - FlatIndex(domain, box.begin) >= kMostElements) return false;
+  if (FlatIndex(domain, last) - FlatIndex(domain, box.begin) >= MostElements(program.target)) return false;
   if (program.target.isa == Isa::kCpu) return std::ranges::max(teams) <= INT32_MAX;
   // AMD and OpenCL drivers count the threads on an axis in 32 bits.
   return teams[0] * program.workers <= INT32_MAX && teams[1] <= 65535 && teams[2] <= 65535;
@@ -135,7 +138,8 @@ void Cover(const Program& program, const ir::Extents& domain, const ir::Box& box
   }
   int axis = 2;
   const ir::Triple unit = Unit(program);
-  while (box.Length(axis) == unit[axis]) --axis;
+  while (axis >= 0 && box.Length(axis) == unit[axis]) --axis;
+  if (axis < 0) throw Unsupported("a group's rows lie too far apart for this device; use groups of one row");
   ir::Box low = box;
   ir::Box high = box;
   low.end[axis] = high.begin[axis] = box.begin[axis] + box.Length(axis) / unit[axis] / 2 * unit[axis];
@@ -180,11 +184,21 @@ Dispatches PlanDispatches(const Program& program, const ir::Extents& domain, con
 
 std::optional<Fault> Status::Decode(const Dispatch& dispatch) const {
   if (words[0] == kClear) return std::nullopt;
-  constexpr std::uint64_t kPayload = (std::uint64_t{1} << kPayloadBits) - 1;
-  std::uint64_t value = 0;
-  for (int word = 3; word > 0; --word) value = value << kPayloadBits | (words[word] & kPayload);
-  return Fault{dispatch.words[Dispatch::kFirstIndex] + static_cast<std::int64_t>(words[0] >> kPayloadBits),
-               static_cast<int>(words[0] & kPayload), static_cast<std::int64_t>(value)};
+  const bool is_narrow = words[4] != kClear;
+  const int bits = is_narrow ? kNarrowPayloadBits : kPayloadBits;
+  const auto word = [&](int index) {
+    return is_narrow ? words[index / 2] >> (index % 2 * 32) & UINT32_MAX : words[index];
+  };
+  const auto join = [&](int begin, int end) {
+    std::uint64_t joined = 0;
+    for (int index = end - 1; index >= begin; --index)
+      joined = joined << bits | (word(index) & ((1U << bits) - 1));
+    return joined;
+  };
+  const int site_words = kPayloadBits / bits;
+  return Fault{dispatch.words[Dispatch::kFirstIndex] + static_cast<std::int64_t>(word(0) >> bits),
+               static_cast<int>(join(0, site_words)),
+               static_cast<std::int64_t>(join(site_words, is_narrow ? kNarrowWords : 4))};
 }
 
 }  // namespace pbricks::codegen

@@ -54,11 +54,14 @@ struct Fault {
 
 /// Where workers report faults. Each word is an element's number above 24 bits of its report, and
 /// takes an atomic minimum, so the lowest element's whole report survives without a lock.
+/// That takes four words. A device without 64-bit atomics uses fifteen half-words, with 6 bits in each.
 struct Status {
   static constexpr int kPayloadBits = 24;
+  static constexpr int kNarrowPayloadBits = 6;
+  static constexpr int kNarrowWords = 15;
   static constexpr std::uint64_t kClear = ~std::uint64_t{0};
 
-  std::array<std::uint64_t, 4> words{kClear, kClear, kClear, kClear};
+  std::array<std::uint64_t, 8> words{kClear, kClear, kClear, kClear, kClear, kClear, kClear, kClear};
 
   /// The lowest element that faulted in `dispatch`. Without one, the words are still clear.
   std::optional<Fault> Decode(const Dispatch& dispatch) const;

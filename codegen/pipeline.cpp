@@ -27,6 +27,12 @@
 #include "codegen/schedule/group_schedules.hpp"
 #include "codegen/schedule/propose.hpp"
 #include "codegen/scratch.hpp"
+#include "codegen/shader/basic_operations.hpp"
+#include "codegen/shader/exact_floats.hpp"
+#include "codegen/shader/exits.hpp"
+#include "codegen/shader/math_functions.hpp"
+#include "codegen/shader/words.hpp"
+#include "codegen/spirv/legalize.hpp"
 #include "codegen/teams/cooperate.hpp"
 #include "ir/analysis/ranges.hpp"
 #include "ir/definitions.hpp"
@@ -138,6 +144,15 @@ constexpr auto kPasses = std::to_array<Pass>({
   {"expand-atomics",      [](Unit& u) { ExpandAtomics(u.program); }},
   {"split-private-words", [](Unit& u) { SplitPrivateWords(u.Kernel()); }},
   {"bind-arguments",      [](Unit& u) { BindArguments(u.program); }},
+
+  {"expand-halves",       [](Unit& u) { spirv::ExpandHalves(u.Kernel(), u.program.target); }},
+  {"correct-floats",      [](Unit& u) { shader::CorrectFloats(u.Kernel(), u.program.target, u.program.math,
+                                                              shader::Subnormals::kKept); }},
+  {"expand-math",         [](Unit& u) { shader::ExpandMathFunctions(u.Kernel(), u.program.target, u.program.math); }},
+  {"expand-basics",       [](Unit& u) { shader::ExpandBasicOperations(u.Kernel()); }},
+  {"legalize-spirv",      [](Unit& u) { spirv::Legalize(u.Kernel(), u.program.target); }},
+  {"single-level-exits",  [](Unit& u) { shader::MakeExitsSingleLevel(u.Kernel()); }},
+  {"type-memory",         [](Unit& u) { shader::TypeMemoryByWords(u.Kernel()); }},
 });
 // clang-format on
 
@@ -150,7 +165,11 @@ struct Named {
 class Pipeline {
  public:
   Pipeline(ir::Kernel kernel, const Target& target, const Request& request, const PassWatcher& watcher)
-      : u_{{.target = target, .math = request.math, .aliased = request.aliased, .kernel = std::move(kernel)},
+      : u_{{.target = target,
+            .math = request.math,
+            .aliased = request.aliased,
+            .borrowed = request.borrowed,
+            .kernel = std::move(kernel)},
            request,
            ir::DomainBounds(request.facts)},
         runner_(watcher) {}
@@ -167,6 +186,7 @@ class Pipeline {
     if (u_.OnCpu()) Run({"unlock-atomics"});
     if (u_.HasLanes()) Run({"split-private-words"});
     Run({"specialize", "bind-arguments"});
+    if (program.target.isa == Isa::kVulkan) LowerToShader();
     CheckTeamMemory(program);
     if (u_.OnCpu()) program.scratch_bytes = PlaceScratch(program).bytes;
     runner_.Finish(u_.Kernel());
@@ -242,6 +262,11 @@ class Pipeline {
     EmitWalk([&](ir::Builder& builder) {
       EmitGroupWalk(u_.program, elements, builder, std::move(version), layout, u_.group_arrays, atomics);
     });
+  }
+
+  void LowerToShader() {
+    Run({"expand-halves", "correct-floats", "expand-math", "expand-basics", "legalize-spirv"});
+    Run({"type-memory", "simplify", "single-level-exits"});
   }
 
   void PrepareWalk(Unit& unit) {

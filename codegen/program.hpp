@@ -27,6 +27,8 @@ struct Request {
   bool gapped = false;
   /// Without one, Lower takes the first of Program::proposals.
   std::optional<Schedule> schedule;
+  /// A stream lies in memory that another library allocated, which may be the host's.
+  bool borrowed = false;
 
   bool operator==(const Request&) const = default;
 };
@@ -115,6 +117,7 @@ struct Program {
   Target target;
   MathMode math = MathMode::kExact;
   bool aliased = false;
+  bool borrowed = false;
   /// A worker's code. Its sites and the numbers of its constant objects are the source kernel's.
   ir::Kernel kernel;
   /// Workers in a team: a GPU's work-group size, or the CPU's lanes.

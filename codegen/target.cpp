@@ -10,7 +10,9 @@
 #include <bit>
 #include <cstdlib>
 #include <map>
-#include <thread>
+
+#include "codegen/cores.hpp"
+#include "codegen/spirv_features.hpp"
 
 namespace pbricks::codegen {
 namespace {
@@ -68,7 +70,9 @@ bool HasFeature(const Target& target, std::string_view feature_name) {
   return llvm::is_contained(features, name);
 }
 
-bool HasFma([[maybe_unused]] const Target& target) {
+bool HasFma(const Target& target) {
+  if (target.isa == Isa::kVulkan)
+    return !HasFeature(target, spirv::OfType(spirv::kUnfusedFma, ir::Type::kF32));
 #ifdef __x86_64__
   if (target.isa == Isa::kCpu) return HasFeature(target, "fma") && HasFeature(target, "avx2");
 #endif
@@ -97,7 +101,7 @@ Target HostTarget() {
   // A virtual machine may report the cache of a whole socket, which it shares.
   if (const std::int64_t cache = sysconf(_SC_LEVEL3_CACHE_SIZE); cache > 0)
     target.cache_bytes = std::min<std::int64_t>(cache, 64 << 20);
-  target.compute_units = static_cast<int>(std::max(1U, std::thread::hardware_concurrency()));
+  target.compute_units = UsableCores();
   return target;
 }
 

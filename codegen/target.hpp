@@ -18,7 +18,7 @@ struct Target {
   Isa isa = Isa::kCpu;
   /// LLVM's processor name: "znver4", "sm_90", "gfx90a". Empty for SPIR-V.
   std::string architecture;
-  /// LLVM's feature list, such as "+avx2,-avx512f" or "+xnack". For SPIR-V, see spirv/features.hpp.
+  /// LLVM's feature list, such as "+avx2,-avx512f" or "+xnack". For SPIR-V, see spirv_features.hpp.
   std::string features;
   /// PTX ISA or SPIR-V as 10 * major + minor, or the AMDGCN code object version. 0: our default.
   int version = 0;

@@ -164,6 +164,7 @@ Bits OnFloats(Op op, Type type, Type to, const Operands& bits) {
     case Op::kFNeg: return bits[0] ^ sign;
     case Op::kFAbs: return bits[0] & ~sign;
     case Op::kSqrt: return FromDouble(type, std::sqrt(x));
+    case Op::kInverseRoot: return FromDouble(type, 1 / std::sqrt(x));
     case Op::kFloor: return FromDouble(type, std::floor(x));
     case Op::kCeil: return FromDouble(type, std::ceil(x));
     case Op::kRoundToZero: return FromDouble(type, std::trunc(x));

@@ -41,6 +41,11 @@ set_up() {
     none) ;;
     *) die "PBRICKS_SETUP is '$route'; it can be auto, apt, conda or none" ;;
   esac
+  # Debian 12 has no package of this one header.
+  if [[ $route != none && " $* " == *" build "* && ! -f /usr/include/vk_mem_alloc.h ]]; then
+    conda_environment "$tools/vma" vulkan-memory-allocator ||
+      say "Going on without the vulkan provider: install libvulkan-memory-allocator-dev, or micromamba, mamba or conda"
+  fi
 }
 
 # configure [CMAKE OPTION...]: a folder that is configured already keeps its generator and launcher.
@@ -60,9 +65,10 @@ compile() { cmake --build "$build" --parallel "$jobs" --target "$@"; }
 
 prepare_tests() {
   set_up build test
-  # Debian's PoCL takes no SPIR-V.
-  if ! conda_environment "$tools/pocl" pocl-cpu=7.1; then
-    local problem="the opencl and level-zero tests need PoCL 7.1 from conda-forge: install micromamba, mamba or conda"
+  # Debian's PoCL takes no SPIR-V, and its lavapipe ends long loops early.
+  if ! conda_environment "$tools/pocl" pocl-cpu=7.1 ||
+    ! conda_environment "$tools/lavapipe" mesa-lavapipe=26.2 vulkan-validation-layers; then
+    local problem="the opencl, level-zero and vulkan tests need PoCL and lavapipe from conda-forge: install micromamba, mamba or conda"
     [[ -z ${CI:-} ]] || die "$problem"
     say "Skipping some tests: $problem"
   fi

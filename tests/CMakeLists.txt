@@ -20,13 +20,13 @@ function(pbricks_add_run name)
                        ENVIRONMENT "PBRICKS_CACHE_DIR=${PROJECT_BINARY_DIR}/tests/kernel-cache")
 endfunction()
 
-# pbricks_add_test(name SOURCES files... LINK libraries... [KERNELS] [LIBCLC] [PER_PROVIDER | PROVIDERS names...])
+# pbricks_add_test(name SOURCES files... LINK libraries... [KERNELS] [LIBCLC] [PER_PROVIDER | PROVIDERS names... | TAGS tags...])
 #
 # KERNELS builds the files with the plugin. PER_PROVIDER runs the program once for each provider,
 # named by PBRICKS_PROVIDER; it exits with 77 where that provider is absent. LIBCLC skips it in a
-# build without the GPUs' math functions.
+# build without the GPUs' math functions. TAGS runs it once for the cases of each tag.
 function(pbricks_add_test name)
-  cmake_parse_arguments(PARSE_ARGV 1 test "KERNELS;LIBCLC;PER_PROVIDER" "" "SOURCES;LINK;PROVIDERS")
+  cmake_parse_arguments(PARSE_ARGV 1 test "KERNELS;LIBCLC;PER_PROVIDER" "" "SOURCES;LINK;PROVIDERS;TAGS")
   add_executable(${name} ${test_SOURCES})
   pbricks_configure(${name})
   target_link_libraries(${name} PRIVATE pbricks_test_main ${test_LINK})
@@ -41,8 +41,13 @@ function(pbricks_add_test name)
     pbricks_add_skip(${name} "it needs libclc")
     return()
   endif()
-  if(test_PER_PROVIDER)
-    set(test_PROVIDERS cpu cuda opencl level-zero)
+  foreach(tag IN LISTS test_TAGS)
+    pbricks_add_run(${name}.${tag} ${name} "[${tag}]")
+  endforeach()
+  if(test_TAGS)
+    return()
+  elseif(test_PER_PROVIDER)
+    set(test_PROVIDERS cpu cuda opencl level-zero vulkan)
   elseif(NOT test_PROVIDERS)
     pbricks_add_run(${name} ${name})
     return()
@@ -55,6 +60,12 @@ function(pbricks_add_test name)
 endfunction()
 
 file(GLOB folders CONFIGURE_DEPENDS */CMakeLists.txt)
+if(CMAKE_CROSSCOMPILING)
+  # The others start programs by themselves, or need this machine's tools.
+  list(FILTER folders INCLUDE REGEX "/(runtime|language|groups)/[^/]*$")
+  pbricks_add_run(neon sh -c [["$@" --target cpu --out neon | xargs grep -lE 'f(add|mul).*v[0-9]+[.]4s']] sh
+                  ${CMAKE_CROSSCOMPILING_EMULATOR} $<TARGET_FILE:pbricks_command> emit $<TARGET_FILE:runtime_test>)
+endif()
 foreach(folder ${folders})
   get_filename_component(folder "${folder}" DIRECTORY)
   add_subdirectory("${folder}")

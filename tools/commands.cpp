@@ -121,8 +121,9 @@ void ListKernels(const std::string& binary) {
 }
 
 void EmitKernels(const std::string& binary, const EmitOptions& options) {
-  const std::map<std::string, std::string> extensions{
-      {"ir", ".pir"}, {"cpu", ".s"}, {"ptx", ".ptx"}, {"spirv", ".spv"}, {"amdgcn", ".hsaco"}};
+  const std::map<std::string, std::string> extensions{{"ir", ".pir"},     {"cpu", ".s"},
+                                                      {"ptx", ".ptx"},    {"spirv", ".spv"},
+                                                      {"vulkan", ".spv"}, {"amdgcn", ".hsaco"}};
   detail::CheckTarget(options.target, options.architecture);
   const Binary file(binary);
   std::error_code error;

@@ -28,7 +28,7 @@ int Run(int argc, char** argv) {
   }
   emit->add_option("--target", options.target, "The kind of code")
       ->required()
-      ->check(CLI::IsMember({"ir", "cpu", "ptx", "spirv", "amdgcn"}));
+      ->check(CLI::IsMember({"ir", "cpu", "ptx", "spirv", "vulkan", "amdgcn"}));
   emit->add_option("--arch", options.architecture,
                    "A processor or SPIR-V version; by default this CPU, sm_75, 1.2 or gfx90a");
   emit->add_option("--out", options.folder, "The folder to write to, made if need be")->required();
@@ -44,7 +44,7 @@ int Run(int argc, char** argv) {
   opt->add_option("--schedule", steps.schedule,
                   "Such as 'workers=16 tile=1x4x1'; by default the first proposed");
   opt->add_option("--target", steps.target, "The kind of device")
-      ->check(CLI::IsMember({"cpu", "ptx", "spirv", "amdgcn"}));
+      ->check(CLI::IsMember({"cpu", "ptx", "spirv", "vulkan", "amdgcn"}));
   opt->add_option("--arch", steps.architecture, "As for emit");
 
   CLI::App* cache = app.add_subcommand("cache", "Show the disk cache");

@@ -1,5 +1,7 @@
 #include "codegen/groups/group_faults.hpp"
 
+#include <map>
+#include <ranges>
 #include <set>
 #include <utility>
 
@@ -80,6 +82,33 @@ class Marker {
   bool changed_ = true;
 };
 
+/// Finds the sides of branches from which every path leads to a fault.
+class DoomedSides {
+ public:
+  /// True if the region is such.
+  bool Visit(const ir::Region& region) {
+    bool doomed = false;
+    for (const ir::Instruction& instruction : std::views::reverse(region)) {
+      if (ir::IsTerminator(instruction) || Info(instruction.op).effect == ir::Effect::kConvergent)
+        doomed =
+            instruction.op == Op::kFault || (instruction.op == Op::kBreak && ends_.contains(instruction.a));
+      if (instruction.regions.empty()) continue;
+      if (doomed) ends_.insert(instruction.a);
+      const bool first = Visit(instruction.regions[0]);
+      const bool second = instruction.op == Op::kIf ? Visit(instruction.regions[1]) : first;
+      if (first != second) faults_if[instruction.a] = first;
+      doomed = first && second;
+    }
+    return doomed;
+  }
+
+  /// By `if`: the value of its condition that leads to a fault.
+  std::map<ir::Label, bool> faults_if;
+
+ private:
+  std::set<ir::Label> ends_;  ///< The constructs after which a fault is certain.
+};
+
 }  // namespace
 
 void AddFaultPolls(ir::Region& body, ir::Label labels) { Marker(labels).Run(body); }
@@ -99,6 +128,33 @@ void FaultFlag::Clear(ir::Builder& builder) const {
 void FaultFlag::Raise(ir::Builder& builder) const {
   const Reg start = builder.I64(0);
   builder.Store(flag_, start, builder.Load(Type::kI32, tests_, start));
+}
+
+// The lane raises the flag in a branch of its own, which rejoins the others. Whether it leaves then depends
+// on what the atomic found, so that no compiler can merge that branch into the way out.
+void FaultFlag::RaiseBeforeLeaving(ir::Kernel& kernel, ir::Region& code) const {
+  DoomedSides sides;
+  sides.Visit(code);
+  std::swap(kernel.body, code);
+  ir::Expand(kernel, [&](ir::Builder& builder, const ir::Instruction& instruction, Reg&) {
+    const bool is_doomed = instruction.op == Op::kIf && sides.faults_if.contains(instruction.a);
+    if (instruction.op != Op::kCheck && !is_doomed) return false;
+    const bool faults_if = is_doomed && sides.faults_if.at(instruction.a);
+    const auto as_fault = [&](Reg condition) { return faults_if ? condition : builder.Not(condition); };
+    const auto raise = [&](ir::Label end) {
+      const Reg start = builder.I64(0);
+      const Reg before =
+          builder.Atomic(ir::Combiner::kExchange, flag_, start, builder.Load(Type::kI32, tests_, start));
+      builder.Break(end, {builder.With(Op::kNe, before, -1)});
+    };
+    ir::Instruction branch = instruction;
+    branch.operands[0] =
+        as_fault(builder.If(as_fault(instruction.operands[0]), {Type::kBool}, raise,
+                            [&](ir::Label end) { builder.Break(end, {builder.Bool(false)}); })[0]);
+    builder.Append(std::move(branch));
+    return true;
+  });
+  std::swap(kernel.body, code);
 }
 
 void FaultFlag::TestGroup(ir::Builder& builder, ir::Label leave) const {

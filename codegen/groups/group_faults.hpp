@@ -19,6 +19,9 @@ class FaultFlag {
   /// A barrier must follow before any item can fault.
   void Clear(ir::Builder& builder) const;
   void Raise(ir::Builder& builder) const;
+  /// Makes a lane of `code` raise the flag before it leaves the others, and not only on its way out.
+  /// Where lanes run in lockstep, that way is taken after the others have gone on.
+  void RaiseBeforeLeaving(ir::Kernel& kernel, ir::Region& code) const;
 
   /// After a barrier: breaks to `leave` if an item faulted before it.
   void TestGroup(ir::Builder& builder, ir::Label leave) const;

@@ -215,7 +215,9 @@ class GroupWalk {
     return elements_.FlatIndex(builder, position);
   }
 
-  void Place(const ir::Region& code, Reg turn) {
+  void Place(ir::Region code, Reg turn) {
+    if (!layout_.on_cpu && !EndsFaultedThreads() && ir::Uses(code, Op::kPollSubGroup))
+      flag_->RaiseBeforeLeaving(kernel_, code);
     Placement placement{.index = [this](ir::Builder& builder) { return FlatIndex(builder); },
                         .lower = std::bind_front(&GroupWalk::Lower, this)};
     if (phases_.turn != ir::kNoReg) {

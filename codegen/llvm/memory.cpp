@@ -37,9 +37,9 @@ llvm::AtomicRMWInst::BinOp AtomicOperation(ir::Combiner combiner, bool is_float)
   }
 }
 
-/// Unless told that the memory is the GPU's own, LLVM makes most of AMD's atomics loops. The provider
-/// borrows no other memory.
+/// Unless told that the memory is the GPU's own, LLVM makes most of AMD's atomics loops.
 void AllowAmdAtomic(llvm::AtomicRMWInst& atomic, const Program& program) {
+  if (program.borrowed) return;
   llvm::MDNode* yes = llvm::MDNode::get(atomic.getContext(), {});
   atomic.setMetadata("amdgpu.no.fine.grained.memory", yes);
   if (program.math == MathMode::kFast) atomic.setMetadata("amdgpu.ignore.denormal.mode", yes);

@@ -2,6 +2,7 @@
 
 #include <bit>
 
+#include "codegen/spirv_features.hpp"
 #include "ir/builder.hpp"
 
 namespace pbricks::codegen {
@@ -52,17 +53,25 @@ Reg AddWithSubnormals(ir::Builder& builder, const ir::Instruction& atomic) {
       })[0];
 }
 
+bool AddsAtomically(const Target& target, Type type, const ir::Object& object) {
+  if (target.isa != Isa::kVulkan || !target.has_float_atomic_add) return target.has_float_atomic_add;
+  // A shader's group memory is arrays of integers.
+  return object.kind != ir::ObjectKind::kGroup && HasFeature(target, spirv::OfType(spirv::kAtomicAdd, type));
+}
+
 }  // namespace
 
 void ExpandAtomics(Program& program) {
   ir::Kernel& kernel = program.kernel;
-  const bool flushes = program.target.isa == Isa::kPtx && program.math != MathMode::kFast;
+  const bool flushes = (program.target.isa == Isa::kPtx || program.target.isa == Isa::kVulkan) &&
+                       program.math != MathMode::kFast;
   ir::Expand(kernel, [&](ir::Builder& builder, const ir::Instruction& atomic, Reg& replacement) {
     if (atomic.op != Op::kAtomic) return false;
     const auto combiner = static_cast<Combiner>(atomic.b);
     const Type type = kernel.TypeOf(atomic.Result());
     const int object = static_cast<int>(atomic.a);
-    if (combiner == Combiner::kAdd && (!ir::IsFloat(type) || program.target.has_float_atomic_add)) {
+    if (combiner == Combiner::kAdd &&
+        (!ir::IsFloat(type) || AddsAtomically(program.target, type, kernel.objects[object]))) {
       if (flushes && type == Type::kF32 && kernel.objects[object].kind == ir::ObjectKind::kStream)
         replacement = AddWithSubnormals(builder, atomic);
     } else if (combiner == Combiner::kMul || (ir::IsFloat(type) && combiner < Combiner::kAnd)) {

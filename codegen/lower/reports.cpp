@@ -8,24 +8,29 @@ using ir::Op;
 using ir::Reg;
 
 void RecordFault(Program& program, ir::Builder& builder, Reg index, Reg site, Reg value) {
-  constexpr int kBits = Status::kPayloadBits;
+  const bool is_wide = program.target.has_int64_atomics;
+  const ir::Type type = is_wide ? ir::Type::kI64 : ir::Type::kI32;
+  const int bits = is_wide ? Status::kPayloadBits : Status::kNarrowPayloadBits;
+  const int site_words = Status::kPayloadBits / bits;
   const int status = BufferObject(program, Argument::Kind::kStatus);
   const Reg element = builder.Sub(index, DispatchWord(program, builder, Dispatch::kFirstIndex));
-  const Reg key = builder.With(Op::kShl, element, kBits);
+  const Reg key = builder.With(Op::kShl, builder.Resize(element, type, false), bits);
   const Reg wide_site = builder.ToWord(site);
   // When most elements fault, nearly all find a lower one recorded and skip the contended atomics.
-  const Reg is_lowest = builder.Binary(Op::kULe, key, builder.Load(ir::Type::kI64, status, builder.I64(0)));
+  const Reg is_lowest = builder.Binary(Op::kULe, key, builder.Load(type, status, builder.I64(0)));
   const auto record = [&](Reg word) {
+    const Reg of_site = builder.With(Op::kULt, word, site_words);
     const Reg shift =
-        builder.With(Op::kMul, builder.With(Op::kAnd, builder.With(Op::kAdd, word, -1), 3), kBits);
-    const Reg part = builder.Binary(Op::kLShr, value, builder.With(Op::kAnd, shift, 63));
-    const Reg payload = builder.With(
-        Op::kAnd, builder.Select(builder.With(Op::kEq, word, 0), wide_site, part), (1 << kBits) - 1);
-    builder.Atomic(ir::Combiner::kUMin, status, builder.With(Op::kMul, word, 8),
+        builder.With(Op::kMul, builder.Select(of_site, word, builder.With(Op::kSub, word, site_words)), bits);
+    const Reg part = builder.Binary(Op::kLShr, builder.Select(of_site, wide_site, value), shift);
+    const Reg payload = builder.With(Op::kAnd, builder.Resize(part, type, false), (1 << bits) - 1);
+    builder.Atomic(ir::Combiner::kUMin, status, builder.With(Op::kMul, word, ByteWidth(type)),
                    builder.Binary(Op::kOr, key, payload));
   };
   // A loop keeps this cold code small.
-  builder.When(is_lowest, [&] { builder.For(builder.I64(0), builder.I64(4), builder.I64(1), record); });
+  builder.When(is_lowest, [&] {
+    builder.For(builder.I64(0), builder.I64(is_wide ? 4 : Status::kNarrowWords), builder.I64(1), record);
+  });
 }
 
 void RecordPrint(Program& program, ir::Builder& builder, const ir::Instruction& print, Reg index) {
@@ -33,7 +38,9 @@ void RecordPrint(Program& program, ir::Builder& builder, const ir::Instruction& 
   const auto count = static_cast<std::int64_t>(print.operands.size());
   ir::Regs words{builder.I64(print.a | count << 32), index};
   for (const Reg operand : print.operands) words.push_back(builder.ToWord(operand));
-  const Reg used = builder.Atomic(ir::Combiner::kAdd, buffer, builder.I64(0), builder.I64(count + 2));
+  const ir::Type counter = program.target.has_int64_atomics ? ir::Type::kI64 : ir::Type::kI32;
+  const Reg used = builder.ToWord(
+      builder.Atomic(ir::Combiner::kAdd, buffer, builder.I64(0), builder.Const(counter, count + 2)));
   const auto store = [&](std::int64_t word, Reg value) {
     builder.Store(buffer, builder.With(Op::kMul, builder.With(Op::kAdd, used, 1 + word), 8), value);
   };

@@ -3,6 +3,7 @@
 #include <cstring>
 #include <spirv-tools/optimizer.hpp>
 
+#include "codegen/spirv/checked.hpp"
 #include "codegen/spirv/legalize.hpp"
 #include "codegen/spirv/translate.hpp"
 
@@ -12,7 +13,7 @@ namespace {
 using spirv::Words;
 
 /// The OpenCL environments of SPIRV-Tools end at SPIR-V 1.2, before sub-group shuffles.
-constexpr spv_target_env kEnvironment = SPV_ENV_UNIVERSAL_1_3;
+constexpr spv_target_env kKernelEnvironment = SPV_ENV_UNIVERSAL_1_3;
 
 /// SPIRV-Tools takes quadratic time in the number of blocks, so the driver gets larger kernels as they are.
 constexpr int kMostConstructsChecked = 1500;
@@ -32,11 +33,11 @@ spvtools::MessageConsumer AppendTo(std::string& log) {
 
 /// Most of the optimiser's passes assume a shader: structured control flow, logical pointers and
 /// loose floating point. These assume none of that, and the driver does the rest.
-Words ValidateAndOptimize(const Words& module) {
+Words ValidateAndOptimize(const Words& module, spirv::Dialect dialect) {
   std::string log;
-  spvtools::Optimizer optimizer(kEnvironment);
+  spvtools::Optimizer optimizer(dialect == spirv::Dialect::kShader ? SPV_ENV_VULKAN_1_3 : kKernelEnvironment);
   optimizer.SetMessageConsumer(AppendTo(log));
-  optimizer.RegisterPass(spvtools::CreateBlockMergePass());
+  if (dialect == spirv::Dialect::kKernel) optimizer.RegisterPass(spvtools::CreateBlockMergePass());
   optimizer.RegisterPass(spvtools::CreateEliminateDeadConstantPass());
   optimizer.RegisterPass(spvtools::CreateCompactIdsPass());
   spvtools::OptimizerOptions options;
@@ -53,8 +54,11 @@ Words ValidateAndOptimize(const Words& module) {
 std::string EmitSpirv(const Program& program) {
   ir::Kernel kernel = program.kernel;
   spirv::Legalize(kernel, program.target);
-  Words module = spirv::Translate(kernel, program);
-  if (CountConstructs(kernel) <= kMostConstructsChecked) module = ValidateAndOptimize(module);
+  return CheckedSpirv(spirv::Translate(kernel, program), kernel, spirv::Dialect::kKernel);
+}
+
+std::string CheckedSpirv(Words module, const ir::Kernel& kernel, spirv::Dialect dialect) {
+  if (CountConstructs(kernel) <= kMostConstructsChecked) module = ValidateAndOptimize(module, dialect);
   return {reinterpret_cast<const char*>(module.data()), module.size() * sizeof(Words::value_type)};
 }
 
@@ -62,7 +66,7 @@ std::string DisassembleSpirv(std::string_view module) {
   Words words(module.size() / sizeof(Words::value_type));
   if (!words.empty()) std::memcpy(words.data(), module.data(), words.size() * sizeof(Words::value_type));
   std::string log;
-  spvtools::SpirvTools tools(kEnvironment);
+  spvtools::SpirvTools tools(SPV_ENV_UNIVERSAL_1_5);
   tools.SetMessageConsumer(AppendTo(log));
   std::string text;
   if (!tools.Disassemble(words, &text,

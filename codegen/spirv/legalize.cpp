@@ -65,8 +65,6 @@ Reg Replace(Builder& builder, const Instruction& instruction, const Target& targ
   if (!target.has_double && ComputesWith(builder.GetKernel(), instruction, Type::kF64)) {
     throw Unsupported("the kernel computes with double, which the device lacks; use float");
   }
-  if (ComputesWith(builder.GetKernel(), instruction, Type::kF16))
-    return ThroughFloats(builder, instruction, target.has_half);
   const ir::Regs& operands = instruction.operands;
   switch (instruction.op) {
     case Op::kShl:
@@ -94,7 +92,22 @@ Reg Replace(Builder& builder, const Instruction& instruction, const Target& targ
 
 }  // namespace
 
+void ExpandHalves(ir::Kernel& kernel, const Target& target) {
+  ir::Expand(kernel, [&](Builder& builder, const Instruction& instruction, Reg& replacement) {
+    if (ComputesWith(kernel, instruction, Type::kF16))
+      replacement = ThroughFloats(builder, instruction, target.has_half);
+    return replacement != ir::kNoReg;
+  });
+}
+
+bool UsesSubGroups(const ir::Kernel& kernel) {
+  return ir::Contains(kernel.body, [](const Instruction& one) {
+    return one.op == Op::kLane || one.op == Op::kShuffle || one.op == Op::kBallot;
+  });
+}
+
 void Legalize(ir::Kernel& kernel, const Target& target) {
+  ExpandHalves(kernel, target);
   ir::Expand(kernel, [&](Builder& builder, const Instruction& instruction, Reg& replacement) {
     replacement = Replace(builder, instruction, target);
     return replacement != ir::kNoReg;

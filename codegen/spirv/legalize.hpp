@@ -10,4 +10,10 @@ namespace pbricks::codegen::spirv {
 /// to and from floats. Throws Unsupported for what cannot be emulated.
 void Legalize(ir::Kernel& kernel, const Target& target);
 
+/// The part of Legalize that leaves halves only moved and converted.
+void ExpandHalves(ir::Kernel& kernel, const Target& target);
+
+/// Whether the module needs sub-groups of Target::sub_group_size.
+bool UsesSubGroups(const ir::Kernel& kernel);
+
 }  // namespace pbricks::codegen::spirv

@@ -29,7 +29,12 @@ void Encode(Words& words, spv::Op op, const Words& operands) {
   words.insert(words.end(), operands.begin(), operands.end());
 }
 
-Module::Module() : capabilities_{spv::Capability::Addresses, spv::Capability::Kernel} {}
+Module::Module(Dialect dialect) : is_shader_(dialect == Dialect::kShader) {
+  using enum spv::Capability;
+  capabilities_ = is_shader_ ? std::set{Shader, PhysicalStorageBufferAddresses, VulkanMemoryModel}
+                             : std::set{Addresses, Kernel};
+  if (is_shader_) RequireVersion(15);
+}
 
 void Module::RequireVersion(int version) { version_ = std::max(version_, version); }
 
@@ -49,6 +54,12 @@ Id Module::Constant(spv::Op op, Id type, const Words& operands) {
   return id;
 }
 
+Id Module::NewStruct(const Words& members) {
+  const Id id = NewId();
+  Encode(globals_, spv::Op::OpTypeStruct, Join({id}, members));
+  return id;
+}
+
 Id Module::Integer(int bits) {
   if (bits == 8) Require(spv::Capability::Int8);
   if (bits == 16) Require(spv::Capability::Int16);
@@ -61,6 +72,7 @@ Id Module::Variable(spv::StorageClass storage, Id type, Id initializer) {
   Words operands = Pack(Pointer(storage, type), id, storage);
   if (initializer != 0) operands.push_back(initializer);
   Encode(globals_, spv::Op::OpVariable, operands);
+  if (is_shader_ || storage == spv::StorageClass::Input) interface_.push_back(id);
   return id;
 }
 
@@ -69,12 +81,16 @@ Id Module::BuiltIn(spv::BuiltIn which, Id type) {
   if (id != 0) return id;
   id = Variable(spv::StorageClass::Input, type);
   Decorate(id, spv::Decoration::BuiltIn, Pack(which));
-  Decorate(id, spv::Decoration::Constant);
+  if (!is_shader_) Decorate(id, spv::Decoration::Constant);
   return id;
 }
 
 void Module::Decorate(Id target, spv::Decoration decoration, const Words& operands) {
   Encode(decorations_, spv::Op::OpDecorate, Join(Pack(target, decoration), operands));
+}
+
+void Module::DecorateMember(Id type, std::size_t member, spv::Decoration decoration, const Words& operands) {
+  Encode(decorations_, spv::Op::OpMemberDecorate, Join(Pack(type, member, decoration), operands));
 }
 
 void Module::SetMode(spv::ExecutionMode mode, const Words& operands) {
@@ -86,11 +102,13 @@ Words Module::Finish(std::string_view entry_name, const Words& function) const {
   for (const spv::Capability capability : capabilities_)
     Encode(words, spv::Op::OpCapability, Pack(capability));
   for (const std::string& name : extensions_) Encode(words, spv::Op::OpExtension, Literal(name));
-  Encode(words, spv::Op::OpExtInstImport, Join({library_}, Literal("OpenCL.std")));
-  Encode(words, spv::Op::OpMemoryModel, Pack(spv::AddressingModel::Physical64, spv::MemoryModel::OpenCL));
-  Words entry = Join(Pack(spv::ExecutionModel::Kernel, entry_), Literal(entry_name));
-  for (const auto& [which, id] : built_ins_) entry.push_back(id);
-  Encode(words, spv::Op::OpEntryPoint, entry);
+  Encode(words, spv::Op::OpExtInstImport,
+         Join({library_}, Literal(is_shader_ ? "GLSL.std.450" : "OpenCL.std")));
+  Encode(words, spv::Op::OpMemoryModel,
+         is_shader_ ? Pack(spv::AddressingModel::PhysicalStorageBuffer64, spv::MemoryModel::Vulkan)
+                    : Pack(spv::AddressingModel::Physical64, spv::MemoryModel::OpenCL));
+  const Words entry = Pack(is_shader_ ? spv::ExecutionModel::GLCompute : spv::ExecutionModel::Kernel, entry_);
+  Encode(words, spv::Op::OpEntryPoint, Join(Join(entry, Literal(entry_name)), interface_));
   for (const Words* section : {&modes_, &decorations_, &globals_, &function}) {
     words.insert(words.end(), section->begin(), section->end());
   }

@@ -9,11 +9,13 @@
 
 #include "codegen/amdgcn_target.hpp"
 #include "codegen/compile.hpp"
+#include "codegen/shader/layout.hpp"
+#include "codegen/spirv_features.hpp"
 #include "ir/definitions.hpp"
 #include "ir/format/stored.hpp"
 #include "ir/format/text.hpp"
 #include "runtime/api/generic_request.hpp"
-#include "runtime/jit/cache_folder.hpp"
+#include "runtime/cache/cache_folder.hpp"
 #include "runtime/providers/cuda/cuda.hpp"
 
 namespace pbricks::detail {
@@ -22,7 +24,7 @@ namespace {
 using codegen::Target;
 
 std::string Describe(const Target& target) {
-  if (target.isa != codegen::Isa::kSpirv) return target.architecture;
+  if (target.isa != codegen::Isa::kSpirv && target.isa != codegen::Isa::kVulkan) return target.architecture;
   return "SPIR-V " + std::to_string(target.version / 10) + "." + std::to_string(target.version % 10);
 }
 
@@ -60,6 +62,23 @@ Target SpirvTarget(const std::string& version) {
   return target;
 }
 
+/// Any desktop GPU with doubles runs code for this, though not all keep subnormals.
+Target VulkanTarget(const std::string& version) {
+  if (version != "1.3")
+    throw codegen::Unsupported("'" + version + "' is not 1.3, the version of Vulkan that pbricks writes for");
+  Target target{.isa = codegen::Isa::kVulkan,
+                .version = 15,
+                .max_group_size = 256,
+                .group_memory = 32 << 10,
+                .has_half = false};
+  target.argument_bytes = 128 - 8 * codegen::shader::kArgumentWords;
+  for (const ir::Type type : {ir::Type::kF32, ir::Type::kF64}) {
+    for (const std::string_view flaw : {codegen::spirv::kRoughDivision, codegen::spirv::kRoughRoot})
+      codegen::spirv::AddFeature(target, codegen::spirv::OfType(flaw, type));
+  }
+  return target;
+}
+
 Target NamedTarget(const std::string& target, const std::string& architecture) {
   const auto or_default = [&](const char* name) { return architecture.empty() ? name : architecture; };
   if (target == "cpu") return architecture.empty() ? codegen::HostTarget() : codegen::CpuTarget(architecture);
@@ -68,6 +87,8 @@ Target NamedTarget(const std::string& target, const std::string& architecture) {
     gpu = PtxTarget(or_default("sm_75"));
   } else if (target == "spirv") {
     gpu = SpirvTarget(or_default("1.2"));
+  } else if (target == "vulkan") {
+    gpu = VulkanTarget(or_default("1.3"));
   } else if (target == "amdgcn") {
     gpu = codegen::AmdgcnTarget(or_default("gfx90a"));
   } else {

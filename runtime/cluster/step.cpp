@@ -26,12 +26,13 @@ const Selection& SelectionOfRank(const std::string& provider, int node_rank) {
     return asked;
   if (asked.Places().empty() || asked.Places().front().device == nullptr) return asked;
   const std::vector<Place>& places = Selection::Named(asked.Places().front().name).Places();
+  const auto merit = [](const Place& place) {
+    return std::pair(place.device->Description().is_gpu, !place.device->Description().is_integrated);
+  };
+  const auto best = merit(std::ranges::max(places, {}, merit));
   std::vector<const Accelerator*> devices;
-  for (const bool gpus_only : {true, false}) {
-    for (const Place& place : places) {
-      if (!gpus_only || place.device->Description().is_gpu) devices.push_back(place.device);
-    }
-    if (!devices.empty()) break;
+  for (const Place& place : places) {
+    if (merit(place) == best) devices.push_back(place.device);
   }
   return places.size() == 1 ? asked : Selection::Named(devices[node_rank % devices.size()]->Name());
 }

@@ -3,6 +3,7 @@
 #include <thread>
 #include <utility>
 
+#include "codegen/cores.hpp"
 #include "runtime/support/trace.hpp"
 #include "runtime/support/workers.hpp"
 
@@ -35,7 +36,7 @@ void Feeder::Launch(Module& module, const ir::Triple& teams, std::span<const Lau
 }
 
 bool Feeder::IsHurried() {
-  static const bool kHasSpareCore = std::thread::hardware_concurrency() > 1;
+  static const bool kHasSpareCore = codegen::UsableCores() > 1;
   const double now = Now();
   hurried_ = kHasSpareCore && now - std::exchange(last_launch_, now) < kHurry ? hurried_ + 1 : 0;
   return hurried_ >= kHurriedLaunches;

@@ -19,15 +19,19 @@ namespace {
                       "cpu, native and seq. 'cuda:1' is one device, and 'cuda+cpu' joins two");
 }
 
-/// The largest GPU of the best provider that has one, else the CPU.
+/// The largest discrete GPU of the best provider that has one, else an integrated GPU, else the CPU.
 Place BestPlace() {
-  for (Vendor& vendor : Vendors()) {
-    Accelerator* best = nullptr;
-    for (Accelerator* device : vendor.Devices()) {
-      if (!device->Description().is_gpu) continue;
-      if (best == nullptr || device->Description().memory > best->Description().memory) best = device;
+  for (const bool integrated : {false, true}) {
+    for (Vendor& vendor : Vendors()) {
+      if (!vendor.MayHaveGpu()) continue;
+      Accelerator* best = nullptr;
+      for (Accelerator* device : vendor.Devices()) {
+        const DeviceDescription& about = device->Description();
+        if (!about.is_gpu || about.is_integrated != integrated) continue;
+        if (best == nullptr || about.memory > best->Description().memory) best = device;
+      }
+      if (best != nullptr) return {best, vendor.Name()};
     }
-    if (best != nullptr) return {best, vendor.Name()};
   }
   return {nullptr, "cpu"};
 }

@@ -28,6 +28,11 @@ const std::vector<Accelerator*>& Vendor::Devices() {
   return devices_;
 }
 
+bool Vendor::MayHaveGpu() const {
+  NoteRuntimeStarted();
+  return provider_.has_gpu == nullptr || provider_.has_gpu();
+}
+
 std::deque<Vendor>& Vendors() {
   static auto* const kVendors = new std::deque<Vendor>(DeviceProviders().begin(), DeviceProviders().end());
   return *kVendors;
@@ -42,6 +47,11 @@ void RegisterProvider(const Provider& provider) { Vendors().emplace_back(provide
 
 bool SameHardware(const Accelerator* a, const Accelerator* b) {
   if (a == b || a == nullptr || b == nullptr) return a == b;
+  // The parts of one card share its address.
+  const auto provider_of = [](const Accelerator* device) {
+    return device->Name().substr(0, device->Name().find(':'));
+  };
+  if (provider_of(a) == provider_of(b)) return false;
   const DeviceDescription& first = a->Description();
   return first.is_gpu && !first.identity.empty() && first.identity == b->Description().identity;
 }

@@ -30,6 +30,8 @@ class Vendor {
 
   const std::string& Name() const { return provider_.name; }
   const std::vector<Accelerator*>& Devices();
+  /// False if it is known, without starting any device, that none is a GPU.
+  bool MayHaveGpu() const;
   /// After Devices.
   const std::string& Absence() const { return absence_; }
 

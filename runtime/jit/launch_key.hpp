@@ -15,6 +15,7 @@ struct LaunchKey {
     bool aliased = false;
     bool aligned = false;
     bool gapped = false;
+    bool borrowed = false;
     bool short_rows = false;
     bool broad = false;
     bool deep = false;

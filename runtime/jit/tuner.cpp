@@ -10,7 +10,7 @@
 
 #include "codegen/compile.hpp"
 #include "codegen/llvm/cpu_loader.hpp"
-#include "runtime/jit/disk_cache.hpp"
+#include "runtime/cache/disk_cache.hpp"
 #include "runtime/jit/kernel_cache.hpp"
 #include "runtime/support/log.hpp"
 #include "runtime/support/shapes.hpp"

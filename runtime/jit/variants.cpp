@@ -110,6 +110,7 @@ Variants::Entry& Variants::Generic(const LaunchKey& key) {
 Variants::Entry& Variants::Add(const LaunchKey& key, bool specialised, Values values) {
   const LaunchKey::Flags& flags = key.flags;
   codegen::Request request{{}, flags.math, flags.check_bounds, flags.aliased, flags.aligned, flags.gapped};
+  request.borrowed = flags.borrowed;
   request.facts.size_bits = flags.size_bits;
   request.facts.short_rows = flags.short_rows;
   request.facts.broad = flags.broad;

@@ -25,6 +25,7 @@ LaunchKey KeyOf(const Job& job, const ir::Box& box, const Accelerator* device) {
     flags.aligned =
         flags.aligned && reinterpret_cast<std::uintptr_t>(given) % 16 == 0 && operand.origin % 16 == 0;
     flags.aliased = flags.aliased || operand.twin >= 0 || operand.captured == Captured::kUnbounded;
+    flags.borrowed = flags.borrowed || (device != nullptr && operand.foreign != nullptr);
     largest = std::max(largest, operand.extents.Size());
   }
   // Each flag that changes costs a compilation, so these are set only where they matter.

@@ -126,6 +126,8 @@ struct Provider {
   Discovery (*discover)();
   /// Its drivers call setenv while they are opened.
   bool sets_environment = false;
+  /// If there is one, it spares `auto` a slow `discover` that would find no GPU.
+  bool (*has_gpu)() = nullptr;
 };
 
 /// The providers with devices, best first. Nothing is opened until `discover` is called.

@@ -38,6 +38,9 @@ class SpirvModule : public Module {
   std::mutex mutex_;
 };
 
+/// What PBRICKS_SUB_GROUP asks for, or 0.
+int RequestedSubGroupSize();
+
 /// Takes one of the sizes that a kernel can require of the device, if it suits better than those before.
 void OfferSubGroupSize(codegen::Target& target, std::size_t size);
 

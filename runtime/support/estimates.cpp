@@ -2,7 +2,8 @@
 
 #include <algorithm>
 #include <array>
-#include <thread>
+
+#include "codegen/cores.hpp"
 
 namespace pbricks::runtime {
 namespace {
@@ -30,7 +31,7 @@ constexpr double kTransferRate = 1.5e10;
 double OverheadSeconds(Way way) { return kSpeeds[static_cast<std::size_t>(way)].overhead; }
 
 double WorkSeconds(const Effort& effort, Way way) {
-  static const double kCores = std::max(std::thread::hardware_concurrency(), 1U);
+  static const double kCores = codegen::UsableCores();
   const Speed& speed = kSpeeds[static_cast<std::size_t>(way)];
   const double cores = speed.uses_cores ? kCores : 1;
   return std::max(effort.operations / (speed.operations * cores),

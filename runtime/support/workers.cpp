@@ -10,6 +10,7 @@
 #include <utility>
 #include <vector>
 
+#include "codegen/cores.hpp"
 #include "runtime/support/process.hpp"
 #include "runtime/support/signals.hpp"
 
@@ -113,7 +114,7 @@ void RunTogether(int count, const std::function<void(int)>& work) {
 }
 
 int TransferThreads() {
-  static const int kThreads = std::clamp(static_cast<int>(std::thread::hardware_concurrency()), 2, 8);
+  static const int kThreads = std::clamp(codegen::UsableCores(), 2, 8);
   return kThreads;
 }
 

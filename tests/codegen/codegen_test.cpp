@@ -34,8 +34,11 @@ std::vector<Target> CpuTargets() {
 
 /// The device as it is, and without the features that code generation can do without.
 std::vector<Target> DeviceTargets(const Target& target) {
-  if (target.isa != codegen::Isa::kSpirv) return {target};
+  if (target.isa != codegen::Isa::kSpirv && target.isa != codegen::Isa::kVulkan) return {target};
   Target plain = target;
+  // As on AMD's and Intel's GPUs.
+  if (target.isa == codegen::Isa::kVulkan)
+    plain.features += ",+rough-division32,+rough-division64,+rough-root32,+rough-root64";
   plain.has_half = false;
   plain.has_float_atomic_add = false;
   plain.sub_group_size = 1;

@@ -106,15 +106,17 @@ TEST_CASE("Each item keeps its own array, and values of each type, across barrie
 
 TEST_CASE("A barrier orders a stream, and 32 KiB start zeroed in each of many groups") {
   constexpr int kGroups = 40;
+  // Lavapipe has 32 KiB in all, and the reduction needs some.
+  const int kibibytes = CurrentProvider() == "vulkan" ? 31 : 32;
   Ints scratch(std::size_t{kGroups} * 256);
   std::int64_t sum = 7;
   Strict([](GroupItem item, GroupArray<int> memory, ScatterStream<int> shared, Reduce<std::int64_t> total) {
     for (int slot = item.LocalIndex(); slot < memory.Size(); slot += item.GroupSize())
       shared[item.Index()] += ++memory[slot];
     item.Barrier();
-    total.Sum(shared[item.Index() ^ 255] + memory[8191 - item.LocalIndex()]);
-  }).GetResults(Groups{Shape{kGroups}, Shape{256}}, Shape{8192}, scratch, sum);
-  REQUIRE(sum == 7 + kGroups * 256 * 33);
+    total.Sum(shared[item.Index() ^ 255] + memory[memory.Size() - 1 - item.LocalIndex()]);
+  }).GetResults(Groups{Shape{kGroups}, Shape{256}}, Shape{256 * kibibytes}, scratch, sum);
+  REQUIRE(sum == 7 + kGroups * 256 * (kibibytes + 1));
 }
 
 TEST_CASE("A fault ends its group wherever the others wait") {

@@ -8,7 +8,8 @@ namespace {
 Library CurrentLibrary() {
   const std::string provider = CurrentProvider();
   if (provider.starts_with("cpu")) return Library::kCpu;
-  return provider.starts_with("cuda") || provider.starts_with("hip") ? Library::kGpu : Library::kSpirv;
+  return provider.starts_with("opencl") || provider.starts_with("level-zero") ? Library::kSpirv
+                                                                              : Library::kGpu;
 }
 
 /// A row of results for each function. It is one kernel, because some drivers compile slowly.
@@ -36,8 +37,23 @@ void CheckBounds(Math math) {
     std::erase_if(samples, [](Sample<T> sample) { return sample.x > T(4e36) && sample.x < T(4.1e36); });
   }
   const std::vector<T> results = EvaluateAll(samples, math);
-  for (const MathFunction function : AllFunctions())
-    CheckBound(CurrentLibrary(), function, samples, Row(results, function));
+  // The manual makes no promise for the tiniest doubles on lavapipe.
+  const bool flushes = sizeof(T) == 8 && CurrentProvider().starts_with("vulkan") &&
+                       std::ranges::any_of(Devices(), [](const DeviceInfo& device) {
+                         return device.name.starts_with("llvmpipe");
+                       });
+  const auto is_tiny = [](T value) { return value != 0 && std::abs(value) < 0x1p-900; };
+  for (const MathFunction function : AllFunctions()) {
+    std::vector<Sample<T>> promised;
+    std::vector<T> row;
+    for (std::size_t index = 0; index < samples.size(); ++index) {
+      const auto [x, y] = samples[index];
+      if (flushes && (is_tiny(x) || is_tiny(y) || is_tiny(Evaluate(function, x, y)))) continue;
+      promised.push_back({x, y});
+      row.push_back(Row(results, function)[index]);
+    }
+    CheckBound(CurrentLibrary(), function, promised, row.data());
+  }
 }
 
 }  // namespace

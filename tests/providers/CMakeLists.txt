@@ -8,18 +8,18 @@ target_link_libraries(pbricks_corpus PUBLIC pbricks_internal)
 
 pbricks_add_test(providers_test SOURCES cache_folder_test.cpp known_faults_test.cpp targets_test.cpp LINK pbricks_internal)
 
-pbricks_add_test(device_test SOURCES device_test.cpp LINK pbricks_corpus PROVIDERS cuda opencl level-zero)
+pbricks_add_test(device_test SOURCES device_test.cpp LINK pbricks_corpus PROVIDERS cuda opencl level-zero vulkan)
 
 pbricks_add_test(many_streams_test SOURCES many_streams_test.cpp LINK pbricks KERNELS PER_PROVIDER)
 
 pbricks_add_test(switching_test SOURCES switching_test.cpp LINK pbricks KERNELS)
-pbricks_use_provider(switching_test opencl level-zero)
+pbricks_use_provider(switching_test opencl level-zero vulkan)
 
 add_executable(exit_program exit_program.cpp)
 pbricks_configure(exit_program)
 target_link_libraries(exit_program PRIVATE pbricks)
 _pbricks_use_plugin(exit_program exit_program.cpp)
-foreach(provider cuda opencl level-zero)
+foreach(provider cuda opencl level-zero vulkan)
   foreach(way pending destructor fork)
     pbricks_add_run(exit_${way}.${provider} exit_program ${way})
     set_property(TEST exit_${way}.${provider} APPEND PROPERTY ENVIRONMENT PBRICKS_PROVIDER=${provider})
@@ -41,6 +41,23 @@ pbricks_add_test(disk_cache_test SOURCES disk_cache_test.cpp)
 add_dependencies(disk_cache_test cached_program_3 cached_program_5 full_disk)
 target_compile_definitions(disk_cache_test PRIVATE TRIPLING_PROGRAM="$<TARGET_FILE:cached_program_3>"
   QUINTUPLING_PROGRAM="$<TARGET_FILE:cached_program_5>" FULL_DISK_LIBRARY="$<TARGET_FILE:full_disk>")
+
+if(PBRICKS_LAVAPIPE_DIR AND PBRICKS_VULKAN_DIR AND PBRICKS_VMA_DIR)
+  add_library(vulkan_double MODULE vulkan_double.cpp)
+  pbricks_configure(vulkan_double)
+  target_include_directories(vulkan_double SYSTEM PRIVATE "${PBRICKS_VULKAN_DIR}")
+  target_compile_definitions(vulkan_double PRIVATE LAVAPIPE="${PBRICKS_LAVAPIPE_DIR}/lib/libvulkan_lvp.so")
+  file(GENERATE OUTPUT vulkan_double.json CONTENT
+       [[{"file_format_version": "1.0.0", "ICD": {"library_path": "$<TARGET_FILE:vulkan_double>", "api_version": "1.3.0"}}]])
+  pbricks_add_test(vulkan_test SOURCES vulkan_test.cpp LINK pbricks KERNELS TAGS software lost long)
+  add_dependencies(vulkan_test vulkan_double)
+  foreach(tag software lost long)
+    set_property(TEST vulkan_test.${tag} APPEND PROPERTY ENVIRONMENT PBRICKS_PROVIDER=cpu
+                 "VK_DRIVER_FILES=${CMAKE_CURRENT_BINARY_DIR}/vulkan_double.json" "LD_LIBRARY_PATH=${PBRICKS_LAVAPIPE_DIR}/lib")
+  endforeach()
+else()
+  pbricks_add_skip(vulkan_test "it needs the vulkan provider and lavapipe")
+endif()
 
 find_program(PBRICKS_ocloc ocloc)
 if(PBRICKS_ocloc)

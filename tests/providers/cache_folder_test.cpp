@@ -1,6 +1,6 @@
-#include "runtime/jit/cache_folder.hpp"
+#include "runtime/cache/cache_folder.hpp"
 
-#include "runtime/jit/disk_cache.hpp"
+#include "runtime/cache/disk_cache.hpp"
 #include "tests/support/catch.hpp"
 #include "tests/support/system.hpp"
 

@@ -3,6 +3,9 @@
 find_path(PBRICKS_POCL_DIR etc/OpenCL/vendors/pocl.icd PATHS "${PBRICKS_TOOLS_DIR}/pocl" NO_DEFAULT_PATH
           DOC "A conda environment with a PoCL that takes SPIR-V")
 
+find_path(PBRICKS_LAVAPIPE_DIR lib/libvulkan_lvp.so PATHS "${PBRICKS_TOOLS_DIR}/lavapipe" NO_DEFAULT_PATH
+          DOC "A conda environment with Mesa's lavapipe and Vulkan's validation layer")
+
 function(pbricks_use_provider test)
   set(environment "")
   if(PBRICKS_POCL_DIR AND ARGN MATCHES "opencl|level-zero")
@@ -14,10 +17,17 @@ function(pbricks_use_provider test)
            ZE_ENABLE_VALIDATION_LAYER=1 ZE_ENABLE_PARAMETER_VALIDATION=1)
     endif()
   endif()
+  if(PBRICKS_LAVAPIPE_DIR AND ARGN MATCHES vulkan)
+    set(share "${PBRICKS_LAVAPIPE_DIR}/share/vulkan")
+    list(APPEND environment "VK_DRIVER_FILES=${share}/icd.d/lvp_icd.${CMAKE_SYSTEM_PROCESSOR}.json"
+         "VK_LAYER_PATH=${share}/explicit_layer.d" VK_INSTANCE_LAYERS=VK_LAYER_KHRONOS_validation
+         "LD_LIBRARY_PATH=${PBRICKS_LAVAPIPE_DIR}/lib" "MESA_SHADER_CACHE_DIR=${PROJECT_BINARY_DIR}/tests/lavapipe-cache")
+    set_tests_properties(${test} PROPERTIES FAIL_REGULAR_EXPRESSION "Validation Error")
+  endif()
   set_property(TEST ${test} APPEND PROPERTY ENVIRONMENT ${environment})
-  if(ARGN MATCHES "opencl|level-zero")
+  if(ARGN MATCHES "opencl|level-zero|vulkan")
     set_tests_properties(${test} PROPERTIES LABELS spirv)
-    # No machine needs a GPU, but CI has installed PoCL.
+    # No machine needs a GPU, but CI has installed PoCL and lavapipe.
     if(DEFINED ENV{CI})
       set_tests_properties(${test} PROPERTIES SKIP_RETURN_CODE 255)
     endif()

@@ -171,7 +171,7 @@ TEST_CASE("An absent device falls back, and a misspelt name does not") {
   CHECK_THROWS_AS(Strict(AddOne(), {.provider = "opencl:250"}).GetResults(data, data), ProviderError);
   const std::string before = CurrentProvider();
   for (const char* name : {"gpu", "", "cuda:", "cuda:-1", "cuda:1x", "cpu+", "auto:0"}) {
-    Refused<ArgumentError>({"cuda, hip, level-zero, opencl, cpu, native and seq"},
+    Refused<ArgumentError>({"cuda, hip, level-zero, opencl, vulkan, cpu, native and seq"},
                            [&] { SetProvider(name); });
   }
   CHECK_THROWS_AS(SetProvider("cpu+seq"), ArgumentError);

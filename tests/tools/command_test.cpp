@@ -43,10 +43,11 @@ TEST_CASE("emit writes one file for each kernel") {
   struct Case {
     std::string target, architecture, extension, content;
   };
-  const Case wanted = GENERATE(Case{"ir", "", ".pir", "kernel \""}, Case{"cpu", "", ".s", "pbricks_kernel:"},
-                               Case{"ptx", "sm_90", ".ptx", ".target sm_90"},
-                               Case{"spirv", "1.0", ".spv", "\x03\x02\x23\x07"},
-                               Case{"amdgcn", "gfx1100", ".hsaco", "amdgcn-amd-amdhsa--gfx1100"});
+  const Case wanted =
+      GENERATE(Case{"ir", "", ".pir", "kernel \""}, Case{"cpu", "", ".s", "pbricks_kernel:"},
+               Case{"ptx", "sm_90", ".ptx", ".target sm_90"}, Case{"vulkan", "1.3", ".spv", "GLSL.std.450"},
+               Case{"spirv", "1.0", ".spv", "\x03\x02\x23\x07"},
+               Case{"amdgcn", "gfx1100", ".hsaco", "amdgcn-amd-amdhsa--gfx1100"});
   const TemporaryFolder root;
   const fs::path folder = root.Path() / "new folder";
   const Finished finished = Command(
@@ -77,7 +78,7 @@ TEST_CASE("A file that is no binary of ours is a clear error") {
 
 TEST_CASE("Wrong options are named") {
   const TemporaryFolder root;
-  for (const std::string target : {"cpu", "ptx", "spirv", "amdgcn"}) {
+  for (const std::string target : {"cpu", "ptx", "spirv", "vulkan", "amdgcn"}) {
     CheckSays(Command({"emit", SAMPLE_PROGRAM, "--target", target, "--arch", "z80", "--out", root.Path()}), 1,
               {"'z80' is n"});
   }

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cstdio>
 
+#include "codegen/spirv_features.hpp"
+
 namespace pbricks::runtime {
 namespace {
 
@@ -107,13 +109,13 @@ LevelZeroDescription DescribeLevelZeroDevice(const LevelZeroDriver& ze, ze_drive
     description.target.cache_bytes = static_cast<std::int64_t>(caches.back().cacheSize);
   }
   ReadModuleProperties(ze, driver, device, result);
-  // Every driver has Intel's shuffle, which the emitter uses before SPIR-V 1.3.
-  if (description.target.version < 13 || HasExtension(ze, driver, ZE_SUBGROUPS_EXT_NAME)) {
-    for (const std::uint32_t size :
-         std::span(compute.subGroupSizes)
-             .first(std::min<std::size_t>(compute.numSubGroupSizes, ZE_SUBGROUPSIZE_COUNT)))
-      OfferSubGroupSize(description.target, size);
-  }
+  // Intel's driver lists no extension for its shuffles and ballots, so only the self-test can tell.
+  for (const std::uint32_t size :
+       std::span(compute.subGroupSizes)
+           .first(std::min<std::size_t>(compute.numSubGroupSizes, ZE_SUBGROUPSIZE_COUNT)))
+    OfferSubGroupSize(description.target, size);
+  if (description.target.version >= 13)
+    codegen::spirv::AddFeature(description.target, codegen::spirv::kBallot);
   result.queue_group = FindQueueGroup(ze, device);
   return result;
 }

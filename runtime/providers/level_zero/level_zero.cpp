@@ -5,6 +5,7 @@
 
 #include "runtime/providers/argument_tables.hpp"
 #include "runtime/providers/level_zero/api.hpp"
+#include "runtime/providers/self_tests.hpp"
 #include "runtime/support/signals.hpp"
 
 namespace pbricks::runtime {
@@ -145,10 +146,9 @@ class ZeQueue final : public Queue {
 class ZeDevice final : public Device {
  public:
   ZeDevice(const LevelZeroDriver& ze, ze_driver_handle_t driver, ze_device_handle_t device)
-      : ze_(ze),
-        driver_(driver),
-        device_(device),
-        description_(DescribeLevelZeroDevice(ze, driver, device)) {}
+      : ze_(ze), driver_(driver), device_(device), description_(DescribeLevelZeroDevice(ze, driver, device)) {
+    TestSubGroups(*this, description_.device);
+  }
 
   const DeviceDescription& Description() const override { return description_.device; }
   std::size_t FreeMemory() override { return description_.device.memory; }

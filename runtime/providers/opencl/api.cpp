@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "codegen/spirv/features.hpp"
+#include "codegen/spirv_features.hpp"
 
 namespace pbricks::runtime {
 namespace {
@@ -91,7 +91,9 @@ OpenClDescription DescribeOpenClDevice(const OpenClDriver& cl, cl_device_id devi
   if (target.version >= 13 && has("cl_khr_subgroup_ballot"))
     codegen::spirv::AddFeature(target, codegen::spirv::kBallot);
   const bool shuffles = has(target.version >= 13 ? "cl_khr_subgroup_shuffle" : "cl_intel_subgroups");
-  if (shuffles && has("cl_khr_subgroups") && has("cl_intel_required_subgroup_size")) {
+  // Intel's CPU runtime has working shuffles only in the kernels that it manages to vectorise.
+  const bool is_trusted = description.is_gpu || RequestedSubGroupSize() != 0;
+  if (shuffles && is_trusted && has("cl_intel_required_subgroup_size")) {
     std::array<std::size_t, 16> sizes{};
     // PoCL lists none. That is as well: its shuffles work only where the whole group takes part.
     cl.clGetDeviceInfo.Try(device, kSubGroupSizes, sizeof sizes, sizes.data(), nullptr);

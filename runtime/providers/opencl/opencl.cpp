@@ -8,6 +8,7 @@
 #include "runtime/providers/argument_tables.hpp"
 #include "runtime/providers/environment.hpp"
 #include "runtime/providers/opencl/api.hpp"
+#include "runtime/providers/self_tests.hpp"
 #include "runtime/providers/spirv_module.hpp"
 #include "runtime/support/signals.hpp"
 
@@ -143,7 +144,9 @@ class ClQueue final : public Queue {
 class ClDevice final : public Device {
  public:
   ClDevice(const OpenClDriver& cl, cl_platform_id platform, cl_device_id device)
-      : cl_(cl), platform_(platform), device_(device), about_(DescribeOpenClDevice(cl, device)) {}
+      : cl_(cl), platform_(platform), device_(device), about_(DescribeOpenClDevice(cl, device)) {
+    TestSubGroups(*this, about_.device);
+  }
 
   const DeviceDescription& Description() const override { return about_.device; }
   std::size_t FreeMemory() override { return about_.device.memory; }

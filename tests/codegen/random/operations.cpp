@@ -35,6 +35,7 @@ bool SuitsWidths(Op op, Type from, Type to) {
     case Op::kZExt:
     case Op::kSExt: return BitWidth(to) > BitWidth(from);
     case Op::kFloatToFloat: return to != from;
+    case Op::kInverseRoot:  // An estimate.
     case Op::kBitcast: return false;
     default: return true;
   }

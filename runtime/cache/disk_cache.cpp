@@ -1,4 +1,4 @@
-#include "runtime/jit/disk_cache.hpp"
+#include "runtime/cache/disk_cache.hpp"
 
 #include <dlfcn.h>
 #include <elf.h>
@@ -10,7 +10,7 @@
 #include <span>
 
 #include "codegen/compile.hpp"
-#include "runtime/jit/cache_folder.hpp"
+#include "runtime/cache/cache_folder.hpp"
 
 namespace pbricks::runtime {
 namespace {
@@ -79,8 +79,8 @@ std::optional<ir::Digest> EntryKey(std::string_view kind, std::string_view key) 
 
 std::string ProgramKey(const codegen::Program& program, const std::string& driver_version) {
   Key key;
-  key << driver_version << TargetKey(program.target) << program.math << program.aliased << program.workers
-      << ir::Store(program.kernel);
+  key << driver_version << TargetKey(program.target) << program.math << program.aliased << program.borrowed
+      << program.workers << ir::Store(program.kernel);
   for (const codegen::Argument& argument : program.arguments) key << argument.kind;
   for (const ir::Label label : program.hints.rare) key << label;
   for (const int object : program.hints.streamed) key << object;

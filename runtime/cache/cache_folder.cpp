@@ -1,4 +1,4 @@
-#include "runtime/jit/cache_folder.hpp"
+#include "runtime/cache/cache_folder.hpp"
 
 #include <dirent.h>
 #include <fcntl.h>
