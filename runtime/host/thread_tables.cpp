@@ -29,7 +29,8 @@ std::vector<codegen::Tally> ThreadTables::Choose(const Job& job, const codegen::
     const std::int64_t slots = bytes / ir::ByteWidth(tally.update.type);
     const bool pays = tally.per_element * static_cast<double>(elements) >=
                       kUpdatesPerSlot * (threads - 1) * static_cast<double>(slots);
-    if (bytes == 0 || bytes > room || !pays || job.operands[tally.parameter].IsPublic()) continue;
+    if (bytes == 0 || bytes > room || !pays || job.operands[tally.parameter].captured > Captured::kExact)
+      continue;
     room -= bytes;
     chosen.push_back(tally);
   }
@@ -38,7 +39,12 @@ std::vector<codegen::Tally> ThreadTables::Choose(const Job& job, const codegen::
 
 ThreadTables::ThreadTables(const Job& job, const codegen::Program& program,
                            std::vector<codegen::Tally> tallies, std::span<const std::uint64_t> arguments)
-    : job_(job), program_(program), tallies_(std::move(tallies)), arguments_(arguments) {}
+    : job_(job), program_(program), tallies_(std::move(tallies)), arguments_(arguments) {
+  const auto is_public = [&](const codegen::Tally& tally) {
+    return job.operands[tally.parameter].IsPublic();
+  };
+  if (std::ranges::any_of(tallies_, is_public)) owner_ = {};
+}
 
 const std::uint64_t* ThreadTables::Arguments() {
   if (std::this_thread::get_id() == owner_) return arguments_.data();
@@ -67,10 +73,14 @@ void ThreadTables::Merge(std::span<std::byte* const> memory) {
     std::byte* const stream = memory[tallies_[index].parameter] + operand.origin;
     OnAllCores((operand.bytes - 1) / kStretchBytes + 1, true, [&](std::int64_t begin, std::int64_t end) {
       for (std::int64_t at = begin * kStretchBytes; at < end * kStretchBytes; at += kStretchBytes) {
+        const std::int64_t bytes = std::min(kStretchBytes, operand.bytes - at);
+        // What others may update takes a lock, but only once for each slot.
+        std::byte* const sum = (operand.IsPublic() ? copies_.begin()->tables[index].Data() : stream) + at;
         for (const Copies& copies : copies_) {
-          JoinUpdates(tallies_[index].update, stream + at, copies.tables[index].Data() + at,
-                      std::min(kStretchBytes, operand.bytes - at));
+          const std::byte* const copy = copies.tables[index].Data() + at;
+          if (copy != sum) JoinUpdates(tallies_[index].update, sum, copy, bytes);
         }
+        if (operand.IsPublic()) JoinUpdates(tallies_[index].update, stream + at, sum, bytes, true);
       }
     });
   }

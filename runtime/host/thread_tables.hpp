@@ -12,7 +12,8 @@
 namespace pbricks::runtime {
 
 /// Gives each thread of a dispatch its own copy of the streams that the kernel only updates with one atomic,
-/// so that no update takes a lock. The thread that makes this uses the streams themselves.
+/// so that no update takes a lock. The thread that makes this uses the streams themselves, unless the
+/// program's other threads may be updating one.
 class ThreadTables {
  public:
   /// The tallies whose updates by so many elements outweigh a copy for each thread.

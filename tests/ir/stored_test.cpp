@@ -29,10 +29,11 @@ std::string Mutate(test::Random& random, std::string bytes) {
   return bytes;
 }
 
-TEST_CASE("Format 1 stays readable") {
-  // Users' binaries hold this format. Never write the fixture anew: a new format gets its own.
-  const std::string bytes = Fixture("format1.pbk");
-  const Kernel expected = Parse(Fixture("format1.pir"));
+TEST_CASE("Every format stays readable") {
+  // Users' binaries hold these formats. Never write a fixture anew: a new format gets its own.
+  const std::string name = "format" + std::to_string(GENERATE(range(1U, kStoredVersion + 1)));
+  const std::string bytes = Fixture(name + ".pbk");
+  const Kernel expected = Parse(Fixture(name + ".pir"));
   CHECK(Print(Restore(bytes)) == Print(expected));
   CHECK(Store(expected) == bytes);
 }

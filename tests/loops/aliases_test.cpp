@@ -1,6 +1,9 @@
 // Within an element, reads and writes happen as written, whatever names the memory has.
 #include <algorithm>
 #include <array>
+#include <atomic>
+#include <numeric>
+#include <thread>
 
 #include "tests/loops/support.hpp"
 
@@ -97,6 +100,21 @@ TEST_CASE("a copy of a global keeps the old value") {
     old = copy[at];
   });
   CHECK(std::pair(old, table[1]) == std::pair(1, 5));
+}
+
+TEST_CASE("two loops on cpu may count into one vector at the same time") {
+  constexpr int kCount = 1 << 20, kRounds = 8;
+  Ints bins(64);
+  const auto count = [&] {
+    for (int round = 0; round < kRounds; ++round) {
+      ForEach({.provider = "cpu"}, kCount,
+              [&](int i) { std::atomic_ref(bins[i / 3 % 64]).fetch_add(1, std::memory_order_relaxed); });
+    }
+  };
+  std::thread other(count);
+  count();
+  other.join();
+  CHECK(std::accumulate(bins.begin(), bins.end(), 0) == 2 * kRounds * kCount);
 }
 
 TEST_CASE("bytes between those that a loop writes keep what another thread gives them") {

@@ -58,3 +58,13 @@ void Arguments(std::vector<int>& ints, const Stream<int>& fixed, Stream<int>& st
   // expected-error@*:* {{parameters differ from the AnyBrick's}}
   const AnyBrick<Item> any = copy;
 }
+
+void Loops(std::vector<int>& ints) {
+  // expected-error@*:* 2 {{takes one to three integers}}
+  ForEach(1, [](int, int, int, int) {});
+  ForEach(1, [](int) mutable {});
+  // expected-error@*:* {{pass one target}}
+  ForEach(1, [](int, Reduce<int>) {});
+  // expected-error@*:* {{only a brick of one kernel takes a Box}}
+  AnyBrick<Item, OutputStream<int>>().GetResults(Box{{0}, {1}}, ints);
+}
