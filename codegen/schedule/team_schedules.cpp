@@ -127,20 +127,32 @@ class Proposer {
     }
   }
 
+  /// How much of a stream each element can have to itself.
+  std::int64_t LongestRow() const {
+    if (!outline_.shape_known) return kUnknownTrips;
+    std::int64_t largest = 0;
+    for (const auto& [parameter, shape] : outline_.request.facts.shapes)
+      largest = std::max(largest, shape.Size());
+    return std::min(largest / Volume(lengths_), kUnknownTrips);
+  }
+
   void ProposeLines() {
     const Axes spanned = AxesOf(lengths_);
     const Sharing sharing = FindSharing(kernel_, spanned, false);
     const ir::Definitions definitions(kernel_);
     const std::int64_t units = std::max(outline_.target.compute_units, 1);
     const std::int64_t elements = Volume(lengths_);
-    const bool few = elements < 512 * units;
+    // Without shapes, a large stream that is gathered from says nothing of how long the loops are.
+    const bool few = elements < 512 * units && (outline_.shape_known || outline_.traits.gathers == 0);
     std::int64_t trips = 0;
     bool packed = false, along_trips = false, is_light = true, rounds = false;
     for (const SharedLoop& shared : sharing.loops) {
       const ir::LoopTerms& parts = shared.parts;
-      trips = std::max(trips, TripsOf(shared, definitions));
+      const bool has_rows = outline_.traits.gathers > 0 && RunsAlongTrips(sharing, shared, spanned);
+      const std::int64_t guess = has_rows && !shared.packed ? LongestRow() : kUnknownTrips;
+      trips = std::max(trips, ir::ConstantTrips(parts.counter, definitions).value_or(guess));
       packed = packed || shared.packed;
-      along_trips = along_trips || (outline_.traits.gathers > 0 && RunsAlongTrips(sharing, shared, spanned));
+      along_trips = along_trips || has_rows;
       rounds = rounds || (!shared.ragged && HasFloatingSums(kernel_, shared));
       // Many lists that all start at one place are the short rows of a table (lennard-jones).
       const bool is_table =
@@ -162,8 +174,8 @@ class Proposer {
     const std::int64_t wanted =
         std::max<std::int64_t>(sharing.loops.size() > 1 ? 8 : 32, kTermsInChunk / CeilPower(trips));
     const std::int64_t seats = std::min(filling, wanted);
-    const std::int64_t fewer = std::max(seats / 2, least),
-                       terms = sharing.loops.size() > 1 ? kTermsInChunk / 2 : kTermsInChunk;
+    const std::int64_t fewer = std::max(seats / 2, least);
+    const std::int64_t terms = sharing.loops.size() > 1 ? kTermsInChunk / 2 : kTermsInChunk;
     OfferLines(seats, std::min(terms / seats, CeilPower(trips)));
     OfferLines(fewer, std::min(terms / fewer, CeilPower(trips)));
     OfferLines(fewer, std::min(terms / fewer, CeilPower(trips)) / 2);
