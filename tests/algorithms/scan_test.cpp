@@ -126,6 +126,15 @@ TEST_CASE("A scan of halves keeps counting") {
   CHECK(wrong == 0);
 }
 
+TEST_CASE("A scan adds in the wider type of its output") {
+  const Stream<int> counts(Shape{3}, 2'000'000'000);
+  Stream<std::int64_t> offsets(Shape{3});
+  InclusiveScan(counts, offsets, kStrict);
+  CHECK(offsets.Read()[2] == 6'000'000'000);
+  ExclusiveScan(counts, offsets, 1, kStrict);
+  CHECK(offsets.Read()[2] == 4'000'000'001);
+}
+
 TEST_CASE("A scan takes elements too large for a tile") {
   using Wide = std::array<int, 40>;
   const auto add = [](Wide a, const Wide& b) {

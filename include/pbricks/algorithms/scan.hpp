@@ -110,6 +110,23 @@ PBRICKS_BUILD_TAG Report ScanOnTape(const Stream<T>& in, Stream<T>& out, const T
   }
 }
 
+template <class From, class To>
+concept WidensTo = BuiltInNumber<From> && BuiltInNumber<To> && sizeof(From) < sizeof(To) &&
+                   (BuiltInReal<To> || !BuiltInReal<From>);
+
+template <bool Exclusive, class From, class T>
+PBRICKS_BUILD_TAG Report ScanWidened(const Stream<From>& in, Stream<T>& out, const T& initial,
+                                     const Options& options) {
+  RequireShape(Exclusive ? "ExclusiveScan" : "InclusiveScan", "the output", out.GetShape(), in.GetShape());
+  Stream<T> wide(in.GetShape());
+  const auto widen = [](InputStream<From> from, OutputStream<T> to) {
+    to.Write(static_cast<T>(from.Current()));
+  };
+  Report report = GpuBrick(widen, options).GetResults(in, wide);
+  AddReport(report, ScanOnTape<Exclusive>(wide, out, initial, std::plus<>{}, options));
+  return report;
+}
+
 }  // namespace detail
 
 /// out[i] = in[0] op ... op in[i]. `op` is associative, and need not be commutative. `out` has the
@@ -136,6 +153,18 @@ template <class T>
 PBRICKS_BUILD_TAG Report ExclusiveScan(const Stream<T>& in, Stream<T>& out,
                                        std::type_identity_t<T> initial = {}, const Options& options = {}) {
   return ExclusiveScan(in, out, initial, std::plus<>{}, options);
+}
+
+/// Sums in the wider type of `out`, such as 64-bit offsets from counts of type int.
+template <class T, detail::WidensTo<T> From>
+PBRICKS_BUILD_TAG Report InclusiveScan(const Stream<From>& in, Stream<T>& out, const Options& options = {}) {
+  return detail::ScanWidened<false>(in, out, T{}, options);
+}
+
+template <class T, detail::WidensTo<T> From>
+PBRICKS_BUILD_TAG Report ExclusiveScan(const Stream<From>& in, Stream<T>& out,
+                                       std::type_identity_t<T> initial = {}, const Options& options = {}) {
+  return detail::ScanWidened<true>(in, out, initial, options);
 }
 
 }  // namespace pbricks
