@@ -100,6 +100,7 @@ class AutoWork : public Work {
   }
   bool IsBrief() const override { return false; }
   void Detach() override { job_.Detach(); }
+  std::int64_t OwnBytes() const override { return job_.DetachedBytes(); }
 
  private:
   AutoKernel& kernel_;

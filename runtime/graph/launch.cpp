@@ -84,6 +84,11 @@ class StagesWork : public Work {
       for (Stage& part : stage.parts) part.job.Detach();
     }
   }
+  std::int64_t OwnBytes() const override {
+    std::int64_t bytes = 0;
+    for (const Stage& stage : stages_) bytes += stage.job.DetachedBytes();
+    return bytes;
+  }
 
  private:
   Stages stages_;

@@ -37,6 +37,14 @@ void Job::Detach() {
   native.reset();
 }
 
+std::int64_t Job::DetachedBytes() const {
+  std::int64_t bytes = 0;
+  if (snapshots_) {
+    for (const Snapshot& snapshot : *snapshots_) bytes += std::ssize(snapshot.bytes);
+  }
+  return bytes;
+}
+
 void Job::ReadHost(int parameter, const std::vector<std::int64_t>& path, std::int64_t offset,
                    std::int64_t size, void* to) const {
   if (size == 0) return;

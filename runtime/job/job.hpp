@@ -114,6 +114,8 @@ struct Job {
   /// Copies what JIT code reads of the caller's memory, and the progress callback, so that the caller may
   /// return. Native code cannot run afterwards.
   void Detach();
+  /// The size of those copies.
+  std::int64_t DetachedBytes() const;
 
   /// Copies `size` bytes from `offset` in a parameter's value, past the references in `path`.
   void ReadHost(int parameter, const std::vector<std::int64_t>& path, std::int64_t offset, std::int64_t size,

@@ -107,6 +107,7 @@ class MeshWork : public Work {
 
   bool IsBrief() const override { return route_.box.Size() == 0; }
   void Detach() override { job_.Detach(); }
+  std::int64_t OwnBytes() const override { return job_.DetachedBytes(); }
 
   Accelerator* Reserve() override {
     steps_.clear();

@@ -12,8 +12,6 @@ namespace pbricks::runtime {
 namespace {
 
 constexpr std::int64_t kMostBytes = 256 << 20;
-/// What the launch itself takes, however small its data.
-constexpr std::int64_t kLeastDebt = 4 << 10;
 
 struct Debt {
   std::vector<std::weak_ptr<Operation>> holders;

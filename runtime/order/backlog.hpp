@@ -10,6 +10,9 @@ namespace pbricks::runtime {
 
 class Operation;
 
+/// What a launch itself takes, however small its data.
+inline constexpr std::int64_t kLeastDebt = 4 << 10;
+
 /// Notes `bytes` that are freed once all of `holders` are done.
 void AddToBacklog(std::vector<std::weak_ptr<Operation>> holders, std::int64_t bytes);
 

@@ -112,7 +112,7 @@ void Operation::Submit(std::unique_ptr<Work> work, Counters counters) {
     if (TryQueue(false)) return;
     if (work_->IsBrief() && std::ranges::all_of(dependencies_, is_done)) return RunWork();
     work_->Detach();
-    if (const std::int64_t bytes = work_->OwnBytes()) AddToBacklog({weak_from_this()}, bytes);
+    if (const auto bytes = work_->OwnBytes(); bytes > kLeastDebt) AddToBacklog({weak_from_this()}, bytes);
   } catch (...) {
     TakeTurn();
     return Complete(std::current_exception());

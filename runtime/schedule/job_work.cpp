@@ -32,6 +32,7 @@ class JobWork : public Work {
   }
 
   void Detach() override { job_.Detach(); }
+  std::int64_t OwnBytes() const override { return job_.DetachedBytes(); }
 
   Accelerator* Reserve() override {
     Unreserve();
