@@ -40,6 +40,7 @@
 #include "ir/passes/clamped_loads.hpp"
 #include "ir/passes/collapse.hpp"
 #include "ir/passes/contraction.hpp"
+#include "ir/passes/early_checks.hpp"
 #include "ir/passes/hoisting.hpp"
 #include "ir/passes/lookahead.hpp"
 #include "ir/passes/merge_loops.hpp"
@@ -133,6 +134,7 @@ constexpr auto kPasses = std::to_array<Pass>({
   {"narrow",              [](Unit& u) { ir::NarrowByRanges(u.Kernel(), u.Facts(), u.Starts()); }},
   {"narrow-to-halves",    [](Unit& u) { ir::NarrowToHalves(u.Kernel(), u.Facts(), u.Starts()); }},
   {"guard-checks",        [](Unit& u) { u.guard = ir::GuardChecks(u.Kernel()); }},
+  {"checks-first",        [](Unit& u) { ir::MoveChecksFirst(u.Kernel()); }},
   {"stage-gathers",       [](Unit& u) { ir::StageRepeatedGathers(u.Kernel(), kMostStagedBytes / u.program.workers); }},
   {"stage-columns",       [](Unit& u) { u.filling = ir::StageColumns(u.Kernel(), u.tile[2] > 1 ? 2 : 1,
                                                                      kMostStagedBytes / u.program.workers); }},
@@ -301,6 +303,7 @@ class Pipeline {
     if (u_.OnCpu() && ir::Uses(code, Op::kLoop)) OptimizeCpuLoops();
     Run({"narrow"});
     if (u_.HasLanes()) Run({"narrow-to-halves"});
+    if (is_interior && u_.program.schedule.retreating) Run({"checks-first"});
   }
 
   void OptimizeCpuLoops() {
@@ -308,8 +311,10 @@ class Pipeline {
     const auto run_along_rows = [&] {
       if (schedule.run > 0) Run({"hoist", "run-along-rows", "simplify", "normalize-offsets"});
     };
-    if (schedule.copying) Run({"hoist", "stage-gathers"});
-    if (u_.tile != kOneElement && schedule.block[0] != 0) {
+    // LLVM leaves a masked load in its loop.
+    if (u_.HasLanes()) Run({"hoist"});
+    if (schedule.copying) Run({"stage-gathers"});
+    if (u_.tile != kOneElement) {
       Run({"hoist", "stage-columns"});
       ir::Region filling = std::exchange(u_.filling, {});
       OnRegion(u_.Kernel(), filling, [&] {

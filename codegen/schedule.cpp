@@ -29,6 +29,7 @@ void VisitFields(ScheduleType& schedule, const Visitor& visit) {
   visit("masked", schedule.masked, plain.masked);
   visit("streamed", schedule.streamed, plain.streamed);
   visit("prefetching", schedule.prefetching, plain.prefetching);
+  visit("retreating", schedule.retreating, plain.retreating);
   visit("copying", schedule.copying, plain.copying);
   visit("run", schedule.run, plain.run);
 }

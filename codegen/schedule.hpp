@@ -38,6 +38,7 @@ struct Schedule {
   bool masked = false;        ///< CPU: whole vectors get no version of their own.
   bool streamed = false;      ///< CPU: the stores to outputs bypass the cache.
   bool prefetching = false;   ///< CPU: rows are fetched ahead of their use.
+  bool retreating = false;    ///< CPU: a vector that fails a check runs again, so it needs no masks.
   bool copying = false;       ///< CPU: what an outer loop gathers again and again is copied once.
   int run = 0;                ///< CPU: a loop along the element's own row takes this many bytes at a time.
 

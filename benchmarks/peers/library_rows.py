@@ -232,3 +232,21 @@ def sparse_product(
         )
         @ v
     )
+
+
+in_torch("argmax", inputs((1000, 50257)))(lambda torch, logits: logits.argmax(1))
+
+
+@in_torch("max-pool", inputs((2048, 113, 113)))
+def max_pool(torch: Any, planes: Array) -> Array:
+    return torch.nn.functional.max_pool2d(planes, 3, 2)
+
+
+@in_torch(
+    "embedding-bag",
+    lambda: [noise((100_000, 96), 1), noise((60_000, 20), 2, 0, 100_000, "int32")],
+)
+def embedding_bag(torch: Any, table: Array, members: Array) -> Array:
+    return (
+        torch.nn.functional.embedding_bag(members, table, mode="sum") / members.shape[1]
+    )

@@ -1,9 +1,13 @@
 // What a launch costs when there is almost nothing to do.
 #include <unistd.h>
 
+#include <chrono>
+#include <ctime>
 #include <fstream>
+#include <thread>
 
 #include "benchmarks/bench.hpp"
+#include "benchmarks/modules.hpp"
 
 namespace benchmark {
 namespace {
@@ -60,9 +64,36 @@ void MemoryGrowth(Bench& bench) {
                 .bound = 1});
 }
 
+/// The processor time that the whole process uses while it sleeps after `launch`.
+double IdleSeconds(const std::function<void()>& launch) {
+  constexpr int kTimes = 5;
+  std::clock_t used = 0;
+  for (int i = 0; i < kTimes; ++i) {
+    for (int again = 0; again < 10; ++again) launch();
+    const std::clock_t before = std::clock();
+    std::this_thread::sleep_for(std::chrono::milliseconds(40));
+    used += std::clock() - before;
+  }
+  return static_cast<double>(used) / CLOCKS_PER_SEC / kTimes;
+}
+
+void IdleWorkers(Bench& bench) {
+  const Peer& openmp = OpenPeer("openmp");
+  if (openmp.modules.empty()) return bench.Record({.note = "openmp skipped (" + openmp.absence + ")"});
+  auto* doubling = reinterpret_cast<decltype(peer::Doubling)*>(openmp.modules[0].Find("Doubling"));
+  const int n = 1 << 22;
+  std::vector<float> in(n), out(n);
+  const pb::GpuBrick brick(kTwice, bench.GetOptions());
+  const double ours = IdleSeconds([&] { brick.GetResults(in, out); });
+  const double theirs = IdleSeconds([&] { doubling(1, n, in.data(), out.data()); });
+  bench.Record(
+      {.against = "openmp", .value = theirs / ours, .bound = 1, .seconds = ours, .peer_seconds = theirs});
+}
+
 const bool kAdded = AddRows({
     {"get-results", Blocking, Targets{{{"openmp"}, 1}}, Targets{{{"driver"}, 1 / 1.3}}},
     {"launch", Queued, kNotThere, Targets{{{"driver"}, 1 / 1.3}}},
+    {"idle-workers", IdleWorkers, Targets{}, kNotThere},
     {"memory-growth", MemoryGrowth, Targets{}, Targets{}},
 });
 

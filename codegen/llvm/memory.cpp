@@ -108,6 +108,17 @@ Value* Memory::ScalarAddress(const ir::Instruction& access) {
                               lanes_.Get(sum.operands[1]));
 }
 
+/// The processor's own prefetcher does not follow a loop that goes down a column ("column-sums").
+std::int64_t Memory::ColumnLookahead(ir::Reg offset) {
+  constexpr std::int64_t kTrips = 16, kShortestRow = 1024;
+  if (!lanes_.GetProgram().hints.prefetches || !lanes_.GetProgram().workload.uneven) return 0;
+  std::int64_t row = 0;
+  for (const ir::Affine::Term& term : forms_.Of(offset).terms) {
+    if (lanes_.GetDefinitions()[term.reg].op == Op::kBlock) row = term.factor;
+  }
+  return row >= kShortestRow && row <= INT32_MAX ? kTrips * row : 0;
+}
+
 Addresses Memory::SharedAddresses(const ir::Instruction& access) {
   ir::Reg offset = access.operands[0];
   const ir::Uniformity& uniformity = lanes_.GetUniformity();
@@ -115,7 +126,8 @@ Addresses Memory::SharedAddresses(const ir::Instruction& access) {
     const std::vector<int>& streamed = lanes_.GetProgram().hints.streamed;
     return {.base = ScalarAddress(access),
             .stride = uniformity.strides[offset],
-            .streamed = std::ranges::count(streamed, access.a) > 0};
+            .streamed = std::ranges::count(streamed, access.a) > 0,
+            .ahead = ColumnLookahead(offset)};
   }
   // A gather adds a scaled 32-bit index to one pointer, so take those parts out of the offset.
   const ir::Definitions& definitions = lanes_.GetDefinitions();

@@ -5,6 +5,7 @@
 
 #include "codegen/llvm/records.hpp"
 #include "codegen/llvm/vector_access.hpp"
+#include "ir/analysis/affine.hpp"
 
 namespace pbricks::codegen {
 
@@ -20,6 +21,7 @@ class Memory {
  private:
   llvm::Value* Allocate(const ir::Object& object, llvm::Function& function);
   llvm::Value* ScalarAddress(const ir::Instruction& access);
+  std::int64_t ColumnLookahead(ir::Reg offset);
   Addresses SharedAddresses(const ir::Instruction& access);
   Addresses PrivateAddresses(const ir::Instruction& access);
   llvm::Value* EmitScalar(const ir::Instruction& access, llvm::ArrayRef<llvm::Value*> operands);
@@ -31,6 +33,7 @@ class Memory {
   llvm::Value* EmitField(const Record& record, const ir::Instruction& access);
 
   Lanes& lanes_;
+  ir::AffineForms forms_{lanes_.Kernel()};
   std::vector<Record> records_;
   std::unordered_map<const ir::Instruction*, const Record*> record_of_;
   std::vector<llvm::Value*> bases_;

@@ -24,11 +24,12 @@ constexpr const char* kForLanes =
     "simplifycfg,"
     "instcombine<no-verify-fixpoint>)";
 
-/// Gives a counting loop a middle stretch without the checks on its counter. Beside vectors they cost
+/// Gives a counting loop a middle stretch without the checks on its counter, and a short loop a copy for each
+/// way of taking atomics. Beside vectors those tests cost
 /// too little to pay for the copies.
 constexpr const char* kSplitLoops =
     "always-inline,function(sroa,early-cse<memssa>,simplifycfg,instcombine<no-verify-fixpoint>,loop-mssa("
-    "licm,loop-rotate),irce),";
+    "licm,loop-rotate,simple-loop-unswitch<nontrivial>),irce),";
 
 }  // namespace
 

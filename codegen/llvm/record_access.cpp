@@ -64,7 +64,7 @@ LaneValues StorePointers(Lanes& lanes, const Addresses& addresses, llvm::Type* s
 /// True if the records are one block, which is worth moving as such.
 bool IsBlock(const Lanes& lanes, llvm::Type* element, int length, const Addresses& addresses) {
   const int bytes = length * BytesOf(element);
-  const bool can_mask = lanes.AllActive() || (HasMaskedAccess(lanes, element) && BytesOf(element) >= 4);
+  const bool can_mask = lanes.AllActive() || HasMaskedAccess(lanes, element);
   // Only whole cache lines can bypass the cache.
   const bool streams = addresses.streamed && lanes.AllActive() && length <= 16;
   return addresses.stride == bytes && can_mask && ((bytes <= kPieceBytes && length <= 4) || streams);

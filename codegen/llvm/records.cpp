@@ -140,8 +140,17 @@ class RecordFinder {
         if (record.leader == nullptr || (next->second < record.leader) == candidate.Loads())
           record.leader = next->second;
       }
-      if (record.fields.size() > 1) records_.push_back(std::move(record));
+      if (record.fields.size() > 1 && !IsBetterApart(record)) records_.push_back(std::move(record));
     }
+  }
+
+  /// Where the lanes are close together but their records leave gaps or overlap, a field by itself is a few
+  /// whole vectors and a shuffle.
+  bool IsBetterApart(const Record& record) const {
+    const std::int64_t stride = lanes_.GetUniformity().strides[record.leader->operands[0]].value_or(0);
+    const bool can_skip = record.leader->op == Op::kLoad || lanes_.GetProgram().target.vector_bytes == 64;
+    return can_skip && stride > 0 && stride <= 4 * record.width && stride % record.width == 0 &&
+           stride != record.Length() * record.width;
   }
 
   const Lanes& lanes_;

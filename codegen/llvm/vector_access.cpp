@@ -32,18 +32,22 @@ Value* SpreadMask(Lanes& lanes, int factor) {
                                              llvm::Constant::getNullValue(lanes.Mask()->getType()), picks);
 }
 
-/// AMD's prefetcher does not see masked accesses, and falls behind on a stencil. Intel's needs no help.
-void Prefetch(Lanes& lanes, llvm::Type* type, Value* base, std::uint64_t ahead = 0) {
+/// For reading data into the nearest cache, or else into the second.
+void PrefetchLines(Lanes& lanes, llvm::Type* type, Value* base, std::int64_t ahead, bool nearest) {
   constexpr std::uint64_t kCacheLine = 64;
-  const std::string& processor = lanes.GetProgram().target.architecture;
-  if (!processor.starts_with("znver") && !processor.starts_with("x86-64")) return;
   llvm::IRBuilder<>& builder = lanes.Builder();
   for (std::uint64_t offset = 0; offset < type->getPrimitiveSizeInBits() / 8; offset += kCacheLine) {
-    // For reading data into the nearest cache.
     builder.CreateIntrinsic(llvm::Intrinsic::prefetch, {builder.getPtrTy()},
                             {builder.CreatePtrAdd(base, builder.getInt64(ahead + offset)),
-                             builder.getInt32(0), builder.getInt32(3), builder.getInt32(1)});
+                             builder.getInt32(0), builder.getInt32(nearest ? 3 : 2), builder.getInt32(1)});
   }
+}
+
+/// AMD's prefetcher does not see masked accesses, and falls behind on a stencil. Intel's needs no help.
+void Prefetch(Lanes& lanes, llvm::Type* type, Value* base, std::int64_t ahead = 0) {
+  const std::string& processor = lanes.GetProgram().target.architecture;
+  if (processor.starts_with("znver") || processor.starts_with("x86-64"))
+    PrefetchLines(lanes, type, base, ahead, true);
 }
 
 Value* LowBits(Lanes& lanes, Value* pointer, std::int64_t modulus) {
@@ -68,8 +72,11 @@ Value* LoadConsecutive(Lanes& lanes, llvm::Type* element, const Addresses& addre
   llvm::IRBuilder<>& builder = lanes.Builder();
   llvm::Type* type = lanes.VectorType(element);
   const auto whole = [&] { return builder.CreateAlignedLoad(type, addresses.base, kAnyAlignment); };
-  if (lanes.GetProgram().hints.prefetches && !addresses.owned)
+  if (addresses.ahead != 0) {
+    PrefetchLines(lanes, type, addresses.base, addresses.ahead, false);
+  } else if (lanes.GetProgram().hints.prefetches && !lanes.GetProgram().workload.uneven && !addresses.owned) {
     Prefetch(lanes, type, addresses.base, kPageBytes);
+  }
   if (lanes.AllActive() || addresses.owned) return whole();
   if (HasMaskedAccess(lanes, type)) return LoadMasked(lanes, type, addresses.base, lanes.Mask());
   // Within one page, the active lane shows that all the others can be read.
@@ -220,8 +227,10 @@ LaneValues LanePointers(Lanes& lanes, const Addresses& addresses) {
     };
   }
   const Addresses safe = lanes.AllActive() ? addresses : WithoutIdleLanes(lanes, addresses);
-  return [&builder, safe, index = TakeApart(lanes, safe.indices)](int lane) {
-    return builder.CreateGEP(builder.getIntNTy(8 * safe.scale), safe.base, index(lane));
+  // TakeApart would keep a load in a loop that does not change it.
+  return [&builder, safe, indices = builder.CreateFreeze(safe.indices)](int lane) {
+    return builder.CreateGEP(builder.getIntNTy(8 * safe.scale), safe.base,
+                             builder.CreateExtractElement(indices, lane));
   };
 }
 

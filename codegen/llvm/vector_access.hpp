@@ -18,6 +18,8 @@ struct Addresses {
   bool owned = false;
   /// Stores should bypass the cache.
   bool streamed = false;
+  /// Unless 0, a later trip loads what lies this many bytes further, which should be fetched now.
+  std::int64_t ahead = 0;
 };
 
 /// These touch nothing on behalf of an idle lane that could fault or race.

@@ -1,11 +1,13 @@
 // A team's block is walked in vectors along x. Most run the interior version, which has no masks, no clamps
 // at the edge and none of the checks that the team's guard has answered. The others run the general version
-// under a mask: those at the edges, the rows that fill no tile, and all of a block whose guard has failed.
+// under a mask: those at the edges, the rows that fill no tile, all of a block whose guard has failed, and a
+// vector that has retreated from a check.
 #include <algorithm>
 
 #include "codegen/lower/interface.hpp"
 #include "codegen/lower/walk.hpp"
 #include "ir/definitions.hpp"
+#include "ir/passes/early_checks.hpp"
 
 namespace pbricks::codegen {
 namespace {
@@ -31,11 +33,11 @@ class CpuWalk {
     b_.For(begin_[other], end_[other], b_.I64(1), [&](Reg level) {
       Position start = begin_;
       start[other] = level;
-      if (tile_ > 1 && program_.schedule.block[0] != 0) {
+      if (tile_ > 1) {
         ForEachVector(start, [&](const Position& top) { EmitColumn(top); });
         return;
       }
-      ForEachOn(along_, start, end_[along_], tile_, [&](Position row) {
+      ForEachOn(along_, start, end_[along_], 1, [&](Position row) {
         if (program_.schedule.anchor >= 0) row[0] = AlignedStart(row);
         ForEachVector(row, [&](const Position& at) { EmitVector(at); });
       });
@@ -122,20 +124,41 @@ class CpuWalk {
   void EmitVector(const Position& at) {
     const bool has_interior = HasOwnInterior(program_.schedule);
     if (!has_interior && (program_.schedule.masked || program_.workers == 1)) return EmitMasked(at);
-    if (tile_ == 1) {
-      b_.Either(
-          IsWhole(at[0]), [&] { Place(has_interior ? versions_.interior : versions_.general, at); },
-          [&] { EmitMasked(at); });
-      return;
-    }
-    const Reg tile_end = b_.With(Op::kAdd, at[along_], tile_);
+    if (program_.schedule.retreating) return EmitRetreating(at);
     b_.Either(
-        b_.And(IsWhole(at[0]), b_.Binary(Op::kSLe, tile_end, end_[along_])),
-        [&] { Place(versions_.interior, at); },
-        [&] {
-          ForEachOn(along_, at, b_.Binary(Op::kSMin, tile_end, end_[along_]), 1,
-                    [&](const Position& one) { EmitMasked(one); });
+        IsWhole(at[0]), [&] { Place(has_interior ? versions_.interior : versions_.general, at); },
+        [&] { EmitMasked(at); });
+  }
+
+  void EmitRetreating(const Position& at) {
+    b_.Block({}, [&](ir::Label done) {
+      b_.Block({}, [&](ir::Label retreat) {
+        b_.When(IsWhole(at[0]), [&] {
+          Place(Retreating(versions_.interior, retreat), at);
+          b_.Break(done);
         });
+        b_.Break(retreat);
+      });
+      EmitMasked(at);
+      b_.Break(done);
+    });
+  }
+
+  /// The version, where all lanes break to `retreat` if one of them would fault before any effect.
+  ir::Region Retreating(ir::Region version, ir::Label retreat) {
+    const auto first_effect = version.begin() + static_cast<std::ptrdiff_t>(ir::CountHarmless(version));
+    ir::Region code(version.begin(), first_effect);
+    OnRegion(program_.kernel, code, [&] {
+      ir::Expand(program_.kernel, [&](ir::Builder& builder, const ir::Instruction& check, Reg&) {
+        if (check.op == Op::kFault) builder.Break(retreat);
+        if (check.op != Op::kCheck) return check.op == Op::kFault;
+        const Reg failing = builder.Emit(Op::kBallot, Type::kI64, {builder.Not(check.operands[0])});
+        builder.When(builder.With(Op::kNe, failing, 0), [&] { builder.Break(retreat); });
+        return true;
+      });
+    });
+    code.insert(code.end(), first_effect, version.end());
+    return code;
   }
 
   /// Goes down the block one vector wide, so that what the tiles share stays in the cache.

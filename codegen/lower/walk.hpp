@@ -16,7 +16,8 @@ struct Versions {
 
 /// True if a CPU runs other code than the general version on whole vectors.
 inline bool HasOwnInterior(const Schedule& schedule) {
-  return Volume(schedule.tile) > 1 || ((schedule.halo != Halo{} || schedule.guarded) && !schedule.masked);
+  return Volume(schedule.tile) > 1 ||
+         ((schedule.halo != Halo{} || schedule.guarded || schedule.retreating) && !schedule.masked);
 }
 
 /// Lanes lie along x. Whole vectors inside the halo run without masks, clamps or guarded checks, and the rest

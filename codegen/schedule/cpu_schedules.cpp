@@ -17,7 +17,8 @@ struct RegisterTile {
 
 /// How many vectors to keep in flight.
 int Vectors(const Target& target, const Traits& traits) {
-  if (traits.instructions > 300 || traits.private_bytes > 64 || traits.gathers > 0 || traits.has_atomics)
+  if (traits.instructions > 300 || traits.private_bytes > 64 || traits.widest_size > 8 ||
+      traits.gathers > 0 || traits.has_atomics)
     return 1;
   // A short loop waits on its own results, so it gains most. Only AVX-512 has registers to spare.
   if (traits.has_loops) return traits.instructions < (target.vector_bytes == 64 ? 80 : 50) ? 4 : 2;
@@ -25,11 +26,13 @@ int Vectors(const Target& target, const Traits& traits) {
   return 2;
 }
 
-bool NeedsOnlyMasks(const Target& target, const Traits& traits, const Halo& halo) {
+bool NeedsOnlyMasks(const Outline& outline) {
+  const Traits& traits = outline.traits;
   if (traits.instructions > kLargestCopied) return true;
-  if (halo != Halo{}) return false;
-  // Beside a loop, mask registers cost nothing, unless the data is interleaved.
-  const bool masks_are_free = target.vector_bytes == 64 && traits.gathers == 0;
+  if (outline.halo != Halo{}) return false;
+  // Beside a loop, mask registers cost nothing, unless the data is interleaved or checks change them.
+  const bool masks_are_free =
+      outline.target.vector_bytes == 64 && traits.gathers == 0 && !outline.cpu.checks_first;
   return traits.divergent_loops || (masks_are_free && traits.has_loops);
 }
 
@@ -70,9 +73,10 @@ class Proposer {
   void OfferLanes() {
     const int vectors = Vectors(target_, traits_);
     if (PrefersOneLane()) Offer(1);
+    if (MostlyMovesRecords()) Offer(native_ / 2);
     Offer(FittingLanes(native_ * vectors));
     if (traits_.instructions * 2 > kCodeBudget) return;
-    OfferStencilTile();
+    if (LoopsOverFarData()) Offer(FittingLanes(native_ * vectors)).prefetching = false;
     Offer(FittingLanes(native_ * (vectors == 2 ? 4 : 2)));
     Offer(FittingLanes(native_));
     // Where the processor's gathers are slower than its scalar loads, one lane wins.
@@ -81,32 +85,37 @@ class Proposer {
 
   bool PrefersOneLane() const {
     // A loop that does little but gather, with lanes idle as their trips run out, loses to scalar code.
-    if (traits_.divergent_loops && traits_.gathers * 14 > traits_.instructions) return true;
+    if (traits_.divergent_loops && (traits_.gathers - cpu_.row_accesses) * 14 > traits_.instructions)
+      return true;
     // Lanes update memory one at a time, which pays only if they have other work to share.
-    return traits_.has_atomics && traits_.instructions < 6 * (traits_.gathers + 1);
+    return traits_.has_atomics && traits_.instructions < (traits_.has_loops ? 12 : 6) * (traits_.gathers + 1);
+  }
+
+  /// Records move 16 bytes at a time, and the widest registers only add shuffles to that ("push", "deposit").
+  bool MostlyMovesRecords() const {
+    return target_.vector_bytes == 64 && !traits_.has_loops && !traits_.has_math &&
+           traits_.instructions < 80 && (traits_.widest_size > 16 || traits_.gathers >= 4);
   }
 
   /// Wider vectors would idle in a short row, or leave cores without work.
   int FittingLanes(int lanes) const {
     const bool is_line = lengths_[1] == 1 && lengths_[2] == 1;
-    while (lanes > native_ && (lanes > lengths_[0] || (is_line && lanes * 32 > lengths_[0]))) lanes /= 2;
+    const auto idles = [&](int width) { return (width - lengths_[0] % width) % width > lengths_[0] / 6; };
+    while (lanes > native_ && (idles(lanes) || (is_line && lanes * 32 > lengths_[0]))) lanes /= 2;
     // A few long rows are better spread over the cores than over lanes.
     while (is_line && cpu_.row_accesses > 0 && lanes > 2 && lanes * target_.compute_units > 2 * lengths_[0])
       lanes /= 2;
     return lanes;
   }
 
-  /// Rows that run in lockstep load the neighbours that they share once.
-  void OfferStencilTile() {
-    constexpr std::int64_t kRows = 4;
-    if (!outline_.shape_known || !traits_.tileable || !traits_.reads_other_rows || traits_.has_loops ||
-        traits_.transposed_size > 0 || traits_.gathers > 0 || traits_.widest_size > 8 ||
-        lengths_[1] < 16 * kRows || traits_.instructions < 60 ||
-        traits_.instructions * kRows * 2 > kCodeBudget)
-      return;
-    Schedule& schedule = Offer(FittingLanes(traits_.narrowest_size == 1 ? 4 * native_ : 2 * native_));
-    schedule.tile[1] = kRows;
-    schedule.guarded = cpu_.has_guard;
+  /// True if a long loop reads whole vectors of more data than the caches hold.
+  bool LoopsOverFarData() const {
+    if (!outline_.shape_known || !outline_.usage.has_long_loops || traits_.gathers > 0) return false;
+    return std::ranges::any_of(outline_.request.facts.shapes, [&](const auto& entry) {
+      const auto& [parameter, shape] = entry;
+      return parameter != ir::kDomain &&
+             shape.Size() * outline_.kernel.parameters[parameter].element_size > target_.cache_bytes / 8;
+    });
   }
 
   /// Keeps a block of sums in registers, as a BLAS does. False if the kernel's loops share nothing.
@@ -128,6 +137,7 @@ class Proposer {
       schedule.tile[axis] = tile.rows;
       schedule.block = {schedule.workers, 1, 1};
       schedule.block[axis] = 512;
+      schedule.prefetching = false;
       schedule.masked = lengths_[0] % schedule.workers != 0 || !outline_.shape_known;
       schedule.guarded = cpu_.has_guard;
     }
@@ -155,10 +165,12 @@ class Proposer {
     // More lanes take shorter runs, which keeps the code's size.
     if (cpu_.row_accesses > 0 && schedule.workers > 1)
       schedule.run = target_.vector_bytes * native_ / std::max(schedule.workers, native_);
-    schedule.masked = !schedule.guarded && NeedsOnlyMasks(target_, traits_, outline_.halo);
+    schedule.masked = !schedule.guarded && NeedsOnlyMasks(outline_);
+    schedule.retreating = cpu_.checks_first && !schedule.masked && schedule.workers > 1;
     schedule.prefetching =
         outline_.shape_known && traits_.reads_other_rows && !traits_.has_loops &&
         outline_.box.Size() > target_.cache_bytes / 2 / std::max<std::int64_t>(traits_.widest_size, 1);
+    schedule.prefetching |= LoopsOverFarData();
     if (traits_.transposed_size > 0) schedule.block = {64, 64, 1};
     if (outline_.usage.has_loops || schedule.block[0] != 0) return schedule;
     schedule.streamed = StreamableBytes(outline_) >= std::max<std::int64_t>(target_.cache_bytes, 1);
@@ -192,6 +204,8 @@ void CheckCpuSchedule(const Schedule& schedule, const Outline& outline) {
       "the kernel cannot run in tiles");
   RequireOf(schedule, schedule.halo == Halo{{schedule.halo.low[0]}, {schedule.halo.high[0]}},
             "a CPU's halo lies on x only");
+  RequireOf(schedule, schedule.block[0] != 0 || Volume(schedule.tile) == 1, "a tile needs a block");
+  RequireOf(schedule, !schedule.retreating || Volume(schedule.tile) == 1, "a tile cannot retreat");
   RequireOf(schedule, schedule.block[0] == 0 || std::ranges::min(schedule.block) > 0, "the block is empty");
   RequireOf(schedule,
             schedule.anchor < 0 || (schedule.anchor < std::ssize(outline.kernel.parameters) &&

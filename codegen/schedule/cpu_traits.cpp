@@ -1,7 +1,10 @@
 #include "codegen/schedule/cpu_traits.hpp"
 
+#include <algorithm>
+
 #include "ir/analysis/uniformity.hpp"
 #include "ir/definitions.hpp"
+#include "ir/passes/early_checks.hpp"
 #include "ir/passes/guards.hpp"
 #include "ir/passes/hoisting.hpp"
 #include "ir/passes/offsets.hpp"
@@ -43,6 +46,9 @@ std::pair<Traits, CpuTraits> FindCpuTraits(ir::Kernel kernel, const ir::Facts& f
   ExpandNeighbors(kernel, facts, box, halo);
   ir::FoldByRanges(kernel, facts, inside);
   CpuTraits cpu{.has_guard = ir::GuardChecks(kernel).dropped > 0};
+  cpu.checks_first = std::any_of(
+      kernel.body.begin(), kernel.body.begin() + static_cast<std::ptrdiff_t>(ir::CountHarmless(kernel.body)),
+      [](const ir::Instruction& instruction) { return ir::Contains(instruction, ir::CanFault); });
   Traits traits = FindTraits(kernel, facts, box, halo);
   if (!traits.has_loops) return {traits, cpu};
 

@@ -8,6 +8,8 @@ namespace pbricks::codegen {
 struct CpuTraits {
   /// A guard can take the place of some checks. All other traits assume that it does.
   bool has_guard = false;
+  /// Some check that is left comes before any effect.
+  bool checks_first = false;
   /// An outer loop repeats gathers, which a copy can serve. Traits::gathers leaves those out.
   bool repeats_gathers = false;
   /// The gathers and scatters with which a loop walks along a row of the element's own.

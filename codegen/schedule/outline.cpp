@@ -1,8 +1,11 @@
 #include "codegen/schedule/outline.hpp"
 
+#include <algorithm>
+
 #include "ir/analysis/ranges.hpp"
 #include "ir/definitions.hpp"
 #include "ir/passes/guards.hpp"
+#include "ir/passes/range_folding.hpp"
 #include "ir/passes/tile.hpp"
 
 namespace pbricks::codegen {
@@ -27,6 +30,22 @@ std::int64_t CountNonlinear(const ir::Region& region) {
     count += instruction.op == Op::kConst || instruction.op == Op::kAdd ? 0 : 1;
   });
   return count;
+}
+
+/// A long filter tests for the edge in every trip, and reaches further from it than ProbeHalo looks ("fir").
+Halo WidenForLoops(const ir::Kernel& kernel, const ir::Facts& facts, const ir::Box& box, const Halo& halo) {
+  const std::int64_t widest = std::min<std::int64_t>(box.Length(0) / 64, 1 << 16);
+  if (widest < 128 || !ir::Uses(kernel.body, Op::kLoop)) return halo;
+  const auto branches = [&](const Halo& candidate) {
+    ir::Kernel interior = kernel;
+    ir::FoldByRanges(interior, facts, TileStarts(box, candidate));
+    return CountBranches(interior.body);
+  };
+  const std::int64_t fewest = branches({{widest}, {widest}});
+  if (fewest >= branches(halo)) return halo;
+  std::int64_t width = 128;
+  while (width < widest && branches({{width}, {width}}) > fewest) width = std::min(4 * width, widest);
+  return {{width}, {width}};
 }
 
 }  // namespace
@@ -57,7 +76,8 @@ Halo ChooseHalo(const ir::Kernel& kernel, const ir::Facts& facts, const ir::Box&
   const bool is_cpu = target.isa == Isa::kCpu;
   const Halo halo = is_cpu ? FindNeighborHalo(kernel, facts, box) : Halo{};
   if (!facts.shapes.contains(ir::kDomain) || ir::CountInstructions(kernel.body) > kLargestProbed) return halo;
-  return ProbeHalo(kernel, facts, box, halo, is_cpu ? 1 : 3, is_cpu ? CountNonlinear : CountBranches);
+  if (!is_cpu) return ProbeHalo(kernel, facts, box, halo, 3, CountBranches);
+  return WidenForLoops(kernel, facts, box, ProbeHalo(kernel, facts, box, halo, 1, CountNonlinear));
 }
 
 }  // namespace pbricks::codegen

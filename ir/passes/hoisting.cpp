@@ -3,16 +3,22 @@
 #include <algorithm>
 #include <set>
 
+#include "ir/analysis/counters.hpp"
 #include "ir/builder.hpp"
 #include "ir/definitions.hpp"
 
 namespace pbricks::ir {
 
 void HoistInvariants(Kernel& kernel) {
+  const Definitions definitions(kernel);
   Expand(kernel, [&](Builder& builder, const Instruction& loop, Reg&) {
     if (loop.op != Op::kLoop || Uses(loop.regions[0], Op::kLoop)) return false;
     Instruction rest = loop;
     std::set<Reg> changing(loop.parameters.begin(), loop.parameters.end());
+    // The first trip is sure to get past the exit of a loop that counts to a constant.
+    const std::optional<Counter> counter = FindCounter(loop, kernel, definitions);
+    const Label passed_exit =
+        counter && ConstantTrips(*counter, definitions) ? loop.regions[0][counter->exit].a : -1;
     bool at_head = true;
     std::erase_if(rest.regions[0], [&](const Instruction& instruction) {
       const bool pure = Info(instruction.op).effect == Effect::kPure;
@@ -24,7 +30,7 @@ void HoistInvariants(Kernel& kernel) {
         builder.Append(instruction);
         return true;
       }
-      at_head = at_head && (pure || reads);
+      at_head = at_head && (pure || reads || (instruction.op == Op::kIf && instruction.a == passed_exit));
       changing.insert(instruction.results.begin(), instruction.results.end());
       return false;
     });

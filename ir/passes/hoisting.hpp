@@ -4,7 +4,8 @@
 
 namespace pbricks::ir {
 
-/// Moves what no trip changes out of loops: arithmetic, and the loads and checks that precede any exit.
+/// Moves what no trip changes out of loops: arithmetic, and the loads and checks that the first trip is sure
+/// to reach.
 void HoistInvariants(Kernel& kernel);
 
 }  // namespace pbricks::ir

@@ -51,7 +51,8 @@ class RowFinder {
         Contains(loop, [](const Instruction& part) { return Info(part.op).effect == Effect::kConvergent; }))
       return std::nullopt;
     const std::optional<Counter> counter = FindCounter(loop, kernel_, GetDefinitions());
-    if (!counter || !counter->is_regular) return std::nullopt;
+    // Rows that start anywhere, as those of a sparse matrix, are mostly too short.
+    if (!counter || !counter->is_regular || !along_x_.IsUniform(counter->first)) return std::nullopt;
     RowLoop row{*counter};
     for (const Instruction& access : loop.regions[0]) {
       const std::int64_t bytes = StepBytes(access, *counter);

@@ -63,14 +63,13 @@ class Crew {
     work_ = &work;
     shares_ = is_even ? 4 : 16;
     stays_home_ = is_even && count >= size;
-    untaken_.store(std::min(size, count), std::memory_order_relaxed);
-    gate_ += kOpen;
-    ++launches_;
+    ++turn_;
     Recruit(std::min(size, count) - 1);
     Lead();
-    gate_ -= kOpen;
-    if (!Await([this] { return gate_ == 0; })) {
-      for (int inside = gate_; inside != 0; inside = gate_) gate_.wait(inside);
+    ++turn_;
+    for (Stretch& stretch : stretches_) {
+      if (stretch.helpers == 0 || Await([&] { return stretch.helpers == 0; })) continue;
+      for (int inside = stretch.helpers; inside != 0; inside = stretch.helpers) stretch.helpers.wait(inside);
     }
     const std::exception_ptr error = std::exchange(error_, nullptr);
     failed_ = false;
@@ -80,10 +79,11 @@ class Crew {
   }
 
  private:
-  static constexpr int kOpen = 1 << 30;
+  /// Each has a cache line of its own, so a short launch makes no thread wait for a line that all write.
   struct alignas(64) Stretch {
     std::atomic<std::int64_t> next = 0;
     std::int64_t end = 0;
+    std::atomic<int> helpers = 0;  ///< Those of this launch that started here and are still at work.
   };
 
   void Recruit(std::int64_t wanted) {
@@ -100,10 +100,15 @@ class Crew {
   }
 
   void Help() {
-    for (std::uint64_t seen = 0; Await([&] { return launches_ != seen; });) {
-      seen = launches_;
-      if (++gate_ > kOpen) Follow(tbb::this_task_arena::current_thread_index());
-      if (--gate_ == 0) gate_.notify_one();
+    const std::size_t own = tbb::this_task_arena::current_thread_index() % stretches_.size();
+    std::uint64_t served = 0, turn = 0;
+    while (Await([&] { return (turn = turn_) % 2 == 1 && turn != served; })) {
+      // Either the caller sees this helper before it leaves, or the helper sees that the launch is over.
+      ++stretches_[own].helpers;
+      if (turn_ == turn) Follow(own);
+      --stretches_[own].helpers;
+      stretches_[own].helpers.notify_one();
+      served = turn;
     }
     --helpers_;
   }
@@ -113,10 +118,12 @@ class Crew {
     const Clock::duration own = ServeOwn(0);
     if (stays_home_ && own < kShortStretch) {
       const auto deadline = Clock::now() + own + kLateness;
-      while (untaken_ > 0 && Clock::now() < deadline) {
+      for (const Stretch& stretch : stretches_) {
+        while (stretch.next < stretch.end && Clock::now() < deadline) {
+        }
       }
     }
-    if (untaken_ > 0) Serve(1, stretches_.size() - 1);
+    Serve(1, stretches_.size() - 1);
   }
 
   void Follow(std::size_t own) {
@@ -137,9 +144,7 @@ class Crew {
         for (std::int64_t left = 0; !failed_ && (left = stretch.end - stretch.next) > 0;) {
           const std::int64_t length = std::max<std::int64_t>(left / shares_, 1);
           const std::int64_t begin = stretch.next.fetch_add(length);
-          if (begin >= stretch.end) break;
-          if (begin + length >= stretch.end) --untaken_;
-          (*work_)(begin, std::min(begin + length, stretch.end));
+          if (begin < stretch.end) (*work_)(begin, std::min(begin + length, stretch.end));
         }
       }
     } catch (...) {
@@ -156,9 +161,7 @@ class Crew {
   std::atomic<bool> failed_ = false;
   std::atomic<bool> taken_ = false;
   std::atomic<int> helpers_ = 0;
-  alignas(64) std::atomic<int> gate_ = 0;  ///< kOpen while work may be taken, plus the helpers inside.
-  alignas(64) std::atomic<std::int64_t> untaken_ = 0;  ///< The stretches that have work left to take.
-  alignas(64) std::atomic<std::uint64_t> launches_ = 0;
+  alignas(64) std::atomic<std::uint64_t> turn_ = 0;  ///< Odd while work may be taken.
 };
 
 }  // namespace

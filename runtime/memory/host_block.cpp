@@ -7,6 +7,7 @@
 #include <cstring>
 #include <mutex>
 #include <string>
+#include <thread>
 #include <vector>
 
 #include "pbricks/errors.hpp"
@@ -29,6 +30,7 @@ class Spares {
   struct Mapping {
     void* pages;
     std::size_t size;
+    std::thread::id user;
   };
 
   static Spares& Get() {
@@ -36,17 +38,21 @@ class Spares {
     return *spares;
   }
 
-  /// One that is not much larger than `size`, or one without pages.
+  /// One that is not much larger than `size`, or one without pages. This thread's own comes first, since its
+  /// cache may still hold that ("product-1024").
   Mapping Take(std::size_t size) {
     const std::unique_lock lock = Lock();
-    for (std::size_t i = lock ? kept_.size() : 0; i-- > 0;) {
-      const Mapping mapping = kept_[i];
-      if (mapping.size < size || mapping.size > 2 * size) continue;
-      kept_.erase(kept_.begin() + static_cast<std::ptrdiff_t>(i));
-      bytes_ -= mapping.size;
-      return mapping;
+    if (!lock) return {};
+    auto best = kept_.end();
+    for (auto mapping = kept_.begin(); mapping != kept_.end(); ++mapping) {
+      if (mapping->size < size || mapping->size > 2 * size) continue;
+      if (best == kept_.end() || mapping->user == std::this_thread::get_id()) best = mapping;
     }
-    return {};
+    if (best == kept_.end()) return {};
+    const Mapping taken = *best;
+    kept_.erase(best);
+    bytes_ -= taken.size;
+    return taken;
   }
 
   void Keep(Mapping mapping) {
@@ -122,7 +128,7 @@ HostBlock HostBlock::Spare(std::int64_t bytes, std::int64_t alignment) {
 
 void HostBlock::Free::operator()(void* memory) const {
   if (is_spare) {
-    Spares::Get().Keep({memory, mapped});
+    Spares::Get().Keep({memory, mapped, std::this_thread::get_id()});
   } else if (mapped > 0) {
     munmap(memory, mapped);
   } else {

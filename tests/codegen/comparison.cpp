@@ -26,6 +26,21 @@ codegen::Schedule StraySchedule(Random& random, const ir::Extents& domain, bool 
   return schedule;
 }
 
+codegen::Schedule StrayCpuSchedule(Random& random, const codegen::Schedule& proposed) {
+  codegen::Schedule schedule{.workers = random.Pick({2, 4, 8, 16}), .halo = proposed.halo};
+  schedule.guarded = random.Percent(70);
+  schedule.masked = random.Percent(25);
+  schedule.copying = random.Percent(70);
+  schedule.run = random.Pick({0, 16, 64});
+  if (random.Percent(60)) {
+    schedule.retreating = true;
+    return schedule;
+  }
+  schedule.tile[random.Pick({1, 1, 2})] = random.Pick({2, 3});
+  schedule.block = {schedule.workers, 16, 16};
+  return schedule;
+}
+
 /// The first way in which the code for one of the proposed or stray schedules is wrong, or nothing.
 std::string FindFlaw(const Trial& trial, const Result& expected, Variation variation, Machine& machine) {
   const bool faults = expected.outcome.fault.has_value();
@@ -33,7 +48,9 @@ std::string FindFlaw(const Trial& trial, const Result& expected, Variation varia
   std::vector<codegen::Schedule> schedules = first.proposals;
   Random random(variation.strays);
   for (int stray = 0; stray < 2 && variation.strays != 0; ++stray)
-    schedules.push_back(StraySchedule(random, trial.Domain(), first.workload.flat));
+    schedules.push_back(variation.target.isa == codegen::Isa::kCpu
+                            ? StrayCpuSchedule(random, first.schedule)
+                            : StraySchedule(random, trial.Domain(), first.workload.flat));
   for (std::size_t i = 0; i < schedules.size(); ++i) {
     variation.schedule = codegen::ParseSchedule(Print(schedules[i]));
     std::string flaw;
@@ -63,7 +80,7 @@ Variation RandomVariation(std::uint64_t seed, const codegen::Target& target) {
           .as_if_large = random.Percent(80),
           .cuts = random.Percent(50) ? random.Next() : 0,
           .fused = random.Percent(30),
-          .strays = target.isa != codegen::Isa::kCpu ? random.Next() : 0};
+          .strays = random.Next()};
 }
 
 std::string Describe(const Variation& variation) {

@@ -117,7 +117,7 @@ TEST_CASE("Every pass changes some random kernel, and keeps its results") {
   std::vector<std::string_view> wanted = codegen::PassNames();
   // The passes for shaders come last, and tests/shader has their random kernels.
   wanted.erase(std::ranges::find(wanted, "expand-halves"), wanted.end());
-  wanted.insert(wanted.end(), {"groups", "faults", "shifted", "chunk", "coalesced"});
+  wanted.insert(wanted.end(), {"groups", "faults", "shifted", "chunk", "coalesced", "retreating"});
   for (const std::string_view feature : wanted) {
     CAPTURE(feature);
     CHECK(features.contains(std::string(feature)));

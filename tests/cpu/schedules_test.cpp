@@ -32,7 +32,7 @@ TEST_CASE("A product gets register tiles at any size, and while its shape is unk
         "workers=64 tile=1x6x1 block=64x512x1 masked");
   CHECK(Print(Lowered(Product("%y"), {{{16, 16, 1}, 2}}).schedule) == "workers=16 tile=1x8x1 block=16x512x1");
   CHECK(Print(Lowered(Product("%y"), std::nullopt).schedule) ==
-        "workers=64 tile=1x6x1 block=64x512x1 masked guarded");
+        "workers=64 tile=1x6x1 guarded block=64x512x1 masked");
   CHECK(Print(Lowered(Product("%z"), {{{64, 1, 96}, 3}}).schedule) == "workers=64 tile=1x1x6 block=64x1x512");
 }
 
@@ -43,6 +43,12 @@ TEST_CASE("A loop along rows gathers nothing where they end with a whole run") {
   const std::string assembly = EmitAssembly(program);
   CHECK(assembly.find("unpck") != std::string::npos);
   CHECK(assembly.find("gather") == std::string::npos);
+}
+
+TEST_CASE("A long filter runs without its test for the edge, away from that edge") {
+  const std::string trip = "%inside = sle %k, %x\n%term:f32 = if ^tap %inside {\n%back = sub nsw %x, %k\n" +
+                           Loading("v", "a", "0:i64", "%back") + "break ^tap %v\n} else { break ^tap 0 }";
+  CHECK(Lowered(Summing("300", trip) + kWriteTotal, {{{1'000'000, 1, 1}}}).schedule.halo.low[0] == 512);
 }
 
 TEST_CASE("An output near the cache's size is tried with and without the cache") {

@@ -4,8 +4,6 @@
 #include <string>
 
 #include "ir/format/text.hpp"
-#include "ir/format/verify.hpp"
-#include "ir/passes/simplify.hpp"
 #include "tests/support/catch.hpp"
 
 namespace pbricks::test {
@@ -45,12 +43,5 @@ inline std::string Loading(const std::string& name, const std::string& object, c
 }
 
 inline const std::string kWriteTotal = "%i = index\n%own = mul nsw %i, 4\nstore @out %own, %total\n";
-
-inline std::string Tidy(ir::Kernel kernel) {
-  ir::Verify(kernel);
-  ir::Simplify(kernel);
-  const std::string text = ir::Print(kernel);
-  return text.substr(text.find('\n', text.rfind("site ")));
-}
 
 }  // namespace pbricks::test

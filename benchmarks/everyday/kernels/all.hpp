@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "benchmarks/everyday/kernels/dense.hpp"
+#include "benchmarks/everyday/kernels/further.hpp"
 #include "benchmarks/everyday/kernels/grids.hpp"
 #include "benchmarks/everyday/kernels/images.hpp"
 #include "benchmarks/everyday/kernels/integers.hpp"
@@ -66,6 +67,16 @@ inline std::vector<Case> AllCases() {
       {"sha256", Sha256},
       {"vary-images", VaryingImages},
       {"vary-gemm", VaryingProducts},
+      {"min-plus", MinPlus},
+      {"argmax", ArgMax},
+      {"max-pool", MaxPool},
+      {"fir", Fir},
+      {"embedding-bag", EmbeddingBag},
+      {"wave", Wave},
+      {"fft-pass", FftPass},
+      {"blend", Blend},
+      {"page-rank", PushRanks},
+      {"crc32", Crc32},
   };
 }
 
