@@ -96,7 +96,7 @@ std::shared_ptr<MeshMap> MeshMap::Make(std::span<const int> indices, std::span<c
   return map;
 }
 
-std::shared_ptr<MeshMap> MeshMap::OfRows(IntArray indices, IntArray starts, std::int64_t targets) {
+std::shared_ptr<MeshMap> MeshMap::OfRows(const IntArray& indices, IntArray starts, std::int64_t targets) {
   auto map = OfEntries(indices, starts.Size() - 1, targets);
   const int first = map->sources > 0 ? starts[1] : 0;
   const auto differs = [first](int begin, int end) { return end - begin != first; };

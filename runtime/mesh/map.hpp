@@ -49,7 +49,7 @@ struct MeshMap {
   static std::shared_ptr<MeshMap> Make(std::span<const int> indices, std::span<const int> starts,
                                        std::int64_t targets);
   /// Trusts its arguments. Rows that turn out to have one length are held as such.
-  static std::shared_ptr<MeshMap> OfRows(IntArray indices, IntArray starts, std::int64_t targets);
+  static std::shared_ptr<MeshMap> OfRows(const IntArray& indices, IntArray starts, std::int64_t targets);
 
   /// Where a source's row begins in `indices`. The source may be one past the last.
   std::int64_t Begin(std::int64_t source) const {
