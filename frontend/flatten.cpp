@@ -12,6 +12,7 @@
 #include "frontend/containers.hpp"
 #include "frontend/expand.hpp"
 #include "frontend/faults.hpp"
+#include "frontend/float_atomics.hpp"
 #include "frontend/indirect_calls.hpp"
 #include "frontend/library_calls.hpp"
 #include "frontend/loop_primitives.hpp"
@@ -139,6 +140,7 @@ class Flattener {
     PromoteLocals(passes_, function, "sroa<preserve-cfg>");
     host_.NoteSizes(function, *importer_.Original(function));
     CheckContainers(unit_, importer_, function);
+    ReplaceFloatAtomicLoops(importer_, function);
     LowerLoopPrimitives(unit_, function);
     passes_.Run(function, "simplifycfg");
     CutFailingPaths(unit_, importer_, function);

@@ -134,6 +134,18 @@ TEST_CASE("a variable that every element updates needs a Reduce") {
   CHECK(totals.sum + totals.most + bins[2] == 0);
 }
 
+TEST_CASE("floating atomics give the old value or the new one, as in the standard") {
+  Reals slots(4, 10), seen(4);
+  Loop(1, [&](int) {
+    seen[0] = std::atomic_ref(slots[0]).fetch_add(1, std::memory_order_relaxed);
+    seen[1] = std::atomic_ref(slots[1]).fetch_sub(2);
+    seen[2] = std::atomic_ref(slots[2]) += 3;
+    seen[3] = std::atomic_ref(slots[3]) -= 4;
+  });
+  CHECK(slots == Reals{11, 8, 13, 6});
+  CHECK(seen == Reals{10, 10, 13, 6});
+}
+
 TEST_CASE("one element, a flag and an atomic may update a variable") {
   const Ints values = Iota(100, 1);
   int once = 1;
