@@ -212,6 +212,7 @@ void EmitOp(Emission& out, CallInst& call) {
   const std::int64_t b = Immediate(out, call, kOpB);
   if (ir::Info(op).b == ir::Immediate::kCombiner && call.getArgOperand(kOpFirst)->getType()->isBFloatTy())
     out.Refuse("reduces __bf16 values", "reduce them as float");
+  if (op == Op::kReserve) a = out.kernel.AddObject({.kind = ir::ObjectKind::kPrivate, .size = 1});
   if (op == Op::kGroupReduce)
     op = std::array{op, Op::kInclusiveScan, Op::kExclusiveScan}.at(std::exchange(a, 0));
   ir::Regs operands;

@@ -3,6 +3,8 @@
 
 #include <llvm/IR/Instructions.h>
 
+#include <optional>
+
 #include "frontend/passes.hpp"
 
 namespace pbricks::frontend {
@@ -20,6 +22,14 @@ void SplitOddAccesses(llvm::Function& function);
 
 /// Turns memcpy, memmove and memset into loads and stores.
 void ExpandMemoryIntrinsics(llvm::Function& function);
+
+/// The two ends of a copy that has become a loop.
+struct CopyLoop {
+  llvm::Value* to;
+  llvm::Value* from;
+};
+/// For the store in such a loop. It says that every byte keeps its offset, which the loop no longer shows.
+std::optional<CopyLoop> AsCopyLoop(const llvm::Instruction& store);
 
 /// Expands the arithmetic intrinsics that have no opcode.
 void ExpandArithmetic(llvm::Function& function);

@@ -14,6 +14,8 @@ namespace {
 /// A longer copy becomes a loop.
 constexpr std::uint64_t kMaxUnrolledPieces = 32;
 
+constexpr StringRef kCopies = "pb.copies";
+
 struct Piece {
   std::uint64_t offset;
   std::uint64_t bytes;
@@ -105,8 +107,9 @@ void ExpandAsLoop(MemIntrinsic& call, Align alignment) {
       backwards == nullptr ? step : builder.CreateSelect(backwards, builder.CreateSub(count, next), step);
   Value* offset = builder.CreateShl(index, shift, "", false, true);
   Value* value = Fetch(builder, call, offset, 1U << shift);
-  builder.CreateAlignedStore(value, builder.CreateInBoundsPtrAdd(call.getRawDest(), offset),
-                             Align(1U << shift));
+  builder
+      .CreateAlignedStore(value, builder.CreateInBoundsPtrAdd(call.getRawDest(), offset), Align(1U << shift))
+      ->setMetadata(kCopies, MDNode::get(call.getContext(), {}));
   builder.CreateBr(header);
   step->addIncoming(builder.getInt64(0), before);
   step->addIncoming(next, body);
@@ -205,6 +208,16 @@ void ExpandMemoryIntrinsics(Function& function) {
     }
     call->eraseFromParent();
   }
+}
+
+std::optional<CopyLoop> AsCopyLoop(const Instruction& store) {
+  const auto* load =
+      isa<StoreInst>(store) && store.hasMetadata(kCopies) ? dyn_cast<LoadInst>(store.getOperand(0)) : nullptr;
+  if (load == nullptr) return std::nullopt;
+  auto* to = dyn_cast<GetElementPtrInst>(store.getOperand(1));
+  auto* from = dyn_cast<GetElementPtrInst>(load->getOperand(0));
+  if (to == nullptr || from == nullptr || to->getOperand(1) != from->getOperand(1)) return std::nullopt;
+  return CopyLoop{to->getPointerOperand(), from->getPointerOperand()};
 }
 
 void SplitAggregates(Function& function) {

@@ -40,7 +40,8 @@ struct Advice {
   StringRef remedy;
 };
 
-constexpr std::array<Advice, 11> kAdvice = {{
+constexpr std::array<Advice, 12> kAdvice = {{
+    {"^__cxa_.*exception|exception_ptr", "keeps an exception for later", "throw it, or write an error code"},
     {"^__atomic_", "uses an atomic that is misaligned or wider than 64 bits",
      "use an aligned type of 32 or 64 bits"},
     {"^std::.*(stream|basic_ios|ios_base|endl|flush|operator<<|operator>>|locale)", "uses a C++ stream",
@@ -96,9 +97,10 @@ Obstacle Explain(const Unit& unit, const Function& original, const CallBase& cal
   if (!original.isDeclaration() && GlobalValue::isInterposableLinkage(original.getLinkage()))
     return {.what = "calls " + name + ", which is weak, so another file may replace it",
             .remedy = "make it inline"};
-  if (IsLibraryCode(unit, original) || IsNumeric(call, original))
+  if (IsLibraryCode(unit, original) || IsNumeric(call, original) ||
+      Regex("^(__|str[a-z]+$|wcs|w?mem[a-z]+$)").match(name))
     return {.what = "calls " + name + ", which only the host's libraries have",
-            .remedy = "compute that before the launch"};
+            .remedy = "write it out in C++, or compute that before the launch"};
   return {.what = "calls " + name + ", whose body is not in this file",
           .remedy = "define it in a header, or compute that before the launch"};
 }

@@ -160,7 +160,7 @@ class Flattener {
       calls.pop_back();
       Function* callee = call->getCalledFunction();
       if (callee == nullptr || in_progress_.contains(callee) || !importer_.IsVisible(*callee)) continue;
-      if (only_final && !isa<UnreachableInst>(call->getNextNode())) continue;
+      if (only_final && !NeverReturns(*call)) continue;
       if (callee->isDeclaration()) {
         if (in_progress_.size() >= kMaxCallDepth) throw TooDeep(*call);
         Finish(*callee);
@@ -177,6 +177,13 @@ class Flattener {
       for (CallBase* site : info.InlinedCallSites) calls.push_back(cast<CallInst>(site));
     }
     return changed;
+  }
+
+  /// Few programs mark their error routines [[noreturn]].
+  bool NeverReturns(const CallInst& call) const {
+    const auto returns = [](const BasicBlock& block) { return isa<ReturnInst>(block.getTerminator()); };
+    const Function& original = *importer_.Original(*call.getCalledFunction());
+    return isa<UnreachableInst>(call.getNextNode()) || (!original.empty() && none_of(original, returns));
   }
 
   static Obstacle TooLarge(const CallInst& call) {

@@ -42,8 +42,9 @@ void RemoveEmptyAssembly(CallInst& call) {
 void RemoveHint(CallInst& call) {
   if (call.isInlineAsm()) return RemoveEmptyAssembly(call);
   const StringRef name = call.getCalledOperand()->getName();
-  if (name.starts_with("llvm.instrprof.") || name.starts_with("__sanitizer_") ||
-      name.starts_with("__cyg_profile_func_"))
+  constexpr std::array<StringRef, 5> kObservers = {"llvm.instrprof.", "__sanitizer_", "__asan_", "__hwasan_",
+                                                   "__cyg_profile_func_"};
+  if (call.use_empty() && any_of(kObservers, [&](StringRef prefix) { return name.starts_with(prefix); }))
     return Replace(call, nullptr);
   // The constructors and destructor of std::allocator<char> are empty, and only libstdc++ has them.
   if (name.starts_with("_ZNSaIcEC") || name.starts_with("_ZNSaIcED")) return Replace(call, nullptr);

@@ -1,7 +1,6 @@
 // An inclusion-based (Andersen) points-to analysis. Every value has an Origin, whatever its type, since a
-// union or a memcpy can move an address as a double or as single bytes. Every object has the origins of
-// what is written to it, by cell. A cell's place is an offset and a stride, which keeps the members of an
-// array of structs apart. Instructions are visited until nothing grows.
+// union or a memcpy can move an address as a double or as single bytes. Contents does the same for memory.
+// Instructions are visited until nothing grows.
 //
 // The rule is that not knowing never reads as "nothing". A pointer that still has no origin at the end,
 // although it came from memory, a number or a call, may address anything on the host.
@@ -15,65 +14,54 @@
 
 #include "frontend/bounds.hpp"
 #include "frontend/builtins.hpp"
+#include "frontend/expand.hpp"
 
 namespace pbricks::frontend {
 using namespace llvm;
 namespace {
 
-constexpr unsigned kHeapId = 0;
-constexpr std::int64_t kAnySize = std::int64_t{1} << 60;
+constexpr std::int64_t kLargestFactor = 1 << 20;
 
 std::int64_t LengthOf(const MemTransferInst& copy) {
   const std::int64_t length = ConstantOf(copy.getLength()).value_or(kAnySize);
   return length < 0 ? kAnySize : std::min(length, kAnySize);
 }
 
-/// A number that divides the index.
-std::int64_t FactorOf(Value* index) {
-  using namespace PatternMatch;
-  if (BuiltinOf(index) == Builtin::kSlot)
-    return ConstantOf(cast<CallInst>(index)->getArgOperand(1)).value_or(1);
-  std::uint64_t constant = 0;
-  if (match(index, m_Shl(m_Value(), m_ConstantInt(constant))) && constant < 20)
-    return std::int64_t{1} << constant;
-  const bool is_product = match(index, m_NSWMul(m_Value(), m_ConstantInt(constant))) && constant < (1U << 20);
-  return is_product ? static_cast<std::int64_t>(constant) : 1;
-}
-
-/// Whether a struct declares a pointer at that offset, outside any union.
-bool HasPointerAt(const DataLayout& layout, Type* type, std::int64_t offset) {
-  APInt rest(64, offset, true);
-  while (type->isAggregateType()) {
-    const auto* record = dyn_cast<StructType>(type);
-    if (record != nullptr && record->hasName() && record->getName().starts_with("union.")) return false;
-    if (!layout.getGEPIndexForOffset(type, rest)) return false;
+std::int64_t FactorOfDistance(const Origin& end, const Origin& begin) {
+  if (end.flags != 0 || begin.flags != 0) return 1;
+  std::int64_t factor = 0;
+  for (const Origin::Address& last : end.objects) {
+    for (const Origin::Address& first : begin.objects) {
+      const Place gap = last.place + -first.place;
+      if (last.object == first.object) factor = std::gcd(factor, std::gcd(gap.offset, gap.stride));
+    }
   }
-  return type->isPointerTy() && rest.isZero();
+  return factor < kLargestFactor ? factor : 1;
 }
 
 }  // namespace
 
-PointsTo::PointsTo(const Unit& unit, Classify classify) : unit_(unit) {
+PointsTo::PointsTo(const Unit& unit, Classify classify) : unit_(unit), contents_(unit, objects_) {
   std::vector<Instruction*> order;
   for (BasicBlock* block : ReversePostOrderTraversal<Function*>(unit.entry)) {
     for (Instruction& instruction : *block) order.push_back(&instruction);
   }
-  do {
-    changed_ = false;
+  for (bool changed = true; std::exchange(changed, false);) {
     for (Instruction* instruction : order) {
       const Origin found = Visit(*instruction, classify);
-      if (!found.IsEmpty()) changed_ |= origins_[instruction].Join(found);
+      if (!found.IsEmpty()) changed |= origins_[instruction].Join(found);
     }
-    if (changed_) continue;
+    changed |= contents_.HasGrown();
+    if (changed) continue;
     for (Instruction* instruction : order) {
       if (!instruction->getType()->isPointerTy() || !isa<IntToPtrInst, LoadInst, CallBase>(instruction))
         continue;
       if (isa<LoadInst>(instruction) && Get(instruction->getOperand(0)).IsEmpty()) continue;
       Origin& origin = origins_[instruction];
       if (origin.objects.empty() && !origin.Has(Origin::kHeap | Origin::kLost))
-        changed_ |= origin.Join({.flags = Origin::kForeign});
+        changed |= origin.Join({.flags = Origin::kForeign});
     }
-  } while (changed_);
+  }
 }
 
 Targets PointsTo::TargetsOf(const Origin& origin) const {
@@ -85,7 +73,7 @@ Targets PointsTo::TargetsOf(const Origin& origin) const {
 }
 
 Targets PointsTo::OfCopied(MemTransferInst& copy) {
-  return TargetsOf(Read(Get(copy.getRawSource()), {.bytes = LengthOf(copy)}));
+  return TargetsOf(contents_.Read(Get(copy.getRawSource()), {.bytes = LengthOf(copy)}));
 }
 
 Value* PointsTo::Unique(Value* pointer) {
@@ -110,7 +98,7 @@ void PointsTo::AddInitializer(unsigned id, Constant& constant, std::int64_t offs
   if (!isa<ConstantAggregate>(constant)) {
     const Origin origin = Get(&constant);
     const std::int64_t bytes = layout.getTypeStoreSize(constant.getType());
-    if (!origin.IsEmpty()) contents_[id][{{offset}, bytes}] = origin;
+    contents_.Write({.objects = {{id, {offset}}}}, {.bytes = bytes}, origin);
     return;
   }
   for (unsigned index = 0; index < constant.getNumOperands(); ++index)
@@ -154,99 +142,44 @@ Origin PointsTo::OfConstant(Constant& constant) {
   return origin;
 }
 
-bool PointsTo::IsOutside(const Origin& pointer) const {
-  for (const auto& [id, place] : pointer.objects) {
-    const Storage* storage = unit_.Find(objects_[id]);
-    if (storage != nullptr && storage->object.kind != ir::ObjectKind::kStack) return true;
-  }
-  return pointer.Has(Origin::kForeign | Origin::kLost);
-}
-
-bool PointsTo::Touch(unsigned id, const Cell& a, const Cell& b) const {
-  if (!Overlap(a.place, a.bytes, b.place, b.bytes)) return false;
-  const Cell& member = a.is_number ? b : a;
-  if (a.is_number == b.is_number || member.place.stride != 0 || member.bytes != 8) return true;
-  const auto* local = dyn_cast<AllocaInst>(objects_[id]);
-  return local == nullptr || !HasPointerAt(unit_.Layout(), local->getAllocatedType(), member.place.offset);
-}
-
-PointsTo::Cell PointsTo::CellAt(const Origin& pointer, const Origin::Address& address, Cell access) {
-  access.place = address.place + access.place;
-  access.is_number &= access.place.stride != 0 || pointer.objects.size() > 1;
-  return access;
-}
-
-void PointsTo::ForContents(const Origin& pointer, const Cell& access,
-                           function_ref<void(const Cell&, const Origin&)> visit) {
-  if (pointer.Has(Origin::kHeap)) {
-    for (const auto& [cell, origin] : contents_[kHeapId]) visit(cell, origin);
-  }
-  for (const Origin::Address& address : pointer.objects) {
-    const Cell touched = CellAt(pointer, address, access);
-    for (const auto& [cell, origin] : contents_[address.object]) {
-      if (Touch(address.object, cell, touched))
-        visit({cell.place + -address.place, cell.bytes, cell.is_number}, origin);
-    }
-  }
-}
-
-Origin PointsTo::Read(const Origin& pointer, const Cell& access) {
-  Origin value;
-  if (IsOutside(pointer)) value.flags = Origin::kForeign;
-  ForContents(pointer, access, [&](const Cell& cell, Origin origin) {
-    if (cell.bytes != access.bytes) origin.Move(Place::Anywhere());
-    // A small number from the host may share a union with a pointer. It takes more to make an address.
-    const bool fills_upper_half =
-        cell.bytes < 8 && access.bytes >= 8 && Overlap(cell.place, cell.bytes, {4}, access.bytes - 4);
-    if (origin.Has(Origin::kPiece) && fills_upper_half) origin.flags |= Origin::kForeign;
-    value.Join(origin);
-  });
-  return value.In(access.bytes);
-}
-
-void PointsTo::Write(const Origin& pointer, const Cell& access, const Origin& value) {
-  if (value.IsEmpty()) return;
-  if (pointer.Has(Origin::kHeap)) changed_ |= contents_[kHeapId][{Place::Anywhere(), kAnySize}].Join(value);
-  for (const Origin::Address& address : pointer.objects) {
-    // Whatever is read from there counts as foreign anyway.
-    const Storage* storage = unit_.Find(objects_[address.object]);
-    if (storage == nullptr || storage->object.kind == ir::ObjectKind::kStack)
-      changed_ |= contents_[address.object][CellAt(pointer, address, access)].Join(value);
-  }
-}
-
-void PointsTo::Copy(MemTransferInst& copy) {
-  const Origin from = Get(copy.getRawSource());
-  const Origin to = Get(copy.getRawDest());
-  const Cell whole{.bytes = LengthOf(copy)};
-  if (IsOutside(from)) Write(to, whole, Origin{.flags = Origin::kForeign}.In(whole.bytes));
-  // A copy within one object, or of any length, could shift a cell again and again.
-  Place drift;
-  for (const Origin::Address& source : from.objects) {
-    for (const Origin::Address& target : to.objects) {
-      const Place shift = target.place + -source.place;
-      if (whole.bytes == kAnySize || source.object == target.object)
-        drift = drift + Place{0, std::gcd(shift.offset, shift.stride)};
-    }
-  }
-  std::vector<std::pair<Cell, Origin>> moved;
-  ForContents(from, whole, [&](const Cell& cell, const Origin& origin) {
-    moved.emplace_back(
-        cell.bytes >= whole.bytes ? whole : Cell{cell.place + drift, cell.bytes, cell.is_number}, origin);
-  });
-  for (const auto& [cell, origin] : moved) Write(to, cell, origin);
-}
-
 Origin PointsTo::VisitAccess(Instruction& access) {
+  if (const std::optional<CopyLoop> loop = AsCopyLoop(access))
+    return contents_.Copy(Get(loop->to), Get(loop->from), kAnySize), Origin();
   const Origin pointer = Get(getLoadStorePointerOperand(&access));
   Type* type = getLoadStoreType(&access);
   const bool is_typed = type->isFloatingPointTy() || type->isIntegerTy(16) || type->isIntegerTy(32);
   const Cell cell{
       .bytes = static_cast<std::int64_t>(unit_.Layout().getTypeStoreSize(type).getKnownMinValue()),
       .is_number = is_typed || IsInArrayOfNumbers(access)};
-  if (isa<LoadInst>(access)) return Read(pointer, cell);
-  Write(pointer, cell, Get(access.getOperand(0)));
+  if (isa<LoadInst>(access)) return contents_.Read(pointer, cell);
+  contents_.Write(pointer, cell, Get(access.getOperand(0)));
   return {};
+}
+
+std::int64_t PointsTo::FactorOf(Value* index, SmallPtrSetImpl<Value*>& seen) {
+  using namespace PatternMatch;
+  constexpr unsigned kMostTerms = 16;
+  const APInt* constant = nullptr;
+  Value* a = nullptr;
+  Value* b = nullptr;
+  if (BuiltinOf(index) == Builtin::kSlot)
+    return ConstantOf(cast<CallInst>(index)->getArgOperand(1)).value_or(1);
+  if (match(index, m_Shl(m_Value(), m_APInt(constant))) && constant->ult(20))
+    return 1 << constant->getZExtValue();
+  if (match(index, m_NSWMul(m_Value(), m_APInt(constant))) && constant->abs().ult(kLargestFactor))
+    return constant->getSExtValue();
+  if (match(index, m_APInt(constant)))
+    return constant->abs().ult(kLargestFactor) ? constant->getSExtValue() : 1;
+  if (match(index, m_Sub(m_PtrToInt(m_Value(a)), m_PtrToInt(m_Value(b)))))
+    return FactorOfDistance(Get(a), Get(b));
+  // LLVM turns a pointer that walks along an array into an offset that does.
+  const bool is_sum = isa<PHINode>(index) ||
+                      match(index, m_CombineOr(m_Add(m_Value(), m_Value()), m_Sub(m_Value(), m_Value())));
+  if (!is_sum || !index->getType()->isIntegerTy(64) || seen.size() > kMostTerms) return 1;
+  std::int64_t factor = 0;
+  if (!seen.insert(index).second) return factor;
+  for (Value* term : cast<User>(index)->operands()) factor = std::gcd(factor, FactorOf(term, seen));
+  return factor;
 }
 
 Origin PointsTo::VisitAddress(GEPOperator& address) {
@@ -256,8 +189,9 @@ Origin PointsTo::VisitAddress(GEPOperator& address) {
   if (!address.collectOffset(unit_.Layout(), 64, scaled, constant)) result.Move(Place::Anywhere());
   result.Move({constant.getSExtValue()});
   for (const auto& [index, scale] : scaled) {
+    SmallPtrSet<Value*, 8> seen;
     const bool is_moderate = scale.abs().ult(1U << 30);
-    result.Move({0, is_moderate ? std::abs(scale.getSExtValue() * FactorOf(index)) : 1});
+    result.Move({0, is_moderate ? std::abs(scale.getSExtValue() * FactorOf(index, seen)) : 1});
     const Origin of_index = Get(index);
     // Adding an address to null is one way to write inttoptr.
     if (isa<ConstantPointerNull>(address.getPointerOperand())) {
@@ -282,10 +216,10 @@ Origin PointsTo::VisitBuiltin(CallBase& call) {
   if (op == ir::Op::kAtomic || op == ir::Op::kCompareExchange) {
     const Origin pointer = Get(call.getArgOperand(kOpFirst));
     const Cell cell{{}, static_cast<std::int64_t>(unit_.Layout().getTypeStoreSize(call.getType()))};
-    result = Read(pointer, cell);
+    result = contents_.Read(pointer, cell);
     result.Join(Get(call.getArgOperand(call.arg_size() - 1)));
     result.Move(Place::Anywhere());
-    Write(pointer, cell, result);
+    contents_.Write(pointer, cell, result);
   } else if (op && !call.mayHaveSideEffects()) {
     for (Value* argument : call.args()) {
       const Origin origin = Get(argument);
@@ -313,11 +247,11 @@ Origin PointsTo::VisitExternal(CallBase& call, Callee callee) {
   for (Value* argument : given) {
     if (!argument->getType()->isPointerTy()) continue;
     result.Join(Get(argument));
-    result.Join(Read(Get(argument), all));
+    result.Join(contents_.Read(Get(argument), all));
   }
   result.Move(Place::Anywhere());
   for (Value* argument : given) {
-    if (!reads && argument->getType()->isPointerTy()) Write(Get(argument), all, result);
+    if (!reads && argument->getType()->isPointerTy()) contents_.Write(Get(argument), all, result);
   }
   if (call.getType()->isPointerTy() || call.getType()->isAggregateType()) return result;
   const bool is_word =
@@ -328,7 +262,8 @@ Origin PointsTo::VisitExternal(CallBase& call, Callee callee) {
 Origin PointsTo::Visit(Instruction& instruction, Classify classify) {
   Origin result;
   auto* call = dyn_cast<CallBase>(&instruction);
-  if (auto* copy = dyn_cast<MemTransferInst>(&instruction)) return Copy(*copy), result;
+  if (auto* copy = dyn_cast<MemTransferInst>(&instruction))
+    return contents_.Copy(Get(copy->getRawDest()), Get(copy->getRawSource()), LengthOf(*copy)), result;
   if (BuiltinOf(&instruction) != Builtin::kNone) return VisitBuiltin(*call);
   if (call != nullptr && !isa<IntrinsicInst>(call)) return VisitExternal(*call, classify(*call));
   if (isa<LoadInst, StoreInst>(instruction)) return VisitAccess(instruction);

@@ -2,11 +2,9 @@
 
 #include <llvm/IR/InstrTypes.h>
 
-#include <map>
 #include <vector>
 
-#include "frontend/origins.hpp"
-#include "frontend/unit.hpp"
+#include "frontend/contents.hpp"
 
 namespace llvm {
 class GEPOperator;
@@ -52,31 +50,14 @@ class PointsTo {
   llvm::Value* Unique(llvm::Value* pointer);
 
  private:
-  /// The bytes of an object that an access may touch. With a pointer, the place counts from there.
-  struct Cell {
-    Place place;
-    std::int64_t bytes = 0;
-    /// A number at a place that is chosen at run time. C++ keeps it apart from members that are pointers.
-    bool is_number = false;
-
-    auto operator<=>(const Cell&) const = default;
-  };
-
   unsigned Id(llvm::Value* object);
   Origin Get(llvm::Value* value);
   Origin OfConstant(llvm::Constant& constant);
   void AddInitializer(unsigned id, llvm::Constant& constant, std::int64_t offset);
   Targets TargetsOf(const Origin& origin) const;
 
-  bool IsOutside(const Origin& pointer) const;
-  bool Touch(unsigned id, const Cell& a, const Cell& b) const;
-  static Cell CellAt(const Origin& pointer, const Origin::Address& address, Cell access);
-  /// Gives each cell that the access may touch, with its place counted from the pointer.
-  void ForContents(const Origin& pointer, const Cell& access,
-                   llvm::function_ref<void(const Cell&, const Origin&)> visit);
-  Origin Read(const Origin& pointer, const Cell& access);
-  void Write(const Origin& pointer, const Cell& access, const Origin& value);
-  void Copy(llvm::MemTransferInst& copy);
+  /// A number that divides the index.
+  std::int64_t FactorOf(llvm::Value* index, llvm::SmallPtrSetImpl<llvm::Value*>& seen);
 
   Origin Visit(llvm::Instruction& instruction, Classify classify);
   Origin VisitAccess(llvm::Instruction& access);
@@ -88,8 +69,7 @@ class PointsTo {
   std::vector<llvm::Value*> objects_{nullptr};  ///< By number. The first is the heap.
   llvm::DenseMap<llvm::Value*, unsigned> ids_;
   llvm::DenseMap<llvm::Value*, Origin> origins_;
-  std::map<unsigned, std::map<Cell, Origin>> contents_;
-  bool changed_ = false;
+  Contents contents_;
 };
 
 }  // namespace pbricks::frontend

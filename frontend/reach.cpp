@@ -78,7 +78,8 @@ class Judge {
   /// The addresses that JIT code makes up mean nothing to the host, or to another element.
   void Gives(const Targets& value) {
     if (value.IsMadeUp())
-      Note(Reach::kNative, "writes an address, or a number made from one, to its results", "write an index");
+      Note(Reach::kNative, "may write an address, or a number made from one, to its results",
+           "write an index, and keep pointers and integers out of one union");
   }
 
   void Puts(const Targets& value, Value* pointer) {

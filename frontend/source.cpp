@@ -74,7 +74,9 @@ const Function* FindUserFunction(const Unit& unit, const Function& function, int
 }  // namespace
 
 bool IsLibraryCode(const Unit& unit, const Function& function) {
-  if (const DISubprogram* subprogram = function.getSubprogram()) return IsLibraryScope(unit, *subprogram);
+  // Whether a mere declaration has a place depends on the options.
+  const DISubprogram* subprogram = function.getSubprogram();
+  if (subprogram != nullptr && subprogram->isDefinition()) return IsLibraryScope(unit, *subprogram);
   const StringRef name = function.getName();
   StringRef scope = name;
   if (!scope.consume_front("_ZNK") && !scope.consume_front("_ZN")) return name.starts_with("_ZSt");

@@ -2,7 +2,7 @@
 
 #include <llvm/IR/Verifier.h>
 
-#include "frontend/atomics.hpp"
+#include "frontend/atomic_loops.hpp"
 #include "frontend/branches.hpp"
 #include "frontend/builtins.hpp"
 #include "frontend/captures.hpp"
@@ -13,6 +13,7 @@
 #include "frontend/library_calls.hpp"
 #include "frontend/reach.hpp"
 #include "frontend/source.hpp"
+#include "frontend/variable_arrays.hpp"
 #include "ir/format/verify.hpp"
 #include "ir/passes/array_sizes.hpp"
 
@@ -63,11 +64,11 @@ class Translator {
     // Members that share a register would share their origins.
     SplitAggregates(*unit_.entry);
     const auto classify = [&](const CallBase& call) { return ClassifyCallee(importer_, call); };
-    PointsTo flattened(unit_, classify);
-    if (std::optional<Obstacle> obstacle = FindObstacle(unit_, importer_, flattened))
-      throw std::move(*obstacle);
+    std::optional<Obstacle> obstacle = Judge(classify);
+    if (obstacle && obstacle->reach == ir::Reach::kNative && LeaveHeapToLaunch(unit_))
+      obstacle = Judge(classify);
+    if (obstacle) throw std::move(*obstacle);
     reach_ = ir::Reach::kNative;
-    if (std::optional<Obstacle> wait = FindWait(unit_, flattened)) throw std::move(*wait);
 
     const std::vector<PendingCapture> captures = Legalize(*unit_.entry, classify);
     PointsTo legal(unit_, classify);
@@ -80,6 +81,12 @@ class Translator {
     ir::Verify(kernel);
     result.globals = std::move(out.globals);
     result.kernel = std::move(kernel);
+  }
+
+  std::optional<Obstacle> Judge(PointsTo::Classify classify) const {
+    PointsTo points_to(unit_, classify);
+    const std::optional<Obstacle> obstacle = FindObstacle(unit_, importer_, points_to);
+    return obstacle ? obstacle : FindWait(unit_, points_to);
   }
 
   /// Nothing that canonicalises may follow this, or it would bring back what was expanded.

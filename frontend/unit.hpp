@@ -50,6 +50,8 @@ struct Unit {
   llvm::DenseMap<const llvm::Value*, Storage> storage;
   /// What the obstacle builtins refer to. They count only if they survive optimisation.
   std::vector<Obstacle> obstacles;
+  /// Whether the entry had a local array whose length is no constant.
+  bool has_variable_arrays = false;
   /// The folder of the pbricks headers, as source locations spell it.
   std::string header_folder;
 

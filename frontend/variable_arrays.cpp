@@ -5,10 +5,9 @@
 
 #include <llvm/Analysis/AssumptionCache.h>
 #include <llvm/Analysis/LazyValueInfo.h>
-#include <llvm/Analysis/ValueTracking.h>
 #include <llvm/IR/Dominators.h>
 #include <llvm/IR/IntrinsicInst.h>
-#include <llvm/Support/KnownBits.h>
+#include <llvm/Transforms/Utils/Local.h>
 
 #include "frontend/builtins.hpp"
 #include "ir/passes/array_sizes.hpp"
@@ -121,6 +120,7 @@ bool FixConstantLengths(Function& function) {
 void FixBoundedLengths(Unit& unit) {
   Function& function = *unit.entry;
   const std::vector<AllocaInst*> locals = VariableArrays(function);
+  unit.has_variable_arrays = !locals.empty();
   if (!locals.empty()) {
     const DominatorTree tree(function);
     const std::vector<APInt> bounds = Bounds(function, locals);
@@ -140,6 +140,27 @@ void FixBoundedLengths(Unit& unit) {
     }
   }
   DropScopes(function);
+}
+
+bool LeaveHeapToLaunch(const Unit& unit) {
+  if (!unit.has_variable_arrays) return false;
+  const auto uses_heap = [](const Instruction& instruction) {
+    const auto* call = dyn_cast<CallInst>(&instruction);
+    return call != nullptr &&
+           is_contained<std::initializer_list<StringRef>>(
+               {"malloc", "aligned_alloc", "posix_memalign", "free"}, call->getCalledOperand()->getName());
+  };
+  bool changed = false;
+  for (BasicBlock& block : *unit.entry) {
+    const auto call = find_if(block, uses_heap);
+    if (call == block.end()) continue;
+    Builder builder(&*call);
+    CreateOp(builder, ir::Op::kReserve, builder.getVoidTy(), {builder.getInt64(ir::kMaxPrivateBytes + 1)});
+    CreateFault(*call, {.text = CreateText(builder, "an allocation")}, call->getDebugLoc());
+    changed = true;
+  }
+  removeUnreachableBlocks(*unit.entry);
+  return changed;
 }
 
 }  // namespace pbricks::frontend

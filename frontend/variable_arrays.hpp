@@ -15,4 +15,9 @@ bool FixConstantLengths(llvm::Function& function);
 /// are emitted with a `reserve`, and get their size at the launch. Nothing may be inlined afterwards.
 void FixBoundedLengths(Unit& unit);
 
+/// Numeric libraries take scratch from the stack if it is small, and from malloc if not. In a kernel with
+/// arrays of variable length, this makes each use of malloc or free reserve more than any device has. So the
+/// kernel runs on the host unless the launch shows that no element gets there. True if there were any.
+bool LeaveHeapToLaunch(const Unit& unit);
+
 }  // namespace pbricks::frontend

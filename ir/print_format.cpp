@@ -35,11 +35,11 @@ class Parser {
 
   /// The argument that "3$" names.
   std::optional<int> Numbered() {
-    const char* last = rest_.data() + rest_.size();
+    const std::string_view digits = rest_.substr(0, rest_.find_first_not_of(kDigits));
     int number = 0;
-    const char* end = std::from_chars(rest_.data(), last, number).ptr;
-    if (number < 1 || end == last || *end != '$') return std::nullopt;
-    Take(end + 1 - rest_.data());
+    std::from_chars(digits.data(), digits.data() + digits.size(), number);
+    if (number < 1 || !rest_.substr(digits.size()).starts_with('$')) return std::nullopt;
+    Take(digits.size() + 1);
     return number - 1;
   }
 

@@ -40,6 +40,11 @@ template <class T>
 Complex<T> OverI(Complex<T> z) {
   return {z.imaginary, -z.real};
 }
+/// Unlike TimesI it negates nothing, which on a GPU would lose the sign of a NaN.
+template <class T>
+Complex<T> Swapped(Complex<T> z) {
+  return {z.imaginary, z.real};
+}
 template <class T>
 Complex<T> Turn(T angle) {
   return {__builtin_elementwise_cos(angle), __builtin_elementwise_sin(angle)};
@@ -143,8 +148,7 @@ Complex<T> Cosh(Complex<T> z) {
   if (!IsFinite(z.imaginary) && z.real == 0) return {kNan<T>, 0};
   if (!IsFinite(z.imaginary) && IsInfinite(z.real)) return {kInfinity<T>, kNan<T>};
   const Complex<T> turn = Turn(z.imaginary);
-  const Complex<T> swapped = Hyperbolic(turn.imaginary, turn.real, z.real);
-  return {swapped.imaginary, swapped.real};
+  return Swapped(Hyperbolic(turn.imaginary, turn.real, z.real));
 }
 
 template <class T>
@@ -209,12 +213,12 @@ Complex<T> Asin(Complex<T> z) {
 template <class T>
 Complex<T> Acos(Complex<T> z) {
   const Arc<T> arc = ArcOf(z);
-  return {z.real == 0 ? kHalfPi<T> : Atan2(arc.adjacent, z.real), CopySign(arc.height, -z.imaginary)};
+  return {z.real == 0 ? kHalfPi<T> : Atan2(arc.adjacent, z.real), -CopySign(arc.height, z.imaginary)};
 }
 
 template <class T>
 Complex<T> Asinh(Complex<T> z) {
-  return OverI(Asin(TimesI(z)));
+  return Swapped(Asin(Swapped(z)));
 }
 
 template <class T>
@@ -245,7 +249,7 @@ Complex<T> Atanh(Complex<T> z) {
 
 template <class T>
 Complex<T> Atan(Complex<T> z) {
-  return OverI(Atanh(TimesI(z)));
+  return Swapped(Atanh(Swapped(z)));
 }
 
 }  // namespace pbricks::support

@@ -6,10 +6,12 @@
 #include <algorithm>
 #include <bit>
 #include <set>
+#include <utility>
 
 #include "ir/analysis/ranges.hpp"
 #include "ir/builder.hpp"
 #include "ir/definitions.hpp"
+#include "ir/passes/range_folding.hpp"
 #include "ir/passes/specialize.hpp"
 
 namespace pbricks::ir {
@@ -18,6 +20,7 @@ namespace {
 /// By object: the most bytes that an element can ask for.
 std::map<std::int64_t, std::int64_t> FindNeeds(Kernel kernel, const Facts& facts) {
   Specialize(kernel, facts);
+  FoldByRanges(kernel, facts, DomainBounds(facts));
   const Ranges ranges = FindRanges(kernel, facts, DomainBounds(facts));
   std::map<std::int64_t, std::int64_t> needs;
   Walk(kernel.body, [&](const Instruction& reserve) {
@@ -45,6 +48,10 @@ std::vector<HostValue> ValuesBehindLengths(const Kernel& kernel) {
   std::vector<Reg> pending;
   Walk(kernel.body, [&](const Instruction& instruction) {
     if (instruction.op == Op::kReserve) pending.push_back(instruction.operands[0]);
+    // Whether an array is declared at all may depend on the launch too.
+    const auto reserves = [](const Instruction& inner) { return inner.op == Op::kReserve; };
+    if (instruction.op == Op::kIf && Contains(instruction, reserves))
+      pending.push_back(instruction.operands[0]);
     if (instruction.regions.empty() && !instruction.results.empty())
       definitions[instruction.Result()] = &instruction;
   });

@@ -10,7 +10,7 @@ namespace pbricks::ir {
 /// The most that one element's local arrays may hold.
 inline constexpr std::int64_t kMaxPrivateBytes = std::int64_t{64} * 1024;
 
-/// The host values that the lengths are computed from.
+/// The host values that decide the lengths.
 std::vector<HostValue> ValuesBehindLengths(const Kernel& kernel);
 
 /// Gives each array room for the greatest length that it can have under `facts`, and removes the `reserve`s.

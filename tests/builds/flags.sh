@@ -20,6 +20,19 @@ test_sanitizers() { works_with -O1 -fsanitize=address,undefined -fno-sanitize-re
 test_thin_lto() { with_lld -O2 -flto=thin; }
 test_full_lto() { with_lld -O2 -flto=full; }
 
+stays_compiled_with() {
+  compile "$@" "$sources/language.cpp"
+  link "$@" language.o -o app
+  prints compiled ./app
+}
+
+test_strict_floating_point() { stays_compiled_with -O2 -ffp-model=strict -fPIC -fsemantic-interposition; }
+test_instrumentation() { stays_compiled_with -O0 -finstrument-functions -D_GLIBCXX_DEBUG; }
+test_hardening() {
+  stays_compiled_with -O2 -D_FORTIFY_SOURCE=3 -D_GLIBCXX_ASSERTIONS -ftrivial-auto-var-init=pattern -ftrapv \
+    -fstack-protector-all -fsanitize=undefined -fsanitize-trap=all
+}
+
 # These change the layout of std::string or std::vector, so none may cross into the library.
 crosses_no_standard_type() {
   compile "$@" "$sources/boundary.cpp"

@@ -2,6 +2,9 @@ set(sources addresses_test.cpp atomics_test.cpp complex_test.cpp control_test.cp
             numbers_test.cpp overflow_test.cpp print_test.cpp references_test.cpp standard_library_test.cpp
             variable_arrays_test.cpp)
 set(libraries pbricks)
+if(CMAKE_SYSTEM_PROCESSOR STREQUAL "aarch64")
+  list(APPEND sources neon_test.cpp)
+endif()
 
 find_package(Eigen3 QUIET NO_MODULE)
 find_package(glm QUIET NO_MODULE)

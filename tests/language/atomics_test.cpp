@@ -66,6 +66,17 @@ TEST_CASE("loops that draw tickets or probe a table do not wait") {
   CHECK(std::vector(table.begin() + 12, table.end()) == Iota(500, 1));
 }
 
+TEST_CASE("a search that polls a flag does not wait") {
+  std::vector<int> found(1);
+  Strict([](Item item, ScatterStream<int> f) {
+    const std::atomic_ref flag(f[0]);
+    for (int k = item.X(); k < 5000 && flag.load() == 0; k += item.Width()) {
+      if (k * k == 1'522'756) flag.store(k);
+    }
+  }).GetResults(Shape{50}, found);
+  CHECK(found[0] == 1234);
+}
+
 TEST_CASE("a kernel that takes a lock runs on the host") {
   const auto check = [](auto lock) {
     std::vector<int> state(2);

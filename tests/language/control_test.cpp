@@ -200,6 +200,18 @@ TEST_CASE("an indirect call may give the function for the next") {
   RequireMatchesHost(Iota(12), [](int v) { return std::array{Doubler, Chooser}[v % 3 % 2]()(v); });
 }
 
+TEST_CASE("calls go through a table of member functions") {
+  struct Machine {
+    int Add(int v) const { return v + operand; }
+    int Multiply(int v) const { return v * operand; }
+    int operand = 3;
+  };
+  RequireMatchesHost(Iota(6), [machine = Machine()](int v) {
+    static constexpr std::array kOperations = {&Machine::Add, &Machine::Multiply};
+    return (machine.*kOperations[v % 2])(v);
+  });
+}
+
 TEST_CASE("a long chain of calls is inlined") {
   RequireMatchesHost(Iota(9), [](int v) { return Deep<120>(v); });
 }

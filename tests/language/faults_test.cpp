@@ -45,6 +45,12 @@ constexpr int kDieLine = __LINE__ + 6;
   std::_Exit(1);
 }
 
+constexpr int kGiveUpLine = __LINE__ + 3;
+void GiveUp(const std::string& message) {
+  std::cerr << "giving up: " << message << '\n';
+  std::abort();
+}
+
 constexpr int kDepthLine = __LINE__ + 1;
 int Depth(int n) { return n == 0 ? 0 : 1 + Depth(n - 1); }
 
@@ -116,7 +122,20 @@ TEST_CASE("an error path that prints and ends the program is a fault with that t
     return v;
   });
   RequireFault(61, "too large", kDieLine, [](int v) { return v > 60 ? Die("%d is too large", v), 0 : v; });
+  RequireFault(5, "giving up", kGiveUpLine,
+               [](int v) { return v == 5 ? GiveUp("at " + std::to_string(v)), 0 : v; });
   RequireFault(2, "quick_exit", __LINE__, [](int v) { return v == 2 ? std::quick_exit(1), 0 : v; });
+}
+
+TEST_CASE("an error's text may quote positions and elements") {
+  const auto brick = Strict([](Item item, GatherStream<int> mass) {
+    if (mass[item.X()] < 5) return;
+    std::cerr << "too heavy: cell " << item.X() << " follows " << mass[item.X() - 1] << '\n';
+    std::abort();
+  });
+  const auto error = Thrown<KernelError>([&] { brick.GetResults(Shape{9}, Iota(9)); });
+  CHECK(error.Index() == 5);
+  CHECK(Contains(error.what(), "too heavy"));
 }
 
 TEST_CASE("a division faults on zero and on overflow") {

@@ -126,6 +126,20 @@ TEST_CASE("pointers are chosen by branches and kept in arrays") {
   });
 }
 
+TEST_CASE("structs that hold pointers beside numbers from the host are sorted") {
+  struct Hit {
+    double distance;
+    const int* body;
+    std::int64_t face;
+  };
+  RequireMatchesHost(Iota<double>(12), [face = std::int64_t{9}](double v) {
+    const std::array<int, 2> bodies = {10, 20};
+    std::array<Hit, 3> hits = {{{v, bodies.data(), face}, {4, &bodies[1], 1}, {8, bodies.data(), 2}}};
+    std::ranges::sort(hits, {}, &Hit::distance);
+    return *hits[1].body + hits[0].face;
+  });
+}
+
 TEST_CASE("memcpy, memmove and memset take run-time lengths") {
   RequireMatchesHost(Iota<std::size_t>(150), [](std::size_t v) {
     std::array<unsigned char, 48> bytes{};

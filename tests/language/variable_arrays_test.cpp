@@ -2,6 +2,7 @@
 #include <alloca.h>
 
 #include <algorithm>
+#include <cstdlib>
 #include <numeric>
 
 #include "tests/support/provider.hpp"
@@ -42,6 +43,22 @@ TEST_CASE("a shape may give the length") {
     o.Write(row[o.X()]);
   }).GetResults(rows, out);
   CHECK(out == std::vector{0, 6, 12});
+}
+
+TEST_CASE("scratch that would come from malloc only if it were large stays compiled") {
+  for (const std::size_t length : {7, 5000}) {
+    std::vector<int> out(3);
+    const Report report = GpuBrick([length](OutputStream<int> o) {
+                            const std::size_t bytes = length * sizeof(int);
+                            auto* scratch =
+                                static_cast<int*>(bytes <= 4096 ? alloca(bytes) : std::malloc(bytes));
+                            std::iota(scratch, scratch + length, o.X());
+                            o.Write(scratch[length - 1 - o.X() % 2]);
+                            if (bytes > 4096) std::free(scratch);
+                          }).GetResults(out);
+    CHECK((report.provider == "native") == (length == 5000));
+    CHECK(out[2] == static_cast<int>(length) + 1);
+  }
 }
 
 TEST_CASE("an index is checked against the true length") {

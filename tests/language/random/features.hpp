@@ -49,6 +49,7 @@ inline const Feature kIntegers = {"integers",
                                   {"$V = $E;", "$V = $E;", "$V ^= $E;", "if ($C && $E % 8 == 0) return $E;"},
                                   "u0, u1, u2, w, W(s), h"};
 
+// NOLINTBEGIN(bugprone-suspicious-missing-comma): long patterns take several lines
 inline const std::vector<Feature> kFeatures = {
     {"arrays",
      "std::array<U, 4> near = {1, 2, 3, in}; U far[16] = {}; U* p = &u2;",
@@ -135,6 +136,32 @@ inline const std::vector<Feature> kFeatures = {
       " const Settings own; u0 += (own.*member)($E); }"},
      "step(5), stage->Apply(7)"},
 };
+
+/// Only for the body of a ForEach, whose element is `in`. loop_prologue.hpp declares what they name.
+inline const std::vector<Feature> kLoopFeatures = {
+    {"aliasing pointers",
+     "const int row = index * kRow; U* cursor = a + row;",
+     {"a[row]", "b[row + 1]", "world.window[row + 2]", "world.first[row + 3]", "world.bytes[4 * row + 5]",
+      "*cursor"},
+     {"a[row + $E % 4]", "b[row + 3]", "world.window[row + $E % 4]", "world.second[row + $E % kRow]",
+      "U(world.bytes[4 * row + $E % 16])", "($C ? a : b)[row + 2]"},
+     {"a[row + $E % 4] = $E;", "b[row + $N % 4] += $E;", "world.first[row + $E % kRow] ^= $E;",
+      "std::swap(a[row + $N % 4], world.window[row + $N % 4]);", "cursor = ($C ? a : b) + row + $E % 4;",
+      "std::memmove(a + row, b + row, $E % 5 * sizeof(U));",
+      "for (int k = 1; k < 4; ++k) b[row + k] += a[row + k - 1];"},
+     "*cursor, a[row + 1], b[row]"},
+    {"nested containers",
+     "std::vector<U>& own = world.ragged[index]; Particle& particle = world.particles[index];",
+     {"own[0]", "own.back()", "particle.kind", "particle.history[0]", "world.fields[1][index]"},
+     {"own[$E % own.size()]", "U(particle.history.size())",
+      "particle.history.at($E % particle.history.size())", "particle.position[$E % 3]",
+      "world.fields[$E % 2][index]", "(*world.lookup)[$E % 23]", "U(world.ragged[$E % kElements].size())"},
+     {"own[$E % own.size()] += $E;", "for (U& past : particle.history) past = past * 3 + $E;",
+      "particle.position[$E % 3] = $E;", "world.fields[$E % 2][index] ^= $E;",
+      "std::reverse(own.begin(), own.end());", "($C ? own : particle.history)[0] = $E;"},
+     "own.front(), particle.kind, particle.history.back()"},
+};
+// NOLINTEND(bugprone-suspicious-missing-comma)
 
 inline const Patterns kLeaves = {"U($V)", "U($V)", "U($V)",     "$NU",         "in",
                                  "i0",    "i1",    "host.bias", "0x8000000$NU"};

@@ -1,6 +1,7 @@
 // generate_kernels FILE FIRST_SEED COUNT writes tests that compare random kernels with native code.
 // The kernels have no undefined behaviour, and every loop and backward jump burns a bounded fuel.
 // Each has two features. Consecutive seeds go through them in turn, so a small batch has them all.
+// Every fourth seed also gives the body of a ForEach.
 #include <array>
 #include <cstdio>
 #include <cstdlib>
@@ -13,30 +14,50 @@
 namespace pbricks::test::random {
 namespace {
 
+constexpr unsigned kSeedsPerLoop = 4;
+
 class Generator {
  public:
-  explicit Generator(unsigned seed) : engine_(seed), seed_(seed) {
-    const std::size_t first = seed % kFeatures.size();
+  explicit Generator(unsigned seed) : engine_(seed), seed_(seed) {}
+
+  std::string KernelTest() {
+    const std::size_t first = seed_ % kFeatures.size();
     features_ = {&kIntegers, &kFeatures[first],
                  &kFeatures[(first + 1 + Below(kFeatures.size() - 1)) % kFeatures.size()]};
+    return Opening("kernel") + "RequireMatchesHost(Iota<U>(131), [&, copy](U in) -> W {\n" + Function() +
+           "});\n}\n";
   }
 
-  std::string Test() {
-    std::string text = "TEST_CASE(\"random kernel " + std::to_string(seed_) + ": " +
-                       std::string(features_[1]->name) + ", " + std::string(features_[2]->name) + "\") {\n";
-    text +=
-        "Host host; const Settings& settings = host.settings; const Limits& limits = settings; Settings "
-        "copy;\n"
-        "RequireMatchesHost(Iota<U>(131), [&, copy](U in) -> W {\n";
-    for (const Feature* feature : features_) text += std::string(feature->locals) + '\n';
-    text += Body() + "W digest = 0;\nfor (const W part : std::initializer_list<W>{";
-    for (const Feature* feature : features_) text += std::string(feature->digest) + ", ";
-    return text + "}) digest = digest * 31 + part;\nreturn digest;\n});\n}\n";
+  std::string LoopTest() {
+    const std::size_t first = seed_ / kSeedsPerLoop % 2;
+    features_ = {&kIntegers, &kLoopFeatures[first],
+                 Below(2) == 0 ? &kLoopFeatures[1 - first] : &kFeatures[Below(kFeatures.size())]};
+    return Opening("loop") + "RequireLoopMatchesHost(" + std::to_string(seed_) +
+           ", [&](World& world) {\nreturn [&, copy, a = world.a, b = world.b](int index) {\n"
+           "world.results[index] = [&](U in) -> W {\n" +
+           Function() + "}(index);\n};\n});\n}\n";
   }
 
  private:
   static constexpr unsigned kLabels = 3;
   static constexpr int kMaxStatements = 16;
+
+  std::string Opening(const std::string& kind) const {
+    return "TEST_CASE(\"random " + kind + ' ' + std::to_string(seed_) + ": " +
+           std::string(features_[1]->name) + ", " + std::string(features_[2]->name) +
+           "\") {\n"
+           "Host host; const Settings& settings = host.settings; const Limits& limits = settings; Settings "
+           "copy;\n";
+  }
+
+  /// The body of a function of `in` that gives a W.
+  std::string Function() {
+    std::string text;
+    for (const Feature* feature : features_) text += std::string(feature->locals) + '\n';
+    text += Body() + "W digest = 0;\nfor (const W part : std::initializer_list<W>{";
+    for (const Feature* feature : features_) text += std::string(feature->digest) + ", ";
+    return text + "}) digest = digest * 31 + part;\nreturn digest;\n";
+  }
 
   // Distributions differ between standard libraries, and a seed must mean one kernel.
   unsigned Below(std::size_t limit) { return engine_() % limit; }
@@ -128,12 +149,15 @@ int main(int argc, char** argv) {
     std::fputs("usage: generate_kernels FILE FIRST_SEED COUNT\n", stderr);
     return 2;
   }
+  using namespace pbricks::test::random;
   const unsigned first = std::strtoul(argv[2], nullptr, 10);
   const unsigned count = std::strtoul(argv[3], nullptr, 10);
   std::ofstream file(argv[1]);
-  file << "#include \"tests/language/random/prologue.hpp\"\nnamespace pbricks::test::random {\n";
-  for (unsigned seed = first; seed < first + count; ++seed)
-    file << pbricks::test::random::Generator(seed).Test();
+  file << "#include \"tests/language/random/loop_prologue.hpp\"\nnamespace pbricks::test::random {\n";
+  for (unsigned seed = first; seed < first + count; ++seed) {
+    file << Generator(seed).KernelTest();
+    if (seed % kSeedsPerLoop == 0) file << Generator(seed).LoopTest();
+  }
   file << "}\n";
   return file.flush() ? 0 : 1;
 }
