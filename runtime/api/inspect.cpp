@@ -203,7 +203,7 @@ Emitted EmitKernel(std::string_view stored, const std::string& target, const std
 }
 
 void abi2::RunPasses(const PassOrder* order, TextSink result) {
-  ir::Kernel kernel = ir::Parse(StringOf(order->kernel));
+  const ir::Kernel kernel = ir::Parse(StringOf(order->kernel));
   if (kernel.reach != ir::Reach::kAnywhere) throw codegen::Unsupported(DescribeObstacle(kernel));
   const Target target = NamedTarget(StringOf(order->target), StringOf(order->architecture));
   codegen::Request request = runtime::GenericRequest(kernel);
@@ -211,9 +211,8 @@ void abi2::RunPasses(const PassOrder* order, TextSink result) {
   for (const std::string& shape : Split(StringOf(order->shapes), ',')) AddShape(shape, kernel, request.facts);
   if (order->schedule.size > 0) request.schedule = codegen::ParseSchedule(StringOf(order->schedule));
   const std::vector<std::string> passes = Split(StringOf(order->passes), ',');
-  const std::string text =
-      ir::Print(passes.empty() ? codegen::Lower(std::move(kernel), target, request).kernel
-                               : codegen::RunPasses(std::move(kernel), target, request, passes));
+  const std::string text = ir::Print(passes.empty() ? codegen::Lower(kernel, target, request).kernel
+                                                    : codegen::RunPasses(kernel, target, request, passes));
   result.assign(result.string, {text.data(), text.size()});
 }
 
