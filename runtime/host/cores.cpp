@@ -10,6 +10,7 @@
 #include <chrono>
 #include <exception>
 #include <thread>
+#include <tuple>
 #include <utility>
 #include <vector>
 
@@ -180,17 +181,23 @@ void OnAllCores(std::int64_t count, bool is_even, const Work& work) {
   using Range = tbb::blocked_range<std::int64_t>;
   // TBB may start threads whenever this one schedules, but not while it works.
   const BlockedSignals blocked;
+  // TBB orders the tasks already. These two let ThreadSanitizer see that order.
+  std::atomic<bool> offered, finished;
   const auto serve = [&, caller = std::this_thread::get_id()](const Range& range) {
+    std::ignore = offered.load();
     const bool is_caller = std::this_thread::get_id() == caller;
     if (is_caller) blocked.Lift();
     work(range.begin(), range.end());
     if (is_caller) BlockedSignals::Resume();
+    finished.exchange(true);
   };
   // While it waits, this thread must not take up a task of the user's that launches on our streams,
   // and the cancellation of the user's tasks must not skip ours.
   tbb::this_task_arena::isolate([&] {
     tbb::task_group_context context(tbb::task_group_context::isolated);
+    offered = true;
     tbb::parallel_for(Range(0, count), serve, context);
+    std::ignore = finished.load();
   });
 }
 
