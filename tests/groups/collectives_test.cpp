@@ -68,6 +68,19 @@ TEST_CASE("Collectives work in groups of any shape") {
   }
 }
 
+TEST_CASE("Every item adds to a reduction on both sides of a barrier") {
+  int total = 0;
+  float half = 0;
+  Strict([](GroupItem item, Reduce<int> count, Reduce<float> sum) {
+    count.Sum(1);
+    item.Barrier();
+    count.Sum(2);
+    sum.Sum(0.5F);
+  }).GetResults(Groups{Shape{7}, Shape{24}}, total, half);
+  CHECK(total == 3 * 7 * 24);
+  CHECK(half == 7 * 12);
+}
+
 TEST_CASE("A NaN wins a minimum, and the first exclusive sum is a plain zero") {
   std::vector<float> values(80, -0.0F);
   values[77] = std::numeric_limits<float>::quiet_NaN();

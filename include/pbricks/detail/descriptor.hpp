@@ -137,7 +137,11 @@ void RunRange(const void* kernel, Context* outer, std::int64_t end) {
   Context context = *outer;
   context.bindings = bindings - kDomain;
   const ElementNote note(outer, &context);
-  [[maybe_unused]] LocalValues<std::index_sequence_for<Params...>, Params...> values(bindings - kDomain);
+  // The items of a group take turns at each barrier, so they must share their running values.
+  constexpr bool kTakesTurns = ((kKindOf<Params> == ParameterKind::kGroupItem) || ...);
+  using Values =
+      LocalValues<std::index_sequence_for<Params...>, std::conditional_t<kTakesTurns, void, Params>...>;
+  [[maybe_unused]] Values values(bindings - kDomain);
   const std::int64_t width = bindings[0].measures[0];
   const std::int64_t height = bindings[0].measures[1];
   while (context.index < end) {
