@@ -383,7 +383,7 @@ class Pipeline {
     if (program.schedule.coalesced) u_.coalesced_outputs = CoalescibleOutputs(outline, program.workers);
     program.hints.prefetches = program.schedule.prefetching;
     if (!program.schedule.streamed) return;
-    for (const int output : StreamableOutputs(usage, u_.request))
+    for (const int output : StreamableOutputs(outline))
       program.hints.streamed.push_back(BufferObject(program, Argument::Kind::kStream, output));
   }
 

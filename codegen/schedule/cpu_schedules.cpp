@@ -36,11 +36,23 @@ bool NeedsOnlyMasks(const Outline& outline) {
   return traits.divergent_loops || (masks_are_free && traits.has_loops);
 }
 
+/// True for a scatter stream that is only stored to and has a slot for each element, as `out[i]` in a
+/// ForEach.
+bool ActsAsOutput(const Outline& outline, int parameter) {
+  const ir::ParameterUsage& use = outline.usage.parameters[parameter];
+  if (outline.kernel.parameters[parameter].kind != ir::ParameterKind::kScatter || !use.stores || use.loads ||
+      use.atomics)
+    return false;
+  const ir::Extents* shape = ir::FindShape(outline.kernel, outline.request.facts, parameter);
+  return shape != nullptr && outline.shape_known && shape->Size() == outline.box.Size();
+}
+
 bool CanAnchor(const Outline& outline, int parameter) {
   const ir::Parameter& stream = outline.kernel.parameters[parameter];
   const auto size = static_cast<std::uint64_t>(stream.element_size);
-  return stream.kind == ir::ParameterKind::kOutput && outline.usage.parameters[parameter].stores &&
-         std::has_single_bit(size) && size <= 8 && !ir::HasOrderedReduction(outline.kernel);
+  const bool is_output = stream.kind == ir::ParameterKind::kOutput || ActsAsOutput(outline, parameter);
+  return is_output && outline.usage.parameters[parameter].stores && std::has_single_bit(size) && size <= 8 &&
+         !ir::HasOrderedReduction(outline.kernel);
 }
 
 /// The size of the largest output whose stores could bypass the cache, and so need not read it first.
@@ -48,7 +60,7 @@ std::int64_t StreamableBytes(const Outline& outline) {
   const ir::Extents* domain = ir::FindShape(outline.kernel, outline.request.facts, ir::kDomain);
   std::int64_t most = 0;
   if (domain == nullptr || outline.usage.has_loops) return most;
-  for (const int output : StreamableOutputs(outline.usage, outline.request))
+  for (const int output : StreamableOutputs(outline))
     most = std::max(most, domain->Size() * outline.kernel.parameters[output].element_size);
   return most;
 }
@@ -213,10 +225,12 @@ void CheckCpuSchedule(const Schedule& schedule, const Outline& outline) {
             "that parameter cannot be an anchor");
 }
 
-std::vector<int> StreamableOutputs(const ir::Usage& usage, const Request& request) {
+std::vector<int> StreamableOutputs(const Outline& outline) {
+  const ir::Usage& usage = outline.usage;
   std::vector<int> outputs;
-  for (int parameter = 0; parameter < std::ssize(usage.parameters) && !request.aliased; ++parameter) {
-    if (usage.parameters[parameter].always_written && !usage.parameters[parameter].loads)
+  for (int parameter = 0; parameter < std::ssize(usage.parameters) && !outline.request.aliased; ++parameter) {
+    if ((usage.parameters[parameter].always_written && !usage.parameters[parameter].loads) ||
+        ActsAsOutput(outline, parameter))
       outputs.push_back(parameter);
   }
   return outputs;

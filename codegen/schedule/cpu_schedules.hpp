@@ -14,6 +14,6 @@ void CheckCpuSchedule(const Schedule& schedule, const Outline& outline);
 
 /// The parameters whose stores bypass the cache under Schedule::streamed: outputs that are wholly
 /// written and never read.
-std::vector<int> StreamableOutputs(const ir::Usage& usage, const Request& request);
+std::vector<int> StreamableOutputs(const Outline& outline);
 
 }  // namespace pbricks::codegen

@@ -2,6 +2,7 @@
 
 #include <oneapi/tbb/blocked_range.h>
 #include <oneapi/tbb/global_control.h>
+#include <oneapi/tbb/info.h>
 #include <oneapi/tbb/parallel_for.h>
 #include <oneapi/tbb/task_arena.h>
 
@@ -14,6 +15,7 @@
 #include <utility>
 #include <vector>
 
+#include "codegen/cores.hpp"
 #include "runtime/support/signals.hpp"
 
 namespace pbricks::runtime {
@@ -32,6 +34,12 @@ constexpr std::chrono::microseconds kShortStretch{50};
 /// An owner that is awake may still start this late.
 constexpr std::chrono::microseconds kLateness{3};
 
+/// TBB counts the cores that the process may run on, but knows of no quota of processor time.
+int Cores() {
+  static const int cores = std::min(codegen::UsableCores(), tbb::info::default_concurrency());
+  return cores;
+}
+
 /// Polls `done`, leaving the core to any other thread that wants it. False if it took too long.
 template <class Done>
 bool Await(const Done& done) {
@@ -48,13 +56,13 @@ bool Await(const Done& done) {
 /// its cache may still hold from the last launch, and then helps with the others'.
 class Crew {
  public:
-  Crew() : stretches_(arena_.max_concurrency()) {}
+  Crew() : arena_(Cores()), stretches_(Cores()) {}
 
   /// False if another launch has the crew, or the program has limited TBB's threads.
   bool TryRun(std::int64_t count, bool is_even, const Work& work) {
     const auto size = std::ssize(stretches_);
     const auto allowed = tbb::global_control::active_value(tbb::global_control::max_allowed_parallelism);
-    if (tbb::this_task_arena::max_concurrency() != size || allowed < stretches_.size() ||
+    if (tbb::this_task_arena::max_concurrency() < size || allowed < stretches_.size() ||
         taken_.exchange(true))
       return false;
     for (std::int64_t i = 0; i < size; ++i) {
@@ -170,7 +178,8 @@ class Crew {
 int ThreadsFor(std::int64_t count) {
   return count == 1 || KeepToThisCore::Applies()
              ? 1
-             : static_cast<int>(std::min<std::int64_t>(count, tbb::this_task_arena::max_concurrency()));
+             : static_cast<int>(
+                   std::min<std::int64_t>(count, std::min(Cores(), tbb::this_task_arena::max_concurrency())));
 }
 
 void OnAllCores(std::int64_t count, bool is_even, const Work& work) {

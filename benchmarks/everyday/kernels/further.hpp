@@ -96,12 +96,13 @@ struct Complex {
 
 /// One pass of many Stockham transforms of 4096 points.
 inline void FftPass(Setup& setup) {
-  const int signals = setup.Length(4000), half = 2048, span = 64;
+  const int signals = setup.Length(4000), half = 2048;
+  int span = 64;  // Each pass has another.
   const auto number = [](int i) { return Complex{Uniform(i, 1), Uniform(i, 2)}; };
   pb::Stream<Complex> in = Generate<Complex>(setup, {signals, 2 * half}, number),
                       out(pb::Shape{signals, 2 * half});
   pb::Stream<Complex> turns = Generate<Complex>(setup, pb::Shape{span}, number);
-  const auto kernel = [span = +span] KERNEL(pb::Item item, pb::GatherStream<Complex> in,
+  const auto kernel = [span] KERNEL(pb::Item item, pb::GatherStream<Complex> in,
                                             pb::GatherStream<Complex> turns, pb::ScatterStream<Complex> out) {
     const int i = item.X(), k = i % span, to = 2 * (i - k) + k;
     const Complex a = in(item.Y(), i), b = in(item.Y(), i + item.Width()), w = turns[k];
