@@ -1,12 +1,14 @@
 // Activity analysis. The type of an instruction says little about what it moves: compilers copy a float as
 // an integer, and pack two into a register. So this follows each 32-bit word of each register, and of each
 // element of each object, up a small lattice until nothing changes. Memory is not followed through time: a
-// cell holds whatever any store may put there, and an access reaches every cell that its offset is
-// congruent to.
+// cell holds whatever any store may put there. An access reaches every cell that its offset's range and
+// stride allow, except that an index into a member array is taken to stay clear of numbers of another type.
 #include "ir/derivatives/contents.hpp"
 
 #include <algorithm>
+#include <map>
 #include <numeric>
+#include <utility>
 
 #include "ir/analysis/affine.hpp"
 
@@ -73,7 +75,14 @@ class ContentFinder {
   }
 
   Contents Run() && {
-    while (std::exchange(changed_, false)) Walk(kernel_.body, [this](const Instruction& one) { Visit(one); });
+    FindCandidates();
+    // The stores with a known place go first, and so decide the types of their cells.
+    for (const bool takes_all : {false, true}) {
+      takes_all_stores_ = takes_all;
+      do {
+        Walk(kernel_.body, [this](const Instruction& one) { Visit(one); });
+      } while (std::exchange(changed_, false));
+    }
     for (std::size_t index = 0; index < kernel_.objects.size(); ++index) {
       contents_.objects.push_back(!loaded_[index].empty() || !stored_[index].empty());
       const Object& object = kernel_.objects[index];
@@ -132,19 +141,49 @@ class ContentFinder {
   }
 
   /// The offsets within one period that an access may have.
-  std::vector<std::int64_t> Candidates(const Instruction& access) {
+  std::vector<std::int64_t> Candidates(const Instruction& access, const Bounds& bounds) {
     const std::int64_t period = Period(kernel_.objects[access.a]);
     const Affine& form = forms_.Of(access.operands[0]);
     std::int64_t step = period;
-    for (const Affine::Term& term : form.terms) step = std::gcd(step, term.factor % period);
+    Interval span = Interval::Of(form.constant);
+    for (const auto [reg, factor] : form.terms) {
+      if (factor % period == 0) continue;
+      step = std::gcd(step, factor % period);
+      const Interval part = Bound(Op::kMul, Type::kI64, Type::kI64, bounds(reg), Interval::Of(factor), false);
+      span = Bound(Op::kAdd, Type::kI64, Type::kI64, span, part, false);
+    }
     const int width = ByteWidth(AccessType(kernel_, access));
     const std::int64_t alignment =
         std::gcd(period, Info(access.op).b == Immediate::kAlignment ? access.b : width);
+    const bool is_bounded = span.Within({-period, 2 * period});
     std::vector<std::int64_t> offsets;
     for (std::int64_t at = (form.constant % step + step) % step; at < period; at += step) {
-      if (at % alignment == 0) offsets.push_back(at);
+      const auto reaches = [&](std::int64_t shift) { return Interval::Of(at + shift).Within(span); };
+      if (at % alignment == 0 && (!is_bounded || reaches(0) || reaches(-period) || reaches(period)))
+        offsets.push_back(at);
     }
     return offsets;
+  }
+
+  /// An access that cannot run has none.
+  void FindCandidates() {
+    const Facts facts{.stack_limit = INT32_MAX};
+    FindRanges(kernel_, facts, DomainBounds(facts), [this](const Instruction& access, const Bounds& bounds) {
+      const ObjectKind kind = kernel_.objects[access.a].kind;
+      if (kind != ObjectKind::kHost && kind != ObjectKind::kConstant)
+        candidates_[&access] = Candidates(access, bounds);
+    });
+  }
+
+  /// The candidates that hold no active number of another type than `content`, unless all do.
+  std::vector<std::int64_t> Fitting(const Instruction& access, Content content) {
+    std::vector<std::int64_t> offsets = candidates_[&access];
+    if (offsets.size() < 2 || loaded_[access.a].empty() || !IsActive(content)) return offsets;
+    std::erase_if(offsets, [&](std::int64_t offset) {
+      const Content cell = Read(access, offset);
+      return Join(cell[0], content[0]) == kMangled || Join(cell[1], content[1]) == kMangled;
+    });
+    return offsets.empty() ? candidates_[&access] : offsets;
   }
 
   bool IsWhole(const Instruction& access, std::int64_t offset) const {
@@ -167,7 +206,8 @@ class ContentFinder {
   Content Load(const Instruction& access) {
     Content content = Filled(AccessType(kernel_, access), kPassive);
     if (loaded_[access.a].empty()) return content;
-    for (const std::int64_t offset : Candidates(access)) {
+    const Type type = AccessType(kernel_, access);
+    for (const std::int64_t offset : Fitting(access, type > Type::kF16 ? ActiveNumber(type) : Content{})) {
       const Content cell = Whole(Read(access, offset));
       content = {Join(content[0], cell[0]), Join(content[1], cell[1])};
     }
@@ -197,8 +237,10 @@ class ContentFinder {
           "built-in operators, or WithDerivative");
     }
     if (std::ranges::count(value, kMangled) > 0) RefuseBits("stores them");
+    const std::size_t places = candidates_[&access].size();
+    if (places == 0 || (places > 1 && !takes_all_stores_)) return;
     std::array<bool, 2> has_place{!IsActive(value[0]), !IsActive(value[1])};
-    for (const std::int64_t offset : Candidates(access)) {
+    for (const std::int64_t offset : Fitting(access, value)) {
       if (!IsWhole(access, offset))
         throw NoDerivative("the kernel stores an active number that is not aligned; do not pack its struct");
       const Content placed = Declared(object, offset, value);
@@ -214,7 +256,7 @@ class ContentFinder {
 
   void RequireWholeOverwrite(const Instruction& access) {
     if (loaded_[access.a].empty() || IsOutput(kernel_.objects[access.a])) return;
-    const std::vector<std::int64_t> offsets = Candidates(access);
+    const std::vector<std::int64_t>& offsets = candidates_[&access];
     const auto splits = [&](std::int64_t offset) { return Whole(Read(access, offset))[0] == kMangled; };
     if (!offsets.empty() && std::ranges::all_of(offsets, splits)) RefuseBits("changes a part of them");
   }
@@ -302,7 +344,9 @@ class ContentFinder {
   std::vector<Cells> loaded_;
   std::vector<Cells> stored_;
   Contents contents_;
-  bool changed_ = true;
+  std::map<const Instruction*, std::vector<std::int64_t>> candidates_;
+  bool takes_all_stores_ = false;
+  bool changed_ = false;
 };
 
 }  // namespace

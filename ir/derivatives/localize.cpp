@@ -6,6 +6,7 @@
 
 #include "ir/analysis/affine.hpp"
 #include "ir/derivatives/draft.hpp"
+#include "ir/splice.hpp"
 
 namespace pbricks::ir::derivatives {
 namespace {
@@ -62,11 +63,7 @@ void Localize(Kernel& kernel, int object, const Numbers& numbers, bool starts_as
                           : builder.Load(type, object, OwnOffset(builder, object, offset));
     builder.Store(copy, builder.I64(offset), first);
   }
-  builder.Block({}, [&](Label done) {
-    const bool ended = !body.empty() && IsTerminator(body.back());
-    builder.Append(std::move(body));
-    if (!ended) builder.Break(done);
-  });
+  Enclose(builder, std::move(body));
   for (const auto [offset, type] : tiles)
     builder.Store(object, OwnOffset(builder, object, offset), builder.Load(type, copy, builder.I64(offset)));
   Promote(kernel, {copy});

@@ -56,9 +56,15 @@ Draft StartDraft(const Kernel& original, const Question& question) {
   });
   Simplify(kernel);
   for (int object = 0, count = static_cast<int>(kernel.objects.size()); object < count; ++object) {
-    if (kernel.objects[object].kind == ObjectKind::kStream &&
-        draft.ParameterOf(object).kind == ParameterKind::kOutput)
-      Localize(kernel, object, {}, false);
+    if (kernel.objects[object].kind != ObjectKind::kStream) continue;
+    ParameterKind& kind = draft.ParameterOf(object).kind;
+    const auto writes = [&](const Instruction& access) {
+      return IsAccess(access) && access.a == object && access.op != Op::kLoad;
+    };
+    if (kind == ParameterKind::kScatter && !question.roles[kernel.objects[object].parameter].in_rows &&
+        !Contains(kernel.body, writes))
+      kind = ParameterKind::kGather;
+    if (kind == ParameterKind::kOutput) Localize(kernel, object, {}, false);
   }
   Simplify(kernel);
   return draft;

@@ -10,12 +10,11 @@
 
 #include "ir/analysis/slots.hpp"
 #include "ir/derivatives/terms.hpp"
+#include "ir/splice.hpp"
 
 namespace pbricks::ir::derivatives {
 namespace {
 
-/// As for fusion: about how many operations take as long as one byte to or from memory.
-constexpr std::int64_t kOperationsPerByte = 8;
 constexpr std::int64_t kFunctionCost = 15;
 constexpr std::int64_t kMostStagedBytes = 4096;
 constexpr std::int64_t kFarthest = 1 << 20;
@@ -190,7 +189,7 @@ class StencilPlanner {
     const int target = reads[0].target->object;
     Region slice = sums_.Slice(terms);
     if (Uses(slice, Op::kLoop) || !sums_.IsMovable(slice, target) ||
-        CostOf(kernel_, slice) > 2 * bytes * kOperationsPerByte)
+        static_cast<double>(CostOf(kernel_, slice)) > 2 * kOperationsPerByte * static_cast<double>(bytes))
       return false;
     // Each term's offset becomes its member, which survives the copying.
     Region members;

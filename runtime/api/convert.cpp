@@ -5,6 +5,7 @@
 
 #include "pbricks/errors.hpp"
 #include "runtime/api/abi1.hpp"
+#include "runtime/devices/seq_brick.hpp"
 
 namespace pbricks::runtime {
 namespace {
@@ -75,7 +76,7 @@ const Selection& SelectionOf(const detail::PlainOptions& options) {
 Brick BrickOf(const detail::BrickInfo& info) {
   RequireKnownVersion(info.version);
   switch (info.kind) {
-    case BrickKind::kSeq: return KernelBrickOf(info, Brick::Kind::kKernel, &Selection::Seq());
+    case BrickKind::kSeq: return KernelBrickOf(info, Brick::Kind::kKernel, &SeqBrickSelection());
     case BrickKind::kMulticore: return KernelBrickOf(info, Brick::Kind::kKernel, &Selection::Cpu());
     case BrickKind::kGpu: return KernelBrickOf(info, Brick::Kind::kKernel);
     case BrickKind::kAuto: return KernelBrickOf(info, Brick::Kind::kAuto);

@@ -4,6 +4,7 @@
 #include <numeric>
 
 #include "pbricks/cluster/file_error.hpp"
+#include "pbricks/gradients/gradient_error.hpp"
 #include "runtime/support/bytes.hpp"
 
 namespace pbricks::runtime {
@@ -20,6 +21,7 @@ enum class Failure : std::uint8_t {
   kKernel,
   kDevice,
   kCancelled,
+  kGradient,
   kOther
 };
 
@@ -80,6 +82,8 @@ std::string Encode(const std::exception_ptr& error) {
     return encode(Failure::kDevice, failure.what());
   } catch (const Cancelled& failure) {
     return encode(Failure::kCancelled, failure.what());
+  } catch (const GradientError& failure) {
+    return encode(Failure::kGradient, failure.what());
   } catch (const std::bad_alloc&) {
     return encode(Failure::kProvider, "the host has run out of memory");
   } catch (const std::exception& failure) {
@@ -100,6 +104,7 @@ std::string Encode(const std::exception_ptr& error) {
     case Failure::kKernel: throw KernelError(message, index);
     case Failure::kDevice: throw DeviceError(message);
     case Failure::kCancelled: throw Cancelled(message);
+    case Failure::kGradient: throw GradientError(message);
     default: throw Error(message);
   }
 }

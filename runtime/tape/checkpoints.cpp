@@ -65,11 +65,13 @@ class Scheduler {
     if (!ledger_.HasOverflowed() && !LacksAny()) return;
     const std::int64_t peak = MakeSurvey(last_, true).peak;
     if (!ledger_.HasOverflowed() && ledger_.RootBytes() + peak <= ledger_.Limit()) return;
+    // With room for all that the recording wished to hold, nothing is replayed.
+    const std::int64_t wished = ledger_.WishedBytes();
+    const bool wish_will_do = wished > 0 && wished < peak && ledger_.RootBytes() + wished > ledger_.Limit();
     const std::int64_t least =
-        ledger_.RootBytes() + (ledger_.WishedBytes() > 0 ? std::min(peak, ledger_.WishedBytes()) : peak);
+        std::max(ledger_.MostRootBytes(), ledger_.RootBytes() + (wish_will_do ? wished : peak));
     throw ProviderError("the tape's memory limit of " + std::to_string(ledger_.Limit()) +
-                        " bytes is too low; this recording needs at least " +
-                        std::to_string(least > ledger_.Limit() ? least : ledger_.RootBytes() + peak) +
+                        " bytes is too low; this recording needs at least " + std::to_string(least) +
                         " bytes");
   }
 

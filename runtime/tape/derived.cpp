@@ -57,6 +57,12 @@ struct Answer {
     const ir::Kernel& kernel = original.Ir();
     ad::Derivative& plan = derived.plan;
     try {
+      for (std::size_t parameter = 0; parameter < casts.size(); ++parameter) {
+        const Layout* active = casts[parameter].active;
+        if (active != nullptr && active->element_size != kernel.parameters[parameter].element_size)
+          throw ad::NoDerivative(
+              "the kernel sees an active stream as elements of another size; index it by its own type");
+      }
       plan = (is_reverse ? ad::Adjoint : ad::Tangent)(kernel, QuestionOf(casts, may_reorder, shapes));
     } catch (const ad::NoDerivative& error) {
       refusal = Prefix(kernel.location) + error.what();

@@ -91,10 +91,10 @@ class FixedPointStep : public Step {
 /// Records an iteration so that only its last step is kept, with all the values that the step reads.
 class LastStep {
  public:
-  LastStep(Recorder& recorder, const Data& x)
-      : recorder_(recorder), ledger_(recorder.GetLedger()), first_step_(recorder.GetSteps().size()) {
+  LastStep(Recorder& recorder, const Data& x) : recorder_(recorder), ledger_(recorder.GetLedger()) {
     const auto lock = ledger_.Lock();
     entry_ = recorder.VersionToRead(x);
+    first_step_ = recorder.GetSteps().size();
     first_version_ = ledger_.Count();
     recorder.AddPins(1);
   }
@@ -135,7 +135,7 @@ class LastStep {
  private:
   Recorder& recorder_;
   Ledger& ledger_;
-  std::size_t first_step_;
+  std::size_t first_step_ = 0;
   VersionId entry_ = kNoVersion;
   VersionId first_version_ = 0;
   VersionId begin_ = kNoVersion;

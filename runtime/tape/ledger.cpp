@@ -9,6 +9,7 @@
 
 #include "pbricks/gradients/gradient_error.hpp"
 #include "runtime/order/handles.hpp"
+#include "runtime/order/touches.hpp"
 
 namespace pbricks::runtime::tape {
 namespace {
@@ -77,8 +78,10 @@ void Ledger::Release(VersionId id) {
 }
 
 void Ledger::Save(VersionId id, const std::function<Data()>& make) {
-  const Version& version = versions_[id];
+  Version& version = versions_[id];
+  version.is_saved = true;
   (version.IsRoot() ? root_bytes_ : wished_bytes_) += version.form.bytes;
+  most_root_bytes_ = std::max(most_root_bytes_, root_bytes_);
   has_overflowed_ |= root_bytes_ > limit_;
   if (has_overflowed_ || (!version.IsRoot() && root_bytes_ + version.form.bytes > limit_)) return;
   while (Room() < version.form.bytes && !spare_.empty()) Release(*spare_.begin());
@@ -88,7 +91,7 @@ void Ledger::Save(VersionId id, const std::function<Data()>& make) {
 void Ledger::Forget(VersionId first) {
   for (VersionId id = first; id < Count(); ++id) {
     Version& version = versions_[id];
-    if (version.is_held) root_bytes_ -= version.form.bytes;
+    if (std::exchange(version.is_saved, false)) root_bytes_ -= version.form.bytes;
     Release(id);
     version.is_read = version.is_needed = false;
     version.is_stale = version.active != nullptr;
@@ -144,7 +147,9 @@ Data Ledger::BeforeExchange(const Data& stream) const {
   return exchange != exchanges_.end() ? exchange->before : stream;
 }
 
-void Ledger::SettleExchanges(bool has_failed) {
+void Ledger::EndLaunch(bool has_failed) {
+  entrusted_.clear();
+  ForgetTouches();
   for (const Exchange& exchange : std::exchange(exchanges_, {})) {
     if (has_failed) Swap(exchange.now, exchange.before);
   }
@@ -159,6 +164,12 @@ void Ledger::SettleExchanges(bool has_failed) {
 void Ledger::SetRecording(bool is_recording) {
   recording = is_recording ? this : nullptr;
   is_recording_ = is_recording;
+  ForgetTouches();
+}
+
+void Ledger::Permit(const Permits* permits) {
+  permits_ = permits;
+  ForgetTouches();
 }
 
 void Ledger::RefuseUnrecorded(const Guards& stream, Event event) const {
@@ -188,7 +199,8 @@ void Ledger::Notice(const Guards& stream, Event event) {
   }
   const auto lock = Lock();
   const auto found = current_.find(&stream);
-  if (found == current_.end()) return;
+  if (found == current_.end() || (event != Event::kDrop && std::ranges::count(entrusted_, &stream) > 0))
+    return;
   const VersionId id = found->second;
   if (event == Event::kDrop) current_.erase(found);
   if (id == kNoVersion) return;

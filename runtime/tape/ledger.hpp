@@ -28,6 +28,7 @@ struct Version {
   /// The program's own memory, unless it is held. Null if it is gone.
   Data data;
   bool is_held = false;
+  bool is_saved = false;  ///< It counts towards the roots' or the wished bytes, held or not.
 
   bool IsRoot() const { return producer < 0; }
 };
@@ -77,8 +78,10 @@ class Ledger : public Guard, public std::enable_shared_from_this<Ledger> {
   Data Overwrite(const Data& stream, VersionId next, bool may_exchange);
   /// The memory that a stream had when the launch was bound.
   Data BeforeExchange(const Data& stream) const;
-  /// Ends a launch. If it failed, the streams get back the memory that Overwrite exchanged.
-  void SettleExchanges(bool has_failed);
+  /// The launch that is being recorded may use the stream, from any thread.
+  void Entrust(const Data& stream) { entrusted_.push_back(&stream.GetGuards()); }
+  /// If it failed, the streams get back the memory that Overwrite exchanged.
+  void EndLaunch(bool has_failed);
 
   /// From now on the tape holds the version in that memory of its own.
   void Hold(VersionId id, Data data);
@@ -96,6 +99,7 @@ class Ledger : public Guard, public std::enable_shared_from_this<Ledger> {
   std::int64_t PeakBytes() const { return peak_bytes_; }
   /// What the roots need, and what the other saved versions would if all were held.
   std::int64_t RootBytes() const { return root_bytes_; }
+  std::int64_t MostRootBytes() const { return most_root_bytes_; }
   std::int64_t WishedBytes() const { return wished_bytes_; }
   /// A root did not fit, so no derivative can be had.
   bool HasOverflowed() const { return has_overflowed_; }
@@ -106,7 +110,7 @@ class Ledger : public Guard, public std::enable_shared_from_this<Ledger> {
     std::set<const Guards*> reads;
     std::set<const Guards*> writes;
   };
-  void Permit(const Permits* permits) { permits_ = permits; }
+  void Permit(const Permits* permits);
 
   void Notice(const Guards& stream, Event event) override;
 
@@ -132,11 +136,13 @@ class Ledger : public Guard, public std::enable_shared_from_this<Ledger> {
   std::unordered_map<const Guards*, VersionId> current_;
   std::set<VersionId> spare_;
   std::vector<Exchange> exchanges_;
+  std::vector<const Guards*> entrusted_;
 
   std::int64_t limit_;
   std::int64_t held_bytes_ = 0;
   std::int64_t peak_bytes_ = 0;
   std::int64_t root_bytes_ = 0;
+  std::int64_t most_root_bytes_ = 0;
   std::int64_t wished_bytes_ = 0;
   bool has_overflowed_ = false;
 

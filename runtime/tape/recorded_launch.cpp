@@ -7,12 +7,14 @@
 #include <utility>
 
 #include "pbricks/gradients/gradient_error.hpp"
+#include "runtime/devices/seq_brick.hpp"
 #include "runtime/jit/kernel_cache.hpp"
 #include "runtime/job/overlaps.hpp"
 #include "runtime/mesh/mesh.hpp"
 #include "runtime/support/shapes.hpp"
 #include "runtime/tape/launch_step.hpp"
 #include "runtime/tape/rows.hpp"
+#include "runtime/tape/twins.hpp"
 
 namespace pbricks::runtime::tape {
 namespace {
@@ -38,6 +40,15 @@ int OperandCount(const Job& job) {
   return job.script ? Mesh::Of(job)->first_hidden : static_cast<int>(job.operands.size());
 }
 
+/// A SeqBrick's IR serves only the search for races.
+bool HasIr(const Stage& stage) { return stage.job.IsLowered() && stage.selection != &SeqBrickSelection(); }
+
+/// False if the tape cannot copy all the memory that the kernel may reach.
+bool IsBounded(const Job& job) {
+  return std::ranges::all_of(job.operands,
+                             [](const Operand& operand) { return operand.captured <= Captured::kHull; });
+}
+
 Access AccessOf(Stage& stage, int parameter) {
   const Job& job = stage.job;
   const Operand& operand = job.operands[parameter];
@@ -48,7 +59,7 @@ Access AccessOf(Stage& stage, int parameter) {
     access.port = &*port;
   } else if (parameter < std::ssize(stage.ranks.pieces) && stage.ranks.pieces[parameter] != nullptr) {
     access.stream = Data::Borrowing(stage.ranks.pieces[parameter]);
-  } else if (operand.storage && operand.foreign == nullptr) {
+  } else if (operand.storage && operand.foreign == nullptr && !operand.storage->IsLent()) {
     access.stream = {operand.storage};
   } else if (operand.bytes > 0) {
     access.is_range = true;
@@ -74,11 +85,12 @@ const Layout* DeclaredFloats(const Job& job, int parameter) {
                              : nullptr;
 }
 
-[[noreturn]] void RefuseWithoutIr(const Job& job) {
+[[noreturn]] void RefuseWithoutIr(const Stage& stage) {
+  const Job& job = stage.job;
   const std::string remedy = "; or give the launch a derivative with WithDerivative";
-  if (job.kernel == nullptr) {
+  if (job.kernel == nullptr || stage.selection == &SeqBrickSelection()) {
     throw GradientError(
-        "active data reaches a kernel that has no IR, as in a SeqBrick or a file built without the "
+        "active data reaches a kernel that is not compiled, as in a SeqBrick or a file built without the "
         "plugin; use a GpuBrick or MulticoreBrick that is built with the plugin" +
         remedy);
   }
@@ -90,27 +102,29 @@ const Layout* DeclaredFloats(const Job& job, int parameter) {
 
 class RecordedLaunch : public Recorded {
  public:
-  explicit RecordedLaunch(Recorder& recorder)
-      : recorder_(recorder), ledger_(recorder.GetLedger()), quiet_(&ledger_) {}
+  explicit RecordedLaunch(Recorder& recorder) : recorder_(recorder), ledger_(recorder.GetLedger()) {}
   RecordedLaunch(const RecordedLaunch&) = delete;
   RecordedLaunch& operator=(const RecordedLaunch&) = delete;
 
   ~RecordedLaunch() override {
     const auto lock = ledger_.Lock();
     if (is_open_) recorder_.NoteFailure();
-    ledger_.SettleExchanges(is_open_);
+    ledger_.EndLaunch(is_open_);
   }
 
   void Record(Stages& stages) {
     const auto lock = ledger_.Lock();
-    codegen::SmallVector<Examined, 1> examined;
-    for (Stage& stage : stages) examined.push_back(Examine(stage));
-    is_open_ = true;
-    for (std::size_t index = 0; index < stages.size(); ++index) AddStep(stages[index], examined[index]);
-    for (std::size_t index = 0; index < stages.size(); ++index) Overwrite(stages[index], examined[index]);
-    if (!has_exchanged_) return;
-    for (std::size_t index = 0; index < stages.size(); ++index)
-      FollowExchanges(stages[index], examined[index]);
+    const Ledger::Quiet quiet(&ledger_);
+    for (Stage& stage : stages) stage.is_auto = false;
+    std::optional<Stages> twins = MakeTwins(stages);
+    may_exchange_ = !twins;
+    RecordAll(twins ? *twins : stages);
+    for (std::size_t index = 0; twins && index < stages.size(); ++index) {
+      stages[index].ports = (*twins)[index].ports;
+      stages[index].ranks = (*twins)[index].ranks;
+      stages[index].ranks.pieces.resize(
+          std::min(stages[index].ranks.pieces.size(), stages[index].job.operands.size()));
+    }
   }
 
   void Started(std::shared_ptr<Operation> operation) override {
@@ -129,6 +143,17 @@ class RecordedLaunch : public Recorded {
     Data data;
   };
 
+  void RecordAll(Stages& stages) {
+    codegen::SmallVector<Examined, 1> examined;
+    for (Stage& stage : stages) examined.push_back(Examine(stage));
+    is_open_ = true;
+    for (std::size_t index = 0; index < stages.size(); ++index) AddStep(stages[index], examined[index]);
+    for (std::size_t index = 0; index < stages.size(); ++index) Overwrite(stages[index], examined[index]);
+    if (!has_exchanged_) return;
+    for (std::size_t index = 0; index < stages.size(); ++index)
+      FollowExchanges(stages[index], examined[index]);
+  }
+
   Examined Examine(Stage& stage) {
     const Job& job = stage.job;
     Examined examined{.versions = std::vector<Versions>(OperandCount(job))};
@@ -145,22 +170,25 @@ class RecordedLaunch : public Recorded {
     }
     if (std::ranges::all_of(examined.casts, [](const Cast& cast) { return cast.active == nullptr; }))
       return examined;
-    if (!job.IsLowered()) RefuseWithoutIr(job);
-    if (stage.box != job.Whole())
-      throw GradientError(Prefix(job.GetLocation()) + "a launch on a part of its domain has no derivative");
+    if (!HasIr(stage)) RefuseWithoutIr(stage);
     const Derived& derived = Derive(job, true, examined.casts);
     if (job.script) RequirePlainSums(job, derived);
     for (int parameter = 0; parameter < OperandCount(job); ++parameter) {
       const Access& access = examined.accesses[parameter];
       if (derived.results[parameter] == nullptr || !access.writes) continue;
       if (access.is_range) {
-        throw GradientError(
-            Prefix(job.GetLocation()) + job.Describe(parameter) +
-            " gets an active result, but is a range, view or variable; make the target a Stream, "
-            "or give the launch copies from Detach");
+        throw GradientError(Prefix(job.GetLocation()) + job.Describe(parameter) +
+                            " gets an active result, but is a range, view, variable or other memory of the "
+                            "program; make the target a Stream, "
+                            "or give the launch copies from Detach");
       }
       if (access.port != nullptr) links_[access.port->link].active = derived.results[parameter];
       examined.derived = &derived;
+    }
+    if (examined.derived != nullptr && !IsBounded(job)) {
+      throw GradientError(Prefix(job.GetLocation()) +
+                          "the kernel has active results, and follows pointers to memory that the tape "
+                          "cannot copy; keep that data in Streams or flat vectors");
     }
     return examined;
   }
@@ -193,13 +221,12 @@ class RecordedLaunch : public Recorded {
 
   void AddStep(Stage& stage, Examined& examined) {
     const Job& job = stage.job;
-    stage.is_auto = false;
     if (examined.accesses.empty()) return;
     ledger_.GetWorkshop().WorkBeside(stage);
     const auto has_range = [](const Access& access) { return access.is_range && access.reads; };
     // A passive launch is cheaper to keep by its results than by copies of its ranges.
     const bool is_kept =
-        examined.derived != nullptr || (job.IsLowered() && ReplayOf(*job.kernel) != nullptr &&
+        examined.derived != nullptr || (HasIr(stage) && IsBounded(job) && ReplayOf(*job.kernel) != nullptr &&
                                         std::ranges::none_of(examined.accesses, has_range));
     for (int parameter = 0; parameter < OperandCount(job); ++parameter) {
       const Access& access = examined.accesses[parameter];
@@ -232,12 +259,14 @@ class RecordedLaunch : public Recorded {
     Stage kept{stage.job, stage.box, &CompiledSelection(*stage.selection)};
     kept.ranks.transport = stage.ranks.transport;
     kept.job.settings.progress = {};
+    kept.job.understudy = nullptr;
     kept.job.Detach();
     for (int parameter = 0; parameter < OperandCount(kept.job); ++parameter) {
       Operand& operand = kept.job.operands[parameter];
       const Access& access = examined.accesses[parameter];
       if (access.port != nullptr) operand.bytes = BytesOf(operand.extents, operand.info->element_size);
       if (!access.reads && !access.writes) operand.bytes = 0;
+      operand.captured = Captured::kNo;
       Attach(kept, parameter, {});
     }
     return kept;
@@ -247,13 +276,16 @@ class RecordedLaunch : public Recorded {
     for (int parameter = 0; parameter < std::ssize(examined.accesses); ++parameter) {
       const Access& access = examined.accesses[parameter];
       const VersionId written = examined.versions[parameter].written;
+      if (access.stream) ledger_.Entrust(access.stream);
       if (written == kNoVersion || access.is_range) continue;
       if (access.port != nullptr) {
         ledger_.Overwrite(links_[access.port->link].data, written, false);
+        ledger_.Entrust(links_[access.port->link].data);
         continue;
       }
       const std::optional<VersionId> old = ledger_.Find(access.stream);
-      const Data now = ledger_.Overwrite(access.stream, written, !access.reads);
+      const Data now = ledger_.Overwrite(access.stream, written, may_exchange_ && !access.reads);
+      ledger_.Entrust(now);
       Attach(stage, parameter, now);
       has_exchanged_ |= old && ledger_[*old].is_held;
     }
@@ -271,8 +303,9 @@ class RecordedLaunch : public Recorded {
 
   Recorder& recorder_;
   Ledger& ledger_;
-  const Ledger::Quiet quiet_;
+  const Unheard unheard_;
   std::map<int, Link> links_;
+  bool may_exchange_ = false;
   bool has_exchanged_ = false;
   bool is_open_ = false;
 };

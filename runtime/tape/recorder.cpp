@@ -1,12 +1,12 @@
 #include "runtime/tape/recorder.hpp"
 
 #include <array>
-#include <cstring>
 #include <string>
 #include <utility>
 
 #include "pbricks/gradients/gradient_error.hpp"
 #include "runtime/cluster/agreement.hpp"
+#include "runtime/memory/readable.hpp"
 #include "runtime/tape/recorded_launch.hpp"
 
 namespace pbricks::runtime::tape {
@@ -19,7 +19,7 @@ void Recorder::Fill(const Data& stream, std::span<const std::byte> pattern) {
   const VersionId next = ledger_->Add(stream.GetForm(), nullptr, NextProducer());
   steps_.push_back(MakeFillStep(next, pattern));
   ledger_->GetWorkshop().Fill(ledger_->Overwrite(stream, next, true), pattern);
-  ledger_->SettleExchanges(false);
+  ledger_->EndLaunch(false);
 }
 
 void Recorder::Copy(const Data& to, const Data& from, bool is_detached) {
@@ -32,7 +32,7 @@ void Recorder::Copy(const Data& to, const Data& from, bool is_detached) {
   ledger[source].is_read |= !ledger[next].IsRoot();
   steps_.push_back(MakeCopyStep(next, source));
   ledger.GetWorkshop().Copy(ledger.Overwrite(to, next, true), from);
-  ledger.SettleExchanges(false);
+  ledger.EndLaunch(false);
 }
 
 VersionId Recorder::VersionToRead(const Data& stream) {
@@ -50,23 +50,25 @@ VersionId Recorder::VersionToRead(const Data& stream) {
 }
 
 VersionId Recorder::VersionOfRange(const Operand& range) {
-  Ledger& ledger = *ledger_;
-  const std::byte* bytes = range.host != nullptr ? range.host : Workshop::Read({range.storage});
-  if (const auto known = ranges_.find(bytes); known != ranges_.end()) {
-    const Version& version = ledger[known->second];
-    if (version.is_held && version.form.bytes == range.bytes &&
-        std::memcmp(Workshop::Read(version.data), bytes, range.bytes) == 0)
-      return known->second;
+  const Form form{range.bytes, range.info->alignment};
+  const Data copy = Data::Make(form);
+  Counters ignored;
+  copy.storage->MarkWritten(nullptr, copy.storage->All());
+  std::byte* bytes = copy.storage->Fetch({}, ignored);
+  if (range.storage) {
+    CopyBytes(bytes, Workshop::Read({range.storage}), range.bytes);
+  } else if (range.captured == Captured::kHull) {
+    CopyReadable(bytes, Shifted({0, range.bytes}, AddressOf(range.host)));
+  } else {
+    CopyBytes(bytes, range.host, range.bytes);
   }
-  const VersionId id = ranges_[bytes] = ledger.Add({range.bytes, range.info->alignment}, nullptr, -1);
-  ledger.Save(id, [&] {
-    Data copy = Data::Make(ledger[id].form);
-    Counters ignored;
-    copy.storage->MarkWritten(nullptr, copy.storage->All());
-    CopyBytes(copy.storage->Fetch({}, ignored), bytes, range.bytes);
-    return copy;
-  });
-  return id;
+  const auto [known, is_new] = ranges_.try_emplace(
+      ir::Hash({reinterpret_cast<const char*>(bytes), static_cast<std::size_t>(range.bytes)}));
+  if (!is_new && (*ledger_)[known->second].is_saved && (*ledger_)[known->second].form.Suits(form))
+    return known->second;
+  known->second = ledger_->Add(form, nullptr, -1);
+  ledger_->Save(known->second, [&] { return Data(copy); });
+  return known->second;
 }
 
 void Recorder::AgreeOnLimit(detail::Transport& transport) {

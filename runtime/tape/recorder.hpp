@@ -2,6 +2,7 @@
 
 #include <map>
 
+#include "ir/format/stored.hpp"
 #include "runtime/tape/step.hpp"
 
 namespace pbricks::runtime::tape {
@@ -28,7 +29,7 @@ class Recorder : public Listener {
   void AddPins(int count) { pins_ += count; }
   /// The version of a stream that a step is about to read. Throws a GradientError if it is stale.
   VersionId VersionToRead(const Data& stream);
-  /// A root with the bytes of a range, which is shared with earlier launches while they are the same.
+  /// A root with the bytes of a range, which launches share if theirs are the same.
   VersionId VersionOfRange(const Operand& range);
   /// The ranks must drop the same versions, so at its first launch with them the tape takes their least
   /// limit.
@@ -43,7 +44,7 @@ class Recorder : public Listener {
   std::shared_ptr<Ledger> ledger_;
   Steps steps_;
   int pins_ = 0;
-  std::map<const std::byte*, VersionId> ranges_;
+  std::map<ir::Digest, VersionId> ranges_;
   bool has_agreed_ = false;
   std::vector<std::shared_ptr<Operation>> started_;
   bool has_failed_ = false;

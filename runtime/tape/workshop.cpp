@@ -94,11 +94,12 @@ Data Workshop::FromPool(const Form& form) {
   return data;
 }
 
-/// A launch can be queued only if its streams have their places on the device.
-Data Workshop::Allocate(const Form& form, bool must_be_zeros) {
-  Data data = Data::Make(form);
-  Accelerator* device =
-      memory_limit_ == 0 && data.storage && !must_be_zeros ? DeviceOf(*selection_) : nullptr;
+Data Workshop::Allocate(const Form& form) {
+  if (form.distributed) return Data::Make(form);
+  Data data{
+      std::make_shared<Storage>(HostBlock::Spare(form.bytes, form.alignment), form.bytes, form.alignment)};
+  // A launch can be queued only if its streams have their places on the device.
+  Accelerator* device = memory_limit_ == 0 ? DeviceOf(*selection_) : nullptr;
   if (device == nullptr || !device->Trouble().empty()) return data;
   const Pin pin(data.storage);
   try {
@@ -112,13 +113,13 @@ Data Workshop::Allocate(const Form& form, bool must_be_zeros) {
 Data Workshop::Blank(const Form& form) {
   if (IsDry()) return dummy_;
   Data data = FromPool(form);
-  return data ? data : Allocate(form, false);
+  return data ? data : Allocate(form);
 }
 
 Data Workshop::Zeros(const Form& form) {
   if (IsDry()) return dummy_;
   Data data = FromPool(form);
-  if (!data) return Allocate(form, true);
+  if (!data) return Data::Make(form);
   const std::vector<std::byte> zeros(data.piece ? data.piece->type.size : 1);
   Fill(data, zeros);
   return data;

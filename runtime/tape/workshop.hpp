@@ -49,7 +49,7 @@ class Workshop {
 
  private:
   Data FromPool(const Form& form);
-  Data Allocate(const Form& form, bool must_be_zeros);
+  Data Allocate(const Form& form);
   void Track(std::shared_ptr<Operation> operation);
 
   Data dummy_;

@@ -21,7 +21,7 @@ function(pbricks_add_mpi_run name provider ranks target)
 endfunction()
 
 add_executable(cluster_test)
-pbricks_add_kernels(cluster_test bricks_test.cpp meshes_test.cpp streams_test.cpp)
+pbricks_add_kernels(cluster_test bricks_test.cpp gradients_test.cpp meshes_test.cpp streams_test.cpp)
 pbricks_configure(cluster_test)
 target_link_libraries(cluster_test PRIVATE pbricks_test_main pbricks::cluster)
 target_compile_options(cluster_test PRIVATE -O0)

@@ -1,0 +1,289 @@
+// What a kernel may do with active numbers.
+#include <array>
+#include <complex>
+
+#include "tests/gradients/support.hpp"
+
+namespace pbricks::test {
+namespace {
+
+template <class F>
+double SlopeAt(double point, F f) {
+  Taped taped(Scalar(point), Mapping(f));
+  taped.tape.Backward(taped.output);
+  return taped.tape.Gradient(taped.variable).Read()[0];
+}
+
+double Nested(double x, int depth) {
+  return depth == 0 ? x : std::sin(Nested(x * x, depth - 1)) + Nested(x + 1, depth / 2);
+}
+
+}  // namespace
+
+TEST_CASE("each function of cmath has its derivative") {
+  const auto all = [](In in, Out out) {
+    using namespace std;  // NOLINT(*-using-namespace)
+    const double x = in.Current();
+    const array values{sin(x),
+                       cos(x),
+                       tan(x),
+                       asin(x),
+                       acos(x),
+                       atan(x),
+                       sinh(x),
+                       cosh(x),
+                       tanh(x),
+                       asinh(x),
+                       acosh(x + 1),
+                       atanh(x),
+                       exp(x),
+                       exp2(x),
+                       expm1(x),
+                       log(x),
+                       log2(x),
+                       log10(x),
+                       log1p(x),
+                       cbrt(x),
+                       erf(x),
+                       erfc(x),
+                       tgamma(x - 2),
+                       lgamma(9 * x),
+                       atan2(x, x * x - 1),
+                       pow(x, 2 * x),
+                       hypot(x, 1 - x),
+                       fmod(9 * x, x + 1),
+                       remainder(9 * x, x + 1),
+                       sqrt(x),
+                       copysign(x, 0.5 - x),
+                       fdim(x, 0.3),
+                       round(3 * x) * x,
+                       fma(x, x, x)};
+    out.Write(values[out.X() % values.size()]);
+  };
+  CheckDerivatives(Noise(Shape{68}, 1, 0.15, 0.85), Launching(all));
+}
+
+TEST_CASE("a zero factor wins, and kinks have stated slopes") {
+  const auto by_case = [](int which) {
+    return [which](double x) {
+      const std::array values{x > 0 ? std::log(x) : 2 * x, std::sqrt(x * x), std::abs(x),  std::sqrt(x),
+                              std::fmin(x, 5 * x),         std::hypot(x, x), std::floor(x)};
+      return values[which];
+    };
+  };
+  CHECK(SlopeAt(-1, by_case(0)) == 2);
+  CHECK(SlopeAt(0, by_case(1)) == 0);
+  CHECK(SlopeAt(0, by_case(2)) == 0);
+  CHECK(SlopeAt(0, by_case(3)) == INFINITY);
+  const double tie = SlopeAt(0, by_case(4));
+  CHECK((tie == 1 || tie == 5));
+  CHECK(SlopeAt(0, by_case(5)) == 0);
+  CHECK(SlopeAt(1.5, by_case(6)) == 0);
+}
+
+TEST_CASE("loops, local arrays and recursion are reversed") {
+  const auto orbit = [](double x) {
+    std::array<double, 3> trail{x, 1, 2};
+    int trips = 0;
+    for (double y = x; y < 40; ++trips) {
+      y = y * 1.1 + 0.05;
+      for (int k = 0; k < trips % 4; ++k) trail[(trips + k) % 3] = std::sin(trail[k] + y / 40);
+    }
+    return trail[trips % 3] * Nested(x, trips % 5);
+  };
+  CheckDerivatives(Noise(Shape{GENERATE(1, 67)}, 2, 0.1, 0.9), Mapping(orbit));
+}
+
+TEST_CASE("a log that does not fit is made in stretches, with the same bits") {
+  const auto cube = [](In in, Out out) {
+    double power = 1;
+    for (int k = 0; k < (out.X() == 700 ? 3000 : out.X() % 7); ++k) power *= in.Current();
+    out.Write(power);
+  };
+  const Field start = Noise(Shape{1001}, 3, 0.999, 1.001);
+  CheckDerivatives(start, Launching(cube), 1e-4);
+  CHECK(Taped(start, Launching(cube, {.memory_limit = 1 << 18})).Gradient() ==
+        Taped(start, Launching(cube)).Gradient());
+}
+
+TEST_CASE("stencils are gathered, also where the domain is narrower than they are") {
+  const auto cheap = [](In u, Out v) {
+    v.Write(u.Neighbor(-3, 1) * u.Neighbor(0, -1) + u.Neighbor(1, 1) - u.Neighbor(0, 0));
+  };
+  const auto dear = [](In u, Out v) {
+    double sum = 0;
+    const int reach = std::abs(u.Current()) > 0.5 ? 2 : 1;
+    for (int d = -reach; d <= reach; ++d) sum += std::sin(u.Neighbor(d, 1) * u.Current());
+    v.Write(std::exp(std::sin(sum) * std::cos(u.Neighbor(-1, 0))));
+  };
+  const Shape shape = GENERATE(Shape{1, 1}, Shape{2, 3}, Shape{9, 35});
+  CheckDerivatives(Noise(shape, 4), Launching(cheap));
+  CheckDerivatives(Noise(shape, 5), Launching(dear));
+}
+
+TEST_CASE("gradients have the same bits on any provider and under a launch's memory limit") {
+  const auto kernel = [](In u, Table table, Out v) {
+    v.Write(u.Neighbor(1, -1) * u.Neighbor(-2, 0) / 3 +
+            table[static_cast<int>(u.Current() * 500) + 500] * u.Current());
+  };
+  const auto gradient = [&](const Options& options) {
+    return Taped(Noise(Shape{150, 201}, 6),
+                 [&](const Field& u) {
+                   Field table(Shape{1000});
+                   Field v(u.GetShape());
+                   Strict([](Table all, Out some) { some.Write(all[some.Index()]); }).Launch(u, table);
+                   Strict(kernel, options).Launch(u, table, v);
+                   return v;
+                 })
+        .Gradient();
+  };
+  const std::vector<double> usual = gradient({});
+  CHECK(gradient({.provider = "cpu"}) == usual);
+  CHECK(gradient({.memory_limit = 1 << 18}) == usual);
+}
+
+TEST_CASE("gathers along axes and by index have derivatives") {
+  const Math math = GENERATE(Math::kExact, Math::kFast);
+  CheckDerivatives(Noise(Shape{5, 7}, 7), [math](const Field& a) {
+    Field gram(Shape{5, 5});
+    Field bins(Shape{4}, 0.5);
+    Strict([](Table m, Out out) {
+      double sum = m[out.X()] * m[3];
+      for (int k = 0; k < m.Width(); ++k) sum += m(out.Y(), k) * m(out.X(), k);
+      out.Write(sum);
+    }).Launch(a, gram);
+    Strict([](In in, Table m,
+              Bins bin) { bin.AtomicAdd(in.X() % 4, in.Current() * m[in.Index() * 11 % 35 / 2]); },
+           {.math = math})
+        .Launch(gram, a, bins);
+    return bins;
+  });
+}
+
+TEST_CASE("a scatter that is read and rewritten in place has a derivative") {
+  CheckDerivatives(Noise(Shape{6, 5}, 8), [](Field& x) {
+    Strict([](Item row, Bins m) {
+      for (int k = 1; k < m.Width(); ++k) m(row.X(), k) *= std::cos(m(row.X(), k - 1));
+    }).Launch(Shape{6}, x);
+    return x.Clone();
+  });
+}
+
+TEST_CASE("each reduction has a derivative, and may feed a constant") {
+  Field start = Noise(Shape{33}, 9, 0.7, 1.3);
+  start.Edit()[5] = GENERATE(0.0, 1.0);
+  CheckDerivatives(start, [](const Field& x) {
+    Field sum = Scalar(0.5), product = Scalar(1), least = Scalar(9), y(x.GetShape());
+    Strict([](In in, Total total) { total.Sum(in.Current() / 33); }).Launch(x, sum);
+    product.CopyFrom(sum);
+    Strict([](In in, Total all, Total low) {
+      all.Mul(in.Current());
+      low.Min(in.Current());
+    }).Launch(x, product, least);
+    Strict([](In in, double a, double b, double c, Out out) {
+      out.Write(in.Current() * a + b * in.X() + c * c + c);
+    }).Launch(x, sum, product, least, y);
+    return y;
+  });
+}
+
+TEST_CASE("a tie in a reduction goes to the target, and else to the lowest element") {
+  const bool target_ties = GENERATE(false, true);
+  Field x(Shape{3000}, 1.0);
+  x.Edit()[2100] = x.Edit()[2999] = 4;
+  Field peak = Scalar(target_ties ? 4 : 0);
+  Tape tape;
+  const Variable<double> by_x = tape.Watch(x), by_peak = tape.Watch(peak);
+  tape.Record([&] { Strict([](In in, Total most) { most.Max(in.Current()); }).Launch(x, peak); });
+  tape.Backward(peak);
+  std::vector<double> expected(3000);
+  expected[2100] = target_ties ? 0 : 1;
+  CHECK(tape.Gradient(by_x).ToVector() == expected);
+  CHECK(tape.Gradient(by_peak).Read()[0] == 1 - expected[2100]);
+}
+
+TEST_CASE("groups are reversed through barriers and collectives") {
+  CheckDerivatives(Noise(Shape{24}, 10), [](const Field& x) {
+    Field y(x.GetShape());
+    Strict([](GroupItem item, GroupArray<double> tile, In in, Out out) {
+      double own = in.Current();
+      for (int round = 1; round < 4; ++round) {
+        tile[item.LocalIndex()] = own;
+        item.Barrier();
+        own = std::sin(own + tile[(item.LocalIndex() + round) % 8] * tile[0]);
+        item.Barrier();
+      }
+      out.Write(item.InclusiveSum(own) * item.Max(own) + item.Broadcast(own, item.LocalIndex() / 3) +
+                item.SubGroup().ShuffleDown(own, 1));
+    }).Launch(Groups{Shape{3}, Shape{8}}, Shape{8}, x, y);
+    return y;
+  });
+}
+
+TEST_CASE("the floats and doubles of a struct have gradients, wherever they lie") {
+  struct Tagged {
+    float weight;
+    int tag;
+  };
+  struct Particle : Tagged {
+    std::array<float, 2> at;
+    std::complex<double> spin;
+    bool is_heavy;
+  };
+  Stream<Particle> particles(Shape{9});
+  for (int i = 1; i <= 9; ++i) particles.Edit()[i - 1] = {{0.5F, i}, {1, 2}, {3, 4}, i % 2 == 0};
+  Field loss = Scalar(0);
+  Tape tape;
+  const Variable<Particle> variable = tape.Watch(particles);
+  tape.Record([&] {
+    Stream<Particle> moved(particles.GetShape());
+    Strict([](InputStream<Particle> in, OutputStream<Particle> out) {
+      Particle particle = in.Neighbor(0);
+      if (particle.is_heavy) particle.at[particle.tag / 2 & 1] *= 3;
+      particle.spin *= particle.spin;
+      out.Write(particle);
+    }).Launch(particles, moved);
+    Strict([](InputStream<Particle> in, Total total) {
+      const Particle& particle = in.Current();
+      total.Sum(particle.weight * static_cast<float>(particle.tag) + particle.at[0] + particle.spin.imag());
+    }).Launch(moved, loss);
+  });
+  tape.Backward(loss);
+  for (int tag = 1; const Particle& slope : tape.Gradient(variable)) {
+    CHECK(slope.weight == static_cast<float>(tag));
+    CHECK(slope.at == std::array<float, 2>{tag++ % 4 == 0 ? 3.0F : 1.0F, 0});
+    CHECK(slope.spin == std::complex<double>(8, 6));
+    CHECK((slope.tag == 0 && !slope.is_heavy));
+  }
+}
+
+TEST_CASE("all pairs of bodies, in floats, pass the check") {
+  struct Body {
+    float x, y, mass;
+  };
+  struct Law {
+    float strength, softening;
+  };
+  Stream<Body> bodies(Shape{45});
+  for (float i = 0; Body& body : bodies.Edit()) {
+    body = {std::sin(3 * i), std::cos(5 * i), 1 + i / 100};
+    ++i;
+  }
+  const Stream<Law> law(Shape{1}, Law{0.5F, 0.3F});
+  const auto energy = [](const Stream<Body>& all, const Stream<Law>& rule) {
+    Field sum = Scalar(0);
+    Strict([](Law by, InputStream<Body> own, GatherStream<Body> others, Total total) {
+      double potential = 0;
+      for (const Body& other : others) {
+        const double dx = other.x - own.Current().x, dy = other.y - own.Current().y;
+        potential += other.mass / std::sqrt(dx * dx + dy * dy + by.softening);
+      }
+      total.Sum(by.strength * own.Current().mass * potential);
+    }).Launch(rule, all, all, sum);
+    return sum;
+  };
+  CHECK(CheckGradient(bodies, [&](const Stream<Body>& at) { return energy(at, law); }) < 1e-3);
+  CHECK(CheckGradient(law, [&](const Stream<Law>& at) { return energy(bodies, at); }) < 1e-3);
+}
+
+}  // namespace pbricks::test
