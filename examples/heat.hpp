@@ -45,18 +45,25 @@ inline constexpr auto kLargestError = [](double time, pb::InputStream<double> u,
   error.Max(std::abs(u.Current() - Exact(u.Z(), u.Y(), u.X(), u.Width(), time)));
 };
 
-/// The temperatures at `time`. They never leave the device.
-inline pb::Stream<double> Solve(int side, int steps, double time, const pb::Options& options = {}) {
+/// Moves the temperatures on by `time`. They never leave the device.
+inline void Advance(pb::Stream<double>& u, int steps, double time, const pb::Options& options = {}) {
+  const auto side = static_cast<int>(u.GetShape()[0]);
   const double r = time / steps * (side + 1) * (side + 1);
   const pb::Stream<double> beside(pb::Shape{side}, -r / 2), diagonal(pb::Shape{side}, 1 + r);
-  pb::Stream<double> u(pb::Shape{side, side, side}), change(u.GetShape());
-  pb::GpuBrick(kStart, options).GetResults(u);
+  pb::Stream<double> change(u.GetShape());
   for (int step = 0; step < steps; ++step) {
     pb::GpuBrick(kDiffuse, options).Launch(r, u, change);
     for (int axis = 0; axis < 3; ++axis)
       pb::SolveTridiagonal(beside, diagonal, beside, change, axis, options);
     pb::GpuBrick(kApply, options).Launch(change, u);
   }
+}
+
+/// The temperatures at `time`.
+inline pb::Stream<double> Solve(int side, int steps, double time, const pb::Options& options = {}) {
+  pb::Stream<double> u(pb::Shape{side, side, side});
+  pb::GpuBrick(kStart, options).GetResults(u);
+  Advance(u, steps, time, options);
   return u;
 }
 

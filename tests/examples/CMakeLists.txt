@@ -29,6 +29,7 @@ pbricks_add_example_run(mesh_flux "0[.]496[0-9]+ of dye before, 0[.]496[0-9]+ af
 pbricks_add_example_run(airfoil "192 cells: lift 0[.][0-9]+, .* the same\nwrote airfoil.png" 24)
 pbricks_add_example_run(n_body "300 bodies, 5 steps: .*wrote n_body.png" 300 5)
 pbricks_add_example_run(poisson "[0-9]+ iterations, mean error [0-9.]+e-1[2-9]" 40)
+pbricks_add_example_run(wave "round 2: misfit .*wrote wave.png" 16 3)
 pbricks_add_example_run(pixel_clusters "event 5: 20 clusters\nwrote pixel_clusters.png" 6 20)
 if(PBRICKS_PHOTOGRAPHS)
   pbricks_add_example_run(k_center "wrote k_center.png in 8 colours" "${PBRICKS_PHOTOGRAPHS}/chelsea.png" 8)
