@@ -108,7 +108,7 @@ const std::string& Selection::Absence() const {
 }
 
 void Selection::Resolve() const {
-  std::call_once(resolved_, [this] {
+  resolved_.Do([this] {
     // An earlier attempt may have thrown part-way.
     places_.clear();
     absence_.clear();

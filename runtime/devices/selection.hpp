@@ -1,12 +1,12 @@
 // From a provider's name to the places that it means.
 #pragma once
 
-#include <mutex>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "runtime/devices/accelerator.hpp"
+#include "runtime/support/once.hpp"
 
 namespace pbricks::runtime {
 
@@ -56,7 +56,7 @@ class Selection {
   std::string name_;
   Tier tier_ = Tier::kJit;
   std::vector<Term> terms_;
-  mutable std::once_flag resolved_;
+  mutable Once resolved_;
   mutable std::vector<Place> places_;
   mutable std::string absence_;
 };

@@ -16,7 +16,7 @@ InBackground::InBackground() { ++in_background; }
 InBackground::~InBackground() { --in_background; }
 
 const std::vector<Accelerator*>& Vendor::Devices() {
-  std::call_once(discovered_, [this] {
+  discovered_.Do([this] {
     if (in_background > 0 && provider_.sets_environment) throw NeedsProgramThread();
     NoteRuntimeStarted();
     Discovery found = provider_.discover();

@@ -2,12 +2,12 @@
 #pragma once
 
 #include <deque>
-#include <mutex>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "runtime/devices/accelerator.hpp"
+#include "runtime/support/once.hpp"
 
 namespace pbricks::runtime {
 
@@ -37,7 +37,7 @@ class Vendor {
 
  private:
   Provider provider_;
-  std::once_flag discovered_;
+  Once discovered_;
   std::vector<Accelerator*> devices_;
   std::string absence_;
 };
