@@ -103,8 +103,10 @@ class Pairs {
 
   bool MayOverlap(const Targets& a, const Targets& b) const {
     const auto is_outside = [&](const Value* object) { return IsShared(object) || IsNamed(object); };
-    if ((a.foreign && any_of(b.objects, is_outside)) || (b.foreign && any_of(a.objects, is_outside)))
-      return true;
+    const auto meets = [&](const Targets& host, const Targets& own) {
+      return (host.foreign || host.piece) && any_of(own.objects, is_outside);
+    };
+    if (meets(a, b) || meets(b, a)) return true;
     return any_of(a.objects, [&](const Value* x) {
       return any_of(b.objects, [&](const Value* y) { return MayOverlap(x, y); });
     });

@@ -47,6 +47,18 @@ bool DisturbsTag(const Instruction& instruction) {
          !isa<ZExtInst>(instruction.getOperand(0));
 }
 
+/// Whether the result says more of an address than where it lies in its page, or how it is ordered.
+bool Scrambles(const Instruction& instruction) {
+  constexpr unsigned kPage = 4096;
+  constexpr unsigned kLogOfWidestElement = 4;
+  const APInt* constant = nullptr;
+  if (match(&instruction, m_Shr(m_Value(), m_APInt(constant)))) return constant->ugt(kLogOfWidestElement);
+  if (match(&instruction, m_And(m_Value(), m_APInt(constant))))
+    return constant->uge(kPage) && (~*constant).uge(kPage);
+  return instruction.isIntDivRem() || instruction.getOpcode() == Instruction::Mul ||
+         match(&instruction, m_Shr(m_Value(), m_Value()));
+}
+
 /// `a` and `b` in one value. Beside one of our addresses, a word from the host is an offset.
 Origin Combine(Origin a, Origin b) {
   const auto is_ours = [](const Origin& origin) { return !origin.objects.empty() && !origin.Has(kFromHost); };
@@ -94,6 +106,7 @@ Origin Arithmetic(const Instruction& instruction, ArrayRef<Origin> operands,
       return Only(result, Origin::kLost);
     // A kernel that allocates runs on the host, where addresses have no tag.
     if (DisturbsTag(instruction) && !result.Has(Origin::kHeap)) result.flags |= Origin::kLost;
+    if (Scrambles(instruction)) result.flags |= Origin::kScrambled;
     if (opcode == Instruction::And) result.flags &= ~Origin::kNegated;
     if (match(&instruction, m_Not(m_Value()))) result.flags ^= Origin::kNegated;
   }

@@ -26,12 +26,13 @@ bool Overlap(const Place& a, std::int64_t a_bytes, const Place& b, std::int64_t 
 /// Where the bits of a value may come from. Any type can carry an address, or a part of one.
 struct Origin {
   enum Flag : std::uint8_t {
-    kForeign = 1,   ///< A word from outside the kernel, which may be an address on the host.
-    kPiece = 2,     ///< Fewer bytes from there, in the value's lower half.
-    kHeap = 4,      ///< An address that the kernel allocated.
-    kLost = 8,      ///< Computed from our addresses in a way that we cannot follow.
-    kNegated = 16,  ///< An address is subtracted, so adding one of the same object gives a distance.
-    kLiteral = 32,  ///< A 64-bit constant, which in a pointer to a member function means a virtual one.
+    kForeign = 1,     ///< A word from outside the kernel, which may be an address on the host.
+    kPiece = 2,       ///< Fewer bytes from there, in the value's lower half.
+    kHeap = 4,        ///< An address that the kernel allocated.
+    kLost = 8,        ///< Computed from our addresses in a way that we cannot follow.
+    kNegated = 16,    ///< An address is subtracted, so adding one of the same object gives a distance.
+    kLiteral = 32,    ///< A 64-bit constant, which in a pointer to a member function means a virtual one.
+    kScrambled = 64,  ///< It shows more of one of our addresses than the alignment.
   };
 
   /// A place in the object that PointsTo gave this number.

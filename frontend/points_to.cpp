@@ -67,7 +67,9 @@ PointsTo::PointsTo(const Unit& unit, Classify classify) : unit_(unit), contents_
 Targets PointsTo::TargetsOf(const Origin& origin) const {
   Targets targets{.foreign = origin.Has(Origin::kForeign),
                   .heap = origin.Has(Origin::kHeap),
-                  .lost = origin.Has(Origin::kLost)};
+                  .lost = origin.Has(Origin::kLost),
+                  .piece = origin.Has(Origin::kPiece),
+                  .scrambled = origin.Has(Origin::kScrambled)};
   for (const auto& [id, place] : origin.objects) targets.objects.push_back(objects_[id]);
   return targets;
 }

@@ -17,9 +17,11 @@ namespace pbricks::frontend {
 struct Targets {
   /// Locals, constant tables, functions and Storage.
   std::vector<llvm::Value*> objects;
-  bool foreign = false;  ///< Anything on the host: the pointer was read from there.
-  bool heap = false;     ///< What the kernel allocated.
-  bool lost = false;     ///< Anything at all: it was computed from addresses that only the kernel has.
+  bool foreign = false;    ///< Anything on the host: the pointer was read from there.
+  bool heap = false;       ///< What the kernel allocated.
+  bool lost = false;       ///< Anything at all: it was computed from addresses that only the kernel has.
+  bool piece = false;      ///< A few bytes from the host, which may be part of an address.
+  bool scrambled = false;  ///< A number that shows more of one of our addresses than its alignment.
 
   /// Whether the value depends on the addresses that JIT code makes up.
   bool IsMadeUp() const { return !objects.empty() || lost; }

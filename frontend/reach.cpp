@@ -52,6 +52,9 @@ class Judge {
     for (Value* operand : instruction.operands()) {
       if (isa<Constant>(operand)) VisitConstant(operand);
     }
+    if (DecidesByAddress(instruction))
+      Note(Reach::kNative, "tests the bits of an address, or uses them as an index",
+           "use an index in its place");
     if (RelatesAliases(unit_, points_to_, instruction)) {
       Note(Reach::kNative, "compares or subtracts the addresses of different captures or streams",
            "compare indices");
@@ -59,6 +62,13 @@ class Judge {
     const auto is_long = [](const Value* value) { return IsLongDouble(value->getType()); };
     if (is_long(&instruction) || any_of(instruction.operands(), is_long))
       Note(Reach::kNative, "uses long double or __float128", "use double");
+  }
+
+  bool DecidesByAddress(Instruction& instruction) const {
+    if (!isa<CmpInst, SwitchInst, GetElementPtrInst>(instruction)) return false;
+    return any_of(instruction.operands(), [&](Value* operand) {
+      return operand->getType()->isIntegerTy() && points_to_.Of(operand).scrambled;
+    });
   }
 
   void VisitConstant(Value* constant) {

@@ -113,6 +113,17 @@ TEST_CASE("an address does not leave a kernel, in any form") {
   CHECK(highest == std::max(address(0), address(1)));
 }
 
+TEST_CASE("the bits of an address decide nothing in compiled code") {
+  std::array<int, 4> values = {5, 6, 7, 8};
+  const auto address = [&values](int v) { return reinterpret_cast<std::uintptr_t>(&values[v]); };
+  RequireNative("address", [&](int v) { return values[address(v) >> 12 & 3]; });
+  RequireNative("address", [&](int v) { return address(v) % 7 == 3; });
+  RequireNative("address", [&, second = &values[1]](int v) {
+    const int* own = &values[v];
+    return std::memcmp(static_cast<const void*>(&own), static_cast<const void*>(&second), sizeof own) == 0;
+  });
+}
+
 TEST_CASE("a pointer is followed through a union and through numbers") {
   RequireMatchesHost(Iota(40), [](int v) {
     const int twice = 2 * v;
