@@ -8,6 +8,7 @@
 #include "runtime/graph/flow.hpp"
 #include "runtime/graph/fusion.hpp"
 #include "runtime/graph/run_stage.hpp"
+#include "runtime/jit/kernel_cache.hpp"
 #include "runtime/schedule/job_work.hpp"
 #include "runtime/schedule/scheduler.hpp"
 
@@ -41,6 +42,14 @@ void RouteInto(Planned& launch, Stages stages) {
 /// The stage of a launch that needs no Flow, or null.
 Stage* OnlyStage(Stages& stages) {
   return stages.size() == 1 && !stages[0].replays ? stages.data() : nullptr;
+}
+
+/// The host calls such an operator when the launch ends, and it must see the globals as they are now.
+bool JoinsWithGlobals(const Stage& stage) {
+  return std::ranges::any_of(stage.job.operands, [](const Operand& operand) {
+    return operand.fold != nullptr && !operand.fold->Ir().parameters.empty() &&
+           operand.fold->Ir().parameters.back().kind != ir::ParameterKind::kClosure;
+  });
 }
 
 Uses AllUses(const Stages& stages) {
@@ -126,7 +135,8 @@ std::shared_ptr<Operation> Submit(Planned launch) {
   Uses uses = AllUses(launch.stages);
   bool is_jit =
       std::ranges::all_of(launch.stages, [](const Stage& stage) { return stage.route.tier == Tier::kJit; });
-  const bool borrows = std::ranges::any_of(launch.stages, BorrowsCaptures);
+  const bool borrows = std::ranges::any_of(launch.stages, BorrowsCaptures) ||
+                       std::ranges::any_of(launch.stages, JoinsWithGlobals);
   std::unique_ptr<Work> work;
   if (Stage* only = OnlyStage(launch.stages); only == nullptr) {
     work = std::make_unique<StagesWork>(std::move(launch.stages));

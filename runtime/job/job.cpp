@@ -31,6 +31,11 @@ void Job::Detach() {
     snapshots.push_back({object.parameter, object.path, std::vector<std::byte>(size)});
     ReadHost(object.parameter, object.path, 0, size, snapshots.back().bytes.data());
   }
+  for (int parameter = 0; parameter < std::ssize(operands); ++parameter) {
+    if (operands[parameter].kind != ir::ParameterKind::kCustomReduce) continue;
+    snapshots.push_back({parameter, {}, std::vector<std::byte>(operands[parameter].info->element_size)});
+    operands[parameter].info->identity(snapshots.back().bytes.data());
+  }
   settings.progress.Detach();
   snapshots_ = std::make_shared<const std::vector<Snapshot>>(std::move(snapshots));
   closure = nullptr;
@@ -50,7 +55,7 @@ void Job::ReadHost(int parameter, const std::vector<std::int64_t>& path, std::in
   if (size == 0) return;
   const auto copy = [&](const std::byte* from) { std::memcpy(to, from + offset, size); };
   const Operand& operand = operands[parameter];
-  if (operand.kind == ir::ParameterKind::kCustomReduce) {
+  if (operand.kind == ir::ParameterKind::kCustomReduce && !snapshots_) {
     std::vector<std::byte> identity(operand.info->element_size);
     operand.info->identity(identity.data());
     return copy(identity.data());

@@ -155,6 +155,32 @@ TEST_CASE("A custom reduction has the same bits in a stream as in a variable, an
   CHECK(count.Read()[0] == 3 * size);
 }
 
+int modulus = 0;
+int lowest = 0;
+
+struct AddModulo {
+  static int Identity() { return 0; }
+  int operator()(int a, int b) const { return (a + b) % modulus; }
+};
+
+struct Highest {
+  static int Identity() { return lowest; }
+  int operator()(int a, int b) const { return a < b ? b : a; }
+};
+
+TEMPLATE_TEST_CASE("A custom operator sees the globals as they were at the launch", "", AddModulo, Highest) {
+  const auto kernel =
+      Strict([](InputStream<int> in, Reduce<int, TestType> all) { all.Combine(in.Current() % 100); });
+  const Stream<int> in(Iota(3000001));
+  Stream<int> result(Shape{1});
+  modulus = 1009;
+  lowest = -1;
+  kernel.Launch(in, result);
+  modulus = 7;
+  lowest = 500;
+  CHECK(result.Read()[0] == (std::is_same_v<TestType, Highest> ? 99 : 30000 * 4950 % 1009));
+}
+
 TEST_CASE("A queued reduction that faults leaves its target as it was") {
   const auto kernel = [](Item item, GatherStream<int> table, Reduce<int> total) {
     total.Sum(table[item.X()]);
