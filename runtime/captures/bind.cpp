@@ -18,8 +18,6 @@
 namespace pbricks::runtime {
 namespace {
 
-/// The widest alignment that compiled code assumes of a stream's byte 0.
-constexpr std::int64_t kAlignment = 16;
 /// The length that memory of unknown extent claims: too much to copy, and few enough for 32-bit indices.
 constexpr std::int64_t kManyElements = 1 << 26;
 
@@ -27,7 +25,7 @@ const detail::ParameterInfo* InfoFor(std::int64_t element_size) {
   static constinit InternTable<detail::ParameterInfo, 16> infos;
   return &infos.Get(
       element_size, [&](const detail::ParameterInfo& known) { return known.element_size == element_size; },
-      detail::ParameterInfo{detail::ParameterKind::kGather, element_size, kAlignment,
+      detail::ParameterInfo{detail::ParameterKind::kGather, element_size, kWidestAlignment,
                             "[P = captured memory]"});
 }
 
@@ -194,7 +192,7 @@ class CaptureBinder {
     operand.storage = block.storage;
     operand.origin = block.addresses.begin - block.start;
     if (!block.storage) {
-      operand.origin &= -kAlignment;
+      operand.origin &= -kWidestAlignment;
       operand.host = PointerTo(block.start + operand.origin);
     }
     operand.bytes = block.addresses.end - block.start - operand.origin;
@@ -207,7 +205,7 @@ class CaptureBinder {
     const bool is_by_address = whole.certainty >= Captured::kUnbounded;
     whole.start = is_by_address   ? 0
                   : whole.storage ? whole.addresses.begin
-                                  : whole.addresses.begin & -kAlignment;
+                                  : whole.addresses.begin & -kWidestAlignment;
     Arrangement::Group group{writes, whole.certainty == Captured::kPacked, 0};
     for (const Block* member : members) {
       arrangement_.members.push_back(

@@ -14,7 +14,6 @@ namespace {
 
 /// Blocks this close travel with what lies between, which keeps the table short.
 constexpr std::int64_t kWidestGap = 1024;
-constexpr std::int64_t kAlignment = 16;
 /// A larger block is probed before any room is set aside for it.
 constexpr std::int64_t kLargestUnprobed = 1 << 16;
 
@@ -98,8 +97,8 @@ std::vector<Segment> Pack(std::vector<ByteRange> ranges) {
     if (!segments.empty() && range.begin <= last.begin + last.bytes + kWidestGap) {
       segments.back().bytes = std::max(last.bytes, range.end - last.begin);
     } else {
-      const std::int64_t free = (last.offset + last.bytes + kAlignment - 1) & -kAlignment;
-      segments.push_back({range.begin, Length(range), free + range.begin % kAlignment});
+      const std::int64_t free = (last.offset + last.bytes + kWidestAlignment - 1) & -kWidestAlignment;
+      segments.push_back({range.begin, Length(range), free + range.begin % kWidestAlignment});
     }
   }
   if (segments.empty()) segments.emplace_back();

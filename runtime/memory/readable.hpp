@@ -8,6 +8,9 @@
 
 namespace pbricks::runtime {
 
+/// The widest alignment that compiled code assumes of a stream's byte 0.
+inline constexpr std::int64_t kWidestAlignment = 16;
+
 /// The unit in which memory is mapped, or a divisor of it.
 inline constexpr std::int64_t kPageBytes = 4096;
 /// The addresses that a process can map.

@@ -14,7 +14,6 @@
 namespace pbricks::runtime {
 namespace {
 
-constexpr std::int64_t kAlignment = 16;
 /// The bytes that one core takes at a time.
 constexpr std::int64_t kPiece = 1 << 20;
 
@@ -88,7 +87,7 @@ void Staging::Stage(int parameter, const Reach& reach) {
     needed = *operand.segments;
     if (!reach.written.Empty()) entry.written = needed;
   } else {
-    const std::int64_t first = reach.held.begin & -kAlignment;
+    const std::int64_t first = reach.held.begin & -kWidestAlignment;
     const auto segment = [&](ByteRange bytes) {
       return Segment{AddressOf(entry.original.host) + bytes.begin, Length(bytes), bytes.begin - first};
     };
@@ -99,8 +98,8 @@ void Staging::Stage(int parameter, const Reach& reach) {
     operand.bytes = reach.held.end - first;
     if (entry.written.empty() && operand.captured == Captured::kExact) return;
   }
-  entry.copy = HostBlock(operand.bytes + kAlignment);
-  if (!entry.written.empty() && !needed.empty()) entry.before = HostBlock(operand.bytes + kAlignment);
+  entry.copy = HostBlock(operand.bytes + kWidestAlignment);
+  if (!entry.written.empty() && !needed.empty()) entry.before = HostBlock(operand.bytes + kWidestAlignment);
   operand.host = entry.copy.Data();
   ForPieces(needed, [&](const Segment& piece) {
     std::byte* to = entry.copy.Data() + piece.offset;
