@@ -1,4 +1,4 @@
-"""What the plots of the benchmark's figures share."""
+"""What the scripts that draw or tabulate the benchmark's figures share."""
 
 import argparse
 import sys
