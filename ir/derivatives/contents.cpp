@@ -155,12 +155,12 @@ class ContentFinder {
     const int width = ByteWidth(AccessType(kernel_, access));
     const std::int64_t alignment =
         std::gcd(period, Info(access.op).b == Immediate::kAlignment ? access.b : width);
-    const bool is_bounded = span.Within({-period, 2 * period});
+    const bool is_bounded = !span.Empty() && span.Within({INT32_MIN, INT32_MAX});
     std::vector<std::int64_t> offsets;
     for (std::int64_t at = (form.constant % step + step) % step; at < period; at += step) {
-      const auto reaches = [&](std::int64_t shift) { return Interval::Of(at + shift).Within(span); };
-      if (at % alignment == 0 && (!is_bounded || reaches(0) || reaches(-period) || reaches(period)))
-        offsets.push_back(at);
+      const bool is_reached =
+          !is_bounded || ((at - span.low) % period + period) % period <= span.high - span.low;
+      if (at % alignment == 0 && is_reached) offsets.push_back(at);
     }
     return offsets;
   }

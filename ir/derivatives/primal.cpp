@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "ir/analysis/ranges.hpp"
+#include "ir/analysis/usage.hpp"
 #include "ir/derivatives/linear_reductions.hpp"
 #include "ir/derivatives/localize.hpp"
 #include "ir/derivatives/retype.hpp"
@@ -36,11 +37,23 @@ std::set<std::int64_t> FindPassed(const Kernel& kernel) {
   return passed;
 }
 
+/// A scatter that is only read is a gather, whose derivative is summed in a fixed order.
+void NarrowScatters(Kernel& kernel, const Question& question) {
+  const Usage usage = FindUsage(kernel);
+  for (std::size_t index = 0; index < kernel.parameters.size(); ++index) {
+    const ParameterUsage& use = usage.parameters[index];
+    ParameterKind& kind = kernel.parameters[index].kind;
+    if (kind == ParameterKind::kScatter && !use.stores && !use.atomics && !question.roles[index].in_rows)
+      kind = ParameterKind::kGather;
+  }
+}
+
 Draft StartDraft(const Kernel& original, const Question& question) {
   Draft draft{.kernel = original};
   Kernel& kernel = draft.kernel;
   // The launch has found them, and they are parameters like any other.
   kernel.captures.clear();
+  NarrowScatters(kernel, question);
   for (int parameter = 0; parameter < std::ssize(kernel.parameters); ++parameter) {
     const bool is_data = kernel.parameters[parameter].kind <= ParameterKind::kScatter;
     draft.sources.push_back({is_data ? Source::Kind::kValue : Source::Kind::kShape, parameter});
@@ -56,15 +69,9 @@ Draft StartDraft(const Kernel& original, const Question& question) {
   });
   Simplify(kernel);
   for (int object = 0, count = static_cast<int>(kernel.objects.size()); object < count; ++object) {
-    if (kernel.objects[object].kind != ObjectKind::kStream) continue;
-    ParameterKind& kind = draft.ParameterOf(object).kind;
-    const auto writes = [&](const Instruction& access) {
-      return IsAccess(access) && access.a == object && access.op != Op::kLoad;
-    };
-    if (kind == ParameterKind::kScatter && !question.roles[kernel.objects[object].parameter].in_rows &&
-        !Contains(kernel.body, writes))
-      kind = ParameterKind::kGather;
-    if (kind == ParameterKind::kOutput) Localize(kernel, object, {}, false);
+    if (kernel.objects[object].kind == ObjectKind::kStream &&
+        draft.ParameterOf(object).kind == ParameterKind::kOutput)
+      Localize(kernel, object, {}, false);
   }
   Simplify(kernel);
   return draft;
