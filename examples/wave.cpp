@@ -2,7 +2,9 @@
 // one.
 #include "wave.hpp"
 
+#include <algorithm>
 #include <cstdio>
+#include <string>
 
 #include "support/arguments.hpp"
 #include "support/image.hpp"

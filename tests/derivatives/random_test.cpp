@@ -3,6 +3,7 @@
 
 #include <cmath>
 
+#include "ir/analysis/usage.hpp"
 #include "ir/format/text.hpp"
 #include "tests/codegen/random/oracle.hpp"
 #include "tests/derivatives/interpreted.hpp"
@@ -13,8 +14,9 @@ namespace {
 
 bool IsWritten(const SmoothLaunch& launch, std::size_t parameter) {
   const ir::ParameterKind kind = launch.kernel.parameters[parameter].kind;
-  return kind == ir::ParameterKind::kOutput || kind == ir::ParameterKind::kScatter ||
-         kind == ir::ParameterKind::kReduce;
+  const ir::ParameterUsage usage = ir::FindUsage(launch.kernel).parameters[parameter];
+  return kind == ir::ParameterKind::kOutput || kind == ir::ParameterKind::kReduce || usage.stores ||
+         usage.atomics;
 }
 
 /// Random numbers for the parameters that `has` accepts, and zeros for the others.
@@ -22,8 +24,9 @@ template <class Has>
 State Noise(const SmoothLaunch& launch, Random& random, const Has& has) {
   State noise = launch.state;
   for (std::size_t parameter = 0; parameter < noise.size(); ++parameter) {
+    const bool is_wanted = has(parameter);
     for (double& value : noise[parameter])
-      value = has(parameter) ? static_cast<double>(random.Between(-1000, 1000)) / 1000 : 0;
+      value = is_wanted ? static_cast<double>(random.Between(-1000, 1000)) / 1000 : 0;
   }
   return noise;
 }
@@ -48,7 +51,6 @@ State Moved(State state, const State& direction, double step) {
 
 TEST_CASE("random kernels have the derivatives that differences give") {
   constexpr double kStep = 1e-7;
-  int logs = 0;
   for (const std::uint64_t seed : Seeds(150)) {
     const SmoothLaunch launch = GenerateSmoothLaunch(seed);
     INFO("seed " << seed << '\n' << ir::Print(launch.kernel));
@@ -71,13 +73,11 @@ TEST_CASE("random kernels have the derivatives that differences give") {
       question.may_reorder = random.Percent(20);
       for (ad::Role& role : question.roles) role.is_fresh = random.Percent(50);
       const ad::Derivative adjoint = ad::Adjoint(launch.kernel, question);
-      logs += adjoint.count ? 1 : 0;
       const double reverse = Dot(direction, Interpreted(launch, adjoint, weights));
       CAPTURE(has_shapes, forward, reverse);
       CHECK(std::abs(reverse - forward) <= 1e-11 * (1 + std::abs(forward)));
     }
   }
-  CAPTURE(logs);
 }
 
 }  // namespace pbricks::test

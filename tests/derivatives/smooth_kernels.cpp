@@ -2,6 +2,7 @@
 // their values moderate, and use every kind of access and control flow that the derivatives tell apart.
 #include "tests/derivatives/smooth_kernels.hpp"
 
+#include <tuple>
 #include <utility>
 
 #include "ir/derivatives/draft.hpp"
