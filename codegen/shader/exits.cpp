@@ -127,7 +127,7 @@ class Rewriter {
   void RewriteBranch(ir::Builder& builder, Goal goal, const ir::Regs& values, const Context& context) {
     if (context.Allows(goal)) return Arrive(builder, goal, values);
     for (std::size_t i = 0; i < values.size(); ++i)
-      builder.Store(Slot(goal, i), builder.I64(0), builder.ToWord(values[i]));
+      builder.Store(Slot(goal, i), builder.I64(0), ToWord(builder, values[i]));
     Pass(builder, builder.I32(goal), context);
   }
 
@@ -157,6 +157,12 @@ class Rewriter {
     ir::Regs values = Zeros(builder, types_[2 * context.breakable + 1]);
     values.push_back(goal);
     builder.Break(context.breakable, std::move(values));
+  }
+
+  /// SPIR-V extends no bool, and this pass runs after those are gone.
+  static ir::Reg ToWord(ir::Builder& builder, ir::Reg value) {
+    if (builder.TypeOf(value) != Type::kBool) return builder.ToWord(value);
+    return builder.Select(value, builder.I64(1), builder.I64(0));
   }
 
   int Slot(Goal goal, std::size_t operand) {

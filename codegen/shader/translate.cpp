@@ -6,6 +6,7 @@
 #include <bit>
 #include <map>
 #include <set>
+#include <utility>
 
 #include "codegen/argument_table.hpp"
 #include "codegen/shader/layout.hpp"
@@ -93,7 +94,7 @@ class Translator final : spirv::Writer {
   }
 
   /// A struct that is laid out as the host would, from members of `size` bytes.
-  Id NewBlock(const Words& members, int size) {
+  Id NewLayout(const Words& members, int size) {
     const Id block = module_.NewStruct(members);
     module_.Decorate(block, spv::Decoration::Block);
     for (std::size_t i = 0; i < members.size(); ++i)
@@ -104,7 +105,7 @@ class Translator final : spirv::Writer {
   void DeclarePushConstants() {
     const std::size_t count = kArgumentWords + std::min(direct_ + 1, program_.arguments.size());
     push_constants_ =
-        module_.Variable(StorageClass::PushConstant, NewBlock(Words(count, TypeId(Type::kI64)), 8));
+        module_.Variable(StorageClass::PushConstant, NewLayout(Words(count, TypeId(Type::kI64)), 8));
   }
 
   void DeclareObjects() {
@@ -175,6 +176,7 @@ class Translator final : spirv::Writer {
     const auto core = spirv::CoreOpcode(instruction.op, result);
     const auto function = GlslOpcode(instruction);
     if (!core && !function) NotLowered(instruction);
+    if (instruction.op == Op::kFDiv) operands[1] = Divisor(instruction.operands[1]);
     const Id value = core ? Emit(*core, TypeId(result), std::move(operands))
                           : Glsl(*function, TypeId(result), std::move(operands));
     // What may be fused has been, and the math functions rely on the order of their steps. Mesa takes this to
@@ -183,6 +185,18 @@ class Translator final : spirv::Writer {
       module_.Decorate(value, spv::Decoration::NoContraction);
     if (instruction.no_signed_wrap) module_.Decorate(value, spv::Decoration::NoSignedWrap);
     return value;
+  }
+
+  /// NVIDIA's driver appears to multiply by a rough reciprocal of a constant double, such as 2^31 - 2. So a
+  /// constant is mixed with a zero that the driver cannot see, unless it is a power of two.
+  Id Divisor(ir::Reg reg) {
+    constexpr std::int64_t kFraction = (std::int64_t{1} << 52) - 1;
+    const std::int64_t bits = definitions_.Constant(reg).value_or(0);
+    if (kernel_.TypeOf(reg) != Type::kF64 || (bits & kFraction) == 0) return values_[reg];
+    const Id word = TypeId(Type::kI64);
+    const Id zero = Emit(spv::Op::OpShiftRightLogical, word, {Pushed(kFirstTeamWord), module_.U32(32)});
+    return Emit(spv::Op::OpBitcast, TypeId(Type::kF64),
+                {Emit(spv::Op::OpBitwiseXor, word, {module_.U64(bits), zero})});
   }
 
   Id Glsl(GLSLstd450 function, Id type, Words operands) {
@@ -231,7 +245,7 @@ class Translator final : spirv::Writer {
   Id PointerTo(Id type, Id address, bool is_read_only) {
     Id& block = blocks_[{type, is_read_only}];
     if (block == 0) {
-      block = NewBlock({type}, 0);
+      block = NewLayout({type}, 0);
       if (is_read_only) module_.DecorateMember(block, 0, spv::Decoration::NonWritable);
       if (is_read_only) module_.DecorateMember(block, 0, spv::Decoration::Restrict);
     }

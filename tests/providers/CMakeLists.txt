@@ -6,7 +6,7 @@ add_library(pbricks_corpus STATIC corpus.cpp)
 pbricks_configure(pbricks_corpus)
 target_link_libraries(pbricks_corpus PUBLIC pbricks_internal)
 
-pbricks_add_test(providers_test SOURCES cache_folder_test.cpp known_faults_test.cpp targets_test.cpp LINK pbricks_internal)
+pbricks_add_test(providers_test SOURCES cache_folder_test.cpp known_faults_test.cpp selection_test.cpp targets_test.cpp LINK pbricks_internal)
 
 pbricks_add_test(device_test SOURCES device_test.cpp LINK pbricks_corpus PROVIDERS cuda opencl level-zero vulkan)
 
@@ -58,6 +58,11 @@ if(PBRICKS_LAVAPIPE_DIR AND PBRICKS_VULKAN_DIR AND PBRICKS_VMA_DIR)
 else()
   pbricks_add_skip(vulkan_test "it needs the vulkan provider and lavapipe")
 endif()
+
+foreach(test groups_test algorithms_test codegen_test)
+  pbricks_add_run(${test}.intel-cpu "${CMAKE_CURRENT_SOURCE_DIR}/intel_cpu.sh" $<TARGET_FILE:${test}>)
+  set_tests_properties(${test}.intel-cpu PROPERTIES LABELS slow TIMEOUT 3600 RESOURCE_LOCK intel-cpu)
+endforeach()
 
 find_program(PBRICKS_ocloc ocloc)
 if(PBRICKS_ocloc)

@@ -34,12 +34,37 @@ TEST_CASE("Random kernels become valid shaders, and keep their meaning") {
   }
 }
 
+TEST_CASE("Faults are reported without 64-bit atomics") {
+  const codegen::Target narrow{
+      .isa = codegen::Isa::kPtx, .architecture = "sm_90", .has_int64_atomics = false};
+  const auto gpu = MakeSimulatedGpu();
+  int faults = 0;
+  for (std::uint64_t seed = 0; faults < 3; ++seed) {
+    RequireFlawless(
+        GenerateTrial(seed, 10'000), [&](const Trial& trial, const Result& expected) -> std::string {
+          if (!expected.outcome.fault) return "";
+          ++faults;
+          const Variation variation{.target = narrow};
+          return Difference(trial, expected,
+                            RunCompiled(trial, LowerTrial(trial, variation, true), variation, *gpu));
+        });
+  }
+}
+
 TEST_CASE("A tile's neighbouring accesses become one") {
   const std::string floats = Shader(4, "%x:f32 = load @in %at\nstore @out %at, %x");
   CHECK_THAT(floats, Catch::Contains("OpLoad %v4float") && Catch::Contains("OpCompositeConstruct %v4float"));
   CHECK_THAT(floats, Catch::Contains("NonWritable"));
   CHECK_THAT(Shader(4, "%x:f32 = load @in %at\nstore @out %at, %x", true), !Catch::Contains("NonWritable"));
   CHECK_THAT(Shader(1, "%x:i8 = load @in %at\nstore @out %at, %x"), Catch::Contains("OpBitcast %v4uchar"));
+}
+
+TEST_CASE("A constant that divides a double is hidden, unless it is a power of two") {
+  const auto dividing = [](const std::string& divisor) {
+    return Shader(8, "%x:f64 = load @in %at\n%y = fdiv %x, " + divisor + "\nstore @out %at, %y");
+  };
+  CHECK_THAT(dividing("2147483646.0"), !Catch::Contains("OpConstant %double"));
+  CHECK_THAT(dividing("4.0"), Catch::Contains("OpConstant %double 4"));
 }
 
 TEST_CASE("Every math function becomes code of our own") {

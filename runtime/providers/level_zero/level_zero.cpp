@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <utility>
 
 #include "runtime/providers/argument_tables.hpp"
 #include "runtime/providers/level_zero/api.hpp"

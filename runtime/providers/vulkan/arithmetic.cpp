@@ -11,6 +11,7 @@
 #include <random>
 #include <set>
 #include <sstream>
+#include <utility>
 
 #include "codegen/shader/number.hpp"
 #include "codegen/spirv_features.hpp"
@@ -103,7 +104,7 @@ struct Errors {
 };
 
 Errors FindErrors(Device& device, const codegen::Target& target, Type type) {
-  std::mt19937_64 random(1);  // NOLINT(bugprone-random-generator-seed): every run must try the same operands.
+  std::mt19937_64 random(1);
   std::vector<std::uint64_t> words(kSamples * kWords);
   for (std::size_t sample = 0; sample < kSamples; ++sample) {
     std::uint64_t* own = &words[sample * kWords];

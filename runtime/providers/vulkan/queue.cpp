@@ -10,6 +10,7 @@
 #include <bit>
 #include <chrono>
 #include <cstring>
+#include <utility>
 
 #include "codegen/shader/layout.hpp"
 #include "runtime/providers/argument_tables.hpp"
