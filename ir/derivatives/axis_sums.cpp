@@ -66,8 +66,9 @@ class Matcher {
     for (int variable = 0; variable <= kTrip; ++variable) {
       std::int64_t& factor = pattern.factors[variable];
       if (match.lengths[variable] == 1) factor = 0;
-      if (factor % size_ != 0 || !Interval::Of(factor /= size_).Within({-kUnbounded, kUnbounded}))
+      if (factor % size_ != 0 || !Interval::Of(factor / size_).Within({-kUnbounded, kUnbounded}))
         return std::nullopt;
+      factor /= size_;
     }
     match.member = (rest.constant % size_ + size_) % size_;
     pattern.base = (rest.constant - match.member) / size_;

@@ -112,7 +112,7 @@ bool Ledger::MayExchange(const Data& stream) const {
   return (stream.piece || stream.storage->stream != nullptr) && !stream.GetGuards().HasAnyBut(this);
 }
 
-std::pair<Data, Data> Ledger::Swap(const Data& stream, Data own) {
+std::pair<Data, Data> Ledger::Swap(const Data& stream, const Data& own) {
   if (stream.piece) {
     std::swap(stream.piece->window, own.piece->window);
     return {stream, own};

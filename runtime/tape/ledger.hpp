@@ -124,7 +124,7 @@ class Ledger : public Guard, public std::enable_shared_from_this<Ledger> {
   bool MayExchange(const Data& stream) const;
   /// Swaps the memory of a stream and of the tape's data. Gives the stream, and the tape's data, as they are
   /// then.
-  std::pair<Data, Data> Swap(const Data& stream, Data own);
+  std::pair<Data, Data> Swap(const Data& stream, const Data& own);
   void Track(const Data& stream, VersionId id);
   void RefuseUnrecorded(const Guards& stream, Event event) const;
   /// The program is about to lose a version.

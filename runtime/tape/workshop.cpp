@@ -58,6 +58,7 @@ Accelerator* DeviceOf(const Selection& selection) {
 }  // namespace
 
 const Selection& CompiledSelection(const Selection& selection) {
+  // NOLINTNEXTLINE(bugprone-return-const-ref-from-parameter): selections are never destroyed
   return selection.GetTier() == Tier::kJit ? selection : Selection::Cpu();
 }
 
