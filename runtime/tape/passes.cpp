@@ -144,14 +144,18 @@ class PassRunner {
   void RunPass(const DerivedPass& pass) {
     std::vector<Data> copies;
     Stage stage = StageOf(pass, copies);
+    const auto shape = std::ranges::find(pass.sources, kLogShape, &ad::Source::kind) - pass.sources.begin();
     if (pass.has_log) {
-      const auto shape = std::ranges::find(pass.sources, kLogShape, &ad::Source::kind) - pass.sources.begin();
       for (const Stretch& stretch : stretches_) {
         stage.job.operands[shape] = MakeConstant(std::as_bytes(std::span(&stretch.shape, 1)));
         stage.box = stretch.box;
         workshop_.Launch(stage);
       }
     } else {
+      // A log that is never read is dropped, but the checks that it has room stay.
+      const ad::LogShape roomy{.elements = 1, .records = INT32_MAX};
+      if (shape < std::ssize(pass.sources))
+        stage.job.operands[shape] = MakeConstant(std::as_bytes(std::span(&roomy, 1)));
       workshop_.Launch(std::move(stage));
     }
     for (Data& copy : copies) workshop_.Recycle(std::move(copy));
