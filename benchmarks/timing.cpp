@@ -41,7 +41,9 @@ void WarmUp(Contender& contender, double seconds) {
   if (!contender.run) return;
   Pause();
   double spent = 0;
-  for (int runs = 0; contender.is_brick ? spent < seconds : runs < 3 && spent < 0.1; ++runs) {
+  // A peer's first run may start its library, as cuBLAS's does, so only a very slow one gets no second.
+  for (int runs = 0; contender.is_brick ? spent < seconds : runs < 3 && spent < (runs == 1 ? 1 : 0.1);
+       ++runs) {
     int compilations = 0;
     const double taken = Seconds([&] { compilations = contender.run(); });
     contender.seconds = std::min(contender.seconds, taken);

@@ -90,7 +90,10 @@ Machine::Machine(const Target& target, std::int64_t instructions)
   const std::string features = target.isa == Isa::kPtx && target.version != 0
                                    ? "+ptx" + std::to_string(target.version)
                                    : target.features;
-  machine_.reset(back_end->createTargetMachine(triple, target.architecture, features, llvm::TargetOptions(),
+  llvm::TargetOptions options;
+  // A short loop that crosses a cache line of code takes twice as long ("histogram").
+  if (target.isa == Isa::kCpu) options.LoopAlignment = 64;
+  machine_.reset(back_end->createTargetMachine(triple, target.architecture, features, options,
                                                llvm::Reloc::PIC_, llvm::CodeModel::Small,
                                                BackEndLevel(target, instructions)));
 }
