@@ -213,7 +213,9 @@ Complex<T> Asin(Complex<T> z) {
 template <class T>
 Complex<T> Acos(Complex<T> z) {
   const Arc<T> arc = ArcOf(z);
-  return {z.real == 0 ? kHalfPi<T> : Atan2(arc.adjacent, z.real), -CopySign(arc.height, z.imaginary)};
+  // LLVM would move a negation into CopySign's operand, and a GPU loses the sign of a NaN that it negates.
+  const T imaginary = __builtin_signbit(z.imaginary) != 0 ? arc.height : -arc.height;
+  return {z.real == 0 ? kHalfPi<T> : Atan2(arc.adjacent, z.real), imaginary};
 }
 
 template <class T>
