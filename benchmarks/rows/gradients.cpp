@@ -168,7 +168,10 @@ void LoopGradient(Bench& bench) {
 /// Griewank's bound on the steps that run again, with so many saved states.
 double FewestReplays(double steps, double states) {
   double repeats = 0, reach = 1;
-  for (; reach < steps; reach = reach * (states + repeats) / repeats) ++repeats;
+  while (reach < steps) {
+    ++repeats;
+    reach = reach * (states + repeats) / repeats;
+  }
   return repeats * steps - reach * repeats / (states + 1);
 }
 

@@ -87,7 +87,7 @@ TEST_CASE("a loop with several continues is one loop") {
 }
 
 TEST_CASE("an ordered atomic has fences only where the order can be told") {
-  CHECK(Count(DebugSamples().at("counting"), Op::kCompareExchange) == 1);
+  CHECK(Count(DebugSamples().at("counting"), Op::kAtomic) == 1);
   CHECK(Count(DebugSamples().at("counting"), Op::kFence) == 0);
   CHECK(Count(DebugSamples().at("handing over"), Op::kFence) == 2);
 }

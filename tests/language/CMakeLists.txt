@@ -16,7 +16,7 @@ else()
   pbricks_add_skip(header_libraries_test "it needs Eigen, GLM and stb")
 endif()
 
-set(PBRICKS_RANDOM_KERNELS "120;16" CACHE STRING "The first seed and the number of random C++ kernels to test")
+set(PBRICKS_RANDOM_KERNELS "136;16" CACHE STRING "The first seed and the number of random C++ kernels to test")
 add_executable(generate_kernels random/generate_kernels.cpp)
 pbricks_configure(generate_kernels)
 pbricks_optimize(generate_kernels -O0)

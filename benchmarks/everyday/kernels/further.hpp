@@ -103,7 +103,7 @@ inline void FftPass(Setup& setup) {
                       out(pb::Shape{signals, 2 * half});
   pb::Stream<Complex> turns = Generate<Complex>(setup, pb::Shape{span}, number);
   const auto kernel = [span] KERNEL(pb::Item item, pb::GatherStream<Complex> in,
-                                            pb::GatherStream<Complex> turns, pb::ScatterStream<Complex> out) {
+                                    pb::GatherStream<Complex> turns, pb::ScatterStream<Complex> out) {
     const int i = item.X(), k = i % span, to = 2 * (i - k) + k;
     const Complex a = in(item.Y(), i), b = in(item.Y(), i + item.Width()), w = turns[k];
     const Complex turned{b.re * w.re - b.im * w.im, b.re * w.im + b.im * w.re};
