@@ -24,7 +24,7 @@ endfunction()
 #
 # KERNELS builds the files with the plugin. PER_PROVIDER runs the program once for each provider,
 # named by PBRICKS_PROVIDER; it exits with 77 where that provider is absent. LIBCLC skips it in a
-# build without the GPUs' math functions. TAGS runs it once for the cases of each tag.
+# build without the GPUs' math functions. SLOW_ON leaves those providers' runs to `scripts/test --all`. TAGS runs it once for the cases of each tag.
 function(pbricks_add_test name)
   cmake_parse_arguments(PARSE_ARGV 1 test "KERNELS;LIBCLC;PER_PROVIDER" "" "SOURCES;LINK;PROVIDERS;TAGS")
   add_executable(${name} ${test_SOURCES})
@@ -56,6 +56,10 @@ function(pbricks_add_test name)
     pbricks_add_run(${name}.${provider} ${name})
     set_property(TEST ${name}.${provider} APPEND PROPERTY ENVIRONMENT PBRICKS_PROVIDER=${provider})
     pbricks_use_provider(${name}.${provider} ${provider})
+    if(provider IN_LIST test_SLOW_ON)
+      set_property(TEST ${name}.${provider} APPEND PROPERTY LABELS slow)
+      set_property(TEST ${name}.${provider} PROPERTY TIMEOUT 3600)
+    endif()
   endforeach()
 endfunction()
 

@@ -26,4 +26,4 @@ add_custom_command(OUTPUT "${random_kernels}" COMMAND generate_kernels "${random
 set_property(SOURCE "${random_kernels}" PROPERTY COMPILE_OPTIONS -w)
 list(APPEND sources "${random_kernels}")
 
-pbricks_add_test(language_test SOURCES ${sources} LINK ${libraries} KERNELS PER_PROVIDER)
+pbricks_add_test(language_test SOURCES ${sources} LINK ${libraries} KERNELS PER_PROVIDER SLOW_ON level-zero vulkan)
