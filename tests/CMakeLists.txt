@@ -20,13 +20,15 @@ function(pbricks_add_run name)
                        ENVIRONMENT "PBRICKS_CACHE_DIR=${PROJECT_BINARY_DIR}/tests/kernel-cache")
 endfunction()
 
-# pbricks_add_test(name SOURCES files... LINK libraries... [KERNELS] [LIBCLC] [PER_PROVIDER | PROVIDERS names... | TAGS tags...])
+# pbricks_add_test(name SOURCES files... LINK libraries... [KERNELS] [LIBCLC] [PER_PROVIDER | PROVIDERS names... | TAGS tags...]
+#                  [SLOW_ON names...])
 #
 # KERNELS builds the files with the plugin. PER_PROVIDER runs the program once for each provider,
 # named by PBRICKS_PROVIDER; it exits with 77 where that provider is absent. LIBCLC skips it in a
-# build without the GPUs' math functions. SLOW_ON leaves those providers' runs to `scripts/test --all`. TAGS runs it once for the cases of each tag.
+# build without the GPUs' math functions. SLOW_ON leaves those providers' runs to `scripts/test --all`.
+# TAGS runs it once for the cases of each tag.
 function(pbricks_add_test name)
-  cmake_parse_arguments(PARSE_ARGV 1 test "KERNELS;LIBCLC;PER_PROVIDER" "" "SOURCES;LINK;PROVIDERS;TAGS")
+  cmake_parse_arguments(PARSE_ARGV 1 test "KERNELS;LIBCLC;PER_PROVIDER" "" "SOURCES;LINK;PROVIDERS;SLOW_ON;TAGS")
   add_executable(${name} ${test_SOURCES})
   pbricks_configure(${name})
   target_link_libraries(${name} PRIVATE pbricks_test_main ${test_LINK})
