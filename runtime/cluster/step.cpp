@@ -99,8 +99,8 @@ Reaches Step::FindReaches(const ir::Box& box) const {
 
 void Step::Refuse(const Traffic& traffic, const std::string& reason) const {
   const std::string lack =
-      ". The kernel has no IR to show where it reaches; it needs a GpuBrick or "
-      "MulticoreBrick that is built with the plugin and does not fall back";
+      ". The kernel has no IR to show where it reaches; it must be built with the plugin, "
+      "and must not fall back";
   throw ArgumentError(Prefix(GetJob().GetLocation()) + GetJob().Describe(traffic.parameter) +
                       " cannot be distributed: " + reason + (has_ir_ ? "" : lack));
 }

@@ -1,3 +1,5 @@
+#include <unistd.h>
+
 #include <array>
 #include <cmath>
 
@@ -177,6 +179,20 @@ TEST_CASE("a fault on one rank is thrown on all, with the lowest global index") 
   CHECK(sum == 5 + 2 * 77);
 }
 
+/// Only the host can run it, so it has no IR.
+constexpr auto kAddOnHost = [](InputStream<int> in, ScatterStream<int> slots) {
+  slots.AtomicAdd(0, in.Current() + getpid());
+};
+
+TEST_CASE("a SeqBrick shares an atomic among the ranks") {
+  DistributedStream<int> ones(Shape{8, 8});
+  ones.Fill(1);
+  std::vector<int> total{3};
+  const auto add = [](InputStream<int> in, ScatterStream<int> slots) { slots.AtomicAdd(0, in.Current()); };
+  ClusterBrick(SeqBrick(add)).GetResults(ones, total);
+  CHECK(total[0] == 67);
+}
+
 TEST_CASE("what cannot be distributed is refused on every rank, with the reason") {
   DistributedStream<int> a(Shape{8, 8}), b(Shape{8, 9}), none;
   CheckRefused("makes the domain", [&] { OnCluster(kBlur).GetResults(1, a, b); });
@@ -187,12 +203,11 @@ TEST_CASE("what cannot be distributed is refused on every rank, with the reason"
   if (kWorld.ranks == 1) return;
 
   std::vector<int> counter{3};
-  std::vector<float> lowest{1};
   const auto ticket =
       OnCluster([](ScatterStream<int> next, OutputStream<int> out) { out.Write(next.AtomicAdd(0, 1)); });
   CheckRefused("parameter 1 (ScatterStream<int>) cannot be distributed",
                [&] { ticket.GetResults(counter, a); });
-  CheckRefused("has no IR", [&] { ClusterBrick(SeqBrick(kCount)).GetResults(a, counter, lowest); });
+  CheckRefused("has no IR", [&] { ClusterBrick(SeqBrick(kAddOnHost)).GetResults(a, counter); });
   CHECK(counter[0] == 3);
   DistributedStream<int> alone(Shape{8, 8}, MPI_COMM_SELF);
   CheckRefused("other ranks", [&] { OnCluster(kBlur).GetResults(1, a, alone); });
@@ -221,7 +236,8 @@ TEST_CASE("ranks that disagree get an error") {
     is_odd_one ? OnCluster(raise).GetResults(a, slots) : OnCluster(add).GetResults(a, slots);
   });
   CheckRefused("without IR", [&] {
-    is_odd_one ? ClusterBrick(SeqBrick(add)).GetResults(a, slots) : OnCluster(add).GetResults(a, slots);
+    is_odd_one ? ClusterBrick(SeqBrick(kAddOnHost)).GetResults(a, slots)
+               : OnCluster(add).GetResults(a, slots);
   });
 }
 
