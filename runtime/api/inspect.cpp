@@ -192,6 +192,7 @@ Emitted EmitKernel(std::string_view stored, const std::string& target, const std
   if (kernel.reach != ir::Reach::kAnywhere) return {"", DescribeObstacle(kernel)};
   if (ir::Uses(kernel.body, ir::Op::kReserve))
     return {"", "the size of its local arrays, and so its code, depends on the launch"};
+  if (ir::Uses(kernel.body, ir::Op::kTarget)) return {"", "its code depends on the maps of the launch"};
   const Target machine = NamedTarget(target, architecture);
   const codegen::Request request = runtime::GenericRequest(kernel);
   try {

@@ -10,10 +10,17 @@ pbricks_add_test(providers_test SOURCES cache_folder_test.cpp known_faults_test.
 
 pbricks_add_test(device_test SOURCES device_test.cpp LINK pbricks_corpus PROVIDERS cuda opencl level-zero vulkan)
 
-pbricks_add_test(many_streams_test SOURCES many_streams_test.cpp LINK pbricks KERNELS PER_PROVIDER)
+pbricks_add_test(many_streams_test SOURCES many_streams_test.cpp LINK pbricks KERNELS
+                 PROVIDERS cpu cuda opencl level-zero)
+pbricks_add_skip(many_streams_test.vulkan "lavapipe reports a false fault at the 80th check in a row")
 
 pbricks_add_test(switching_test SOURCES switching_test.cpp LINK pbricks KERNELS)
-pbricks_use_provider(switching_test opencl level-zero vulkan)
+pbricks_use_provider(switching_test opencl level-zero)
+# PoCL and lavapipe each bring an LLVM, and the two crash in one process.
+pbricks_add_run(switching_test.vulkan switching_test)
+pbricks_use_provider(switching_test.vulkan vulkan)
+set_property(TEST switching_test APPEND PROPERTY ENVIRONMENT VK_DRIVER_FILES=/dev/null)
+set_property(TEST switching_test.vulkan APPEND PROPERTY ENVIRONMENT OCL_ICD_VENDORS=/dev/null)
 
 add_executable(exit_program exit_program.cpp)
 pbricks_configure(exit_program)
@@ -21,6 +28,10 @@ target_link_libraries(exit_program PRIVATE pbricks)
 _pbricks_use_plugin(exit_program exit_program.cpp)
 foreach(provider cuda opencl level-zero vulkan)
   foreach(way pending destructor fork)
+    if(provider STREQUAL "vulkan" AND way STREQUAL "fork")
+      pbricks_add_skip(exit_fork.vulkan "on lavapipe it hangs")
+      continue()
+    endif()
     pbricks_add_run(exit_${way}.${provider} exit_program ${way})
     set_property(TEST exit_${way}.${provider} APPEND PROPERTY ENVIRONMENT PBRICKS_PROVIDER=${provider})
     pbricks_use_provider(exit_${way}.${provider} ${provider})

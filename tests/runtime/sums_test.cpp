@@ -45,7 +45,7 @@ TEST_CASE("Small terms count behind a large one") {
       options)
       .GetResults(Shape{kCount}, total, pair);
   // Only the terms that one accumulator takes after the large one may be lost.
-  for (const float sum : {total, pair.x, -pair.y}) CHECK(std::abs(sum - kLarge - kCount) < kCount / 100);
+  for (const float sum : {total, pair.x, -pair.y}) CHECK(std::abs(sum - kLarge - kCount) < kCount * 0.01);
 }
 
 TEST_CASE("A sum of halves keeps counting") {
