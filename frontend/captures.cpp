@@ -19,6 +19,7 @@
 #include <llvm/Analysis/CFG.h>
 #include <llvm/Transforms/Utils/BasicBlockUtils.h>
 
+#include "frontend/expand.hpp"
 #include "frontend/projection.hpp"
 #include "ir/definitions.hpp"
 #include "ir/passes/shared_updates.hpp"
@@ -243,6 +244,7 @@ class Binder {
   void PlanArithmetic(Instruction& instruction) {
     if (BuiltinOf(&instruction) == Builtin::kStreamExtent)
       return PlanStreamExtent(cast<CallInst>(instruction));
+    if (ChoosesCopyDirection(instruction) && PlanCopyDirection(cast<ICmpInst>(instruction))) return;
     const bool subtracts =
         instruction.getOpcode() == Instruction::Sub && instruction.getType()->isIntegerTy(64);
     if (!subtracts && !isa<ICmpInst>(instruction)) return;
@@ -264,6 +266,30 @@ class Binder {
                     : is_size  ? step->getOperand(1)
                                : builder.CreatePtrDiff(builder.getInt8Ty(), left, right);
     replacements_.emplace_back(&instruction, result);
+  }
+
+  /// Containers and locals overlap only if they are one and the same, so offsets can stand for addresses.
+  bool PlanCopyDirection(ICmpInst& test) {
+    const auto is_local = [&](Value* end) {
+      const Trail& trail = tracer_.Of(end);
+      return trail.leads.empty() && all_of(trail.others, IsaPred<AllocaInst>);
+    };
+    Referent* to = ContainerOf(test.getOperand(0));
+    Referent* from = ContainerOf(test.getOperand(1));
+    if (to == from) return false;
+    Builder builder(&test);
+    if (to == nullptr || from == nullptr) {
+      if (!is_local(test.getOperand(to == nullptr ? 0 : 1))) return false;
+      replacements_.emplace_back(&test, builder.getFalse());
+      return true;
+    }
+    const auto offset_of = [&](Value* end, Referent* container) {
+      GlobalVariable* object = hidden_.ParameterOf(container);
+      return builder.CreatePtrDiff(builder.getInt8Ty(), Rebase(end, container, object), object);
+    };
+    Value* written = offset_of(test.getOperand(0), to);
+    replacements_.emplace_back(&test, builder.CreateICmpSGT(written, offset_of(test.getOperand(1), from)));
+    return true;
   }
 
   void PlanStreamExtent(CallInst& call) {

@@ -30,6 +30,9 @@ struct CopyLoop {
 };
 /// For the store in such a loop. It says that every byte keeps its offset, which the loop no longer shows.
 std::optional<CopyLoop> AsCopyLoop(const llvm::Instruction& store);
+/// True for the comparison of the two ends that makes such a loop go backwards. Unless they overlap, either
+/// answer will do.
+bool ChoosesCopyDirection(const llvm::Instruction& test);
 
 /// Expands the arithmetic intrinsics that have no opcode.
 void ExpandArithmetic(llvm::Function& function);

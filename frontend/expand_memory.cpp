@@ -92,6 +92,8 @@ void ExpandAsLoop(MemIntrinsic& call, Align alignment) {
   Value* count = builder.CreateLShr(builder.CreateZExt(call.getLength(), builder.getInt64Ty()), shift);
   Value* backwards =
       isa<MemMoveInst>(call) ? builder.CreateICmpUGT(call.getRawDest(), call.getArgOperand(1)) : nullptr;
+  if (auto* test = dyn_cast_or_null<Instruction>(backwards))
+    test->setMetadata(kCopies, MDNode::get(call.getContext(), {}));
   BasicBlock* before = call.getParent();
   BasicBlock* after = before->splitBasicBlock(&call);
   BasicBlock* header = BasicBlock::Create(call.getContext(), "", before->getParent(), after);
@@ -218,6 +220,10 @@ std::optional<CopyLoop> AsCopyLoop(const Instruction& store) {
   auto* from = dyn_cast<GetElementPtrInst>(load->getOperand(0));
   if (to == nullptr || from == nullptr || to->getOperand(1) != from->getOperand(1)) return std::nullopt;
   return CopyLoop{to->getPointerOperand(), from->getPointerOperand()};
+}
+
+bool ChoosesCopyDirection(const Instruction& test) {
+  return isa<ICmpInst>(test) && test.hasMetadata(kCopies);
 }
 
 void SplitAggregates(Function& function) {

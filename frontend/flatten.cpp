@@ -85,7 +85,9 @@ class Flattener {
     Settle(entry);
     DropUnknownTexts(entry, true);
     HoistPositions(entry);
-    passes_.Run(entry, "early-cse<memssa>,instcombine<no-verify-fixpoint>,dse,adce,simplifycfg");
+    passes_.Run(entry, "early-cse<memssa>");
+    passes_.Combine(entry);
+    passes_.Run(entry, "dse,adce,simplifycfg");
     TidyChecks(entry);
     FormSelects(entry);
     passes_.Run(entry, "simplifycfg");
@@ -209,7 +211,8 @@ class Flattener {
   void Simplify(Function& entry) {
     passes_.Run(entry, "early-cse<memssa>");
     CheckBounds(entry);
-    passes_.Run(entry, "instcombine<no-verify-fixpoint>,simplifycfg<switch-range-to-icmp>");
+    passes_.Combine(entry);
+    passes_.Run(entry, "simplifycfg<switch-range-to-icmp>");
     PromoteLocals(passes_, entry, kPromote);
     TidyChecks(entry);
   }

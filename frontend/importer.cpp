@@ -41,6 +41,9 @@ Function* Importer::Support(StringRef name) {
         getLazyBitcodeModule(MemoryBufferRef(SupportBitcode(), "support"), unit_.module->getContext());
     if (!parsed) throw std::runtime_error(toString(parsed.takeError()));
     support_ = std::move(*parsed);
+    GlobalVariable* for_aarch64 = support_->getGlobalVariable("pbricks_for_aarch64");
+    for_aarch64->setInitializer(
+        ConstantInt::get(for_aarch64->getValueType(), unit_.module->getTargetTriple().isAArch64() ? 1 : 0));
   }
   Function* function = support_->getFunction(("pbricks_" + name).str());
   return function == nullptr ? nullptr : Declare(*function);

@@ -187,14 +187,25 @@ Value* SimplifyPower(Builder& builder, CallInst& call) {
   return exponent->isExactlyValue(1) ? base : nullptr;
 }
 
+/// The support function for a function of libstdc++ whose shortcuts would give a wrong derivative, or null.
+const char* StandInFor(StringRef symbol) {
+  return StringSwitch<const char*>(symbol)
+      .Case("_ZSt6__lerpIfET_S0_S0_S0_", "lerpf")
+      .Case("_ZSt6__lerpIdET_S0_S0_S0_", "lerp")
+      .Case("_ZSt3powIfESt7complexIT_ERKS2_RKS1_", "real_cpowf")
+      .Case("_ZSt3powIdESt7complexIT_ERKS2_RKS1_", "real_cpow")
+      .Default(nullptr);
+}
+
 Value* LowerCall(Importer& importer, CallInst& call) {
   const Function* callee = call.getCalledFunction();
   if (callee == nullptr || call.arg_empty()) return nullptr;
   Builder builder(&call);
   if (BuiltinOf(&call) != Builtin::kNone) return SimplifyPower(builder, call);
   const Function* original = importer.Original(*callee);
-  if (importer.IsVisible(*callee)) return nullptr;
   const StringRef name = (original != nullptr ? original : callee)->getName();
+  if (const char* stand_in = StandInFor(name)) return CallSupport(builder, importer, stand_in, call);
+  if (importer.IsVisible(*callee)) return nullptr;
   if (call.getArgOperand(0)->getType()->isFloatingPointTy()) return LowerMath(builder, importer, name, call);
   return callee->isIntrinsic() ? nullptr : LowerOther(builder, importer, name, call);
 }

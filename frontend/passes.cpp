@@ -131,6 +131,19 @@ void Passes::Run(Function& function, const std::string& pipeline) {
   state_->functions.clear(function, function.getName());
 }
 
+void Passes::Combine(Function& function) {
+  for (FCmpInst* test : All<FCmpInst>(function)) {
+    if (!test->isEquality() || test->getOperand(0) == test->getOperand(1)) continue;
+    for (Use& operand : test->operands()) {
+      if (!isa<Constant>(operand)) operand = Builder(test).CreateArithmeticFence(operand, operand->getType());
+    }
+  }
+  Run(function, "instcombine<no-verify-fixpoint>");
+  for (CallInst* call : All<CallInst>(function)) {
+    if (call->getIntrinsicID() == Intrinsic::arithmetic_fence) Replace(*call, call->getArgOperand(0));
+  }
+}
+
 void Passes::RunOnLoops(Function& function, const std::string& pipeline) {
   JoinBackEdges(function);
   Run(function, "loop-simplify," + pipeline);

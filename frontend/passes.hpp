@@ -18,7 +18,10 @@ class Passes {
 
   /// `pipeline` is in the syntax of `opt -passes`.
   void Run(llvm::Function& function, const std::string& pipeline);
-  /// The same, having given each loop one way back to its header and LLVM's simple form.
+  /// Runs `instcombine`, but keeps it from taking one float for another that has been found equal. The two
+  /// have different derivatives.
+  void Combine(llvm::Function& function);
+  /// Like Run, having given each loop one way back to its header and LLVM's simple form.
   void RunOnLoops(llvm::Function& function, const std::string& pipeline);
   /// Unrolls the loops whose small trip count is a constant. True if there were any.
   bool UnrollSmallLoops(llvm::Function& function);

@@ -20,7 +20,10 @@ void Referents::AddContainer(const Spot& pointer, const Container& container) {
   answers_.clear();
   for (auto& [spot, known] : containers_) {
     if (spot != pointer || known.kind != container.kind) continue;
-    known.element_size = std::max(known.element_size, container.element_size);
+    // The members of a union may differ. A vector's length is in bytes, and a span's in elements.
+    known.element_size = known.kind == ir::CaptureKind::kVector
+                             ? std::gcd(known.element_size, container.element_size)
+                             : std::max(known.element_size, container.element_size);
     return;
   }
   containers_.emplace_back(pointer, container);

@@ -29,7 +29,8 @@ bool IsLibraryScope(const Unit& unit, const DIScope& scope) {
   const std::string full = FullPath(scope);
   const StringRef path = full;
   if (!unit.header_folder.empty() && path.starts_with(unit.header_folder)) return true;
-  return path.starts_with("/usr/include/") || path.starts_with("/usr/local/include/") ||
+  // A cross build has these folders inside its sysroot.
+  return path.contains("/usr/include/") || path.contains("/usr/local/include/") ||
          path.starts_with("/usr/lib") || path.contains("/include/c++/") || path.contains("/lib/clang/");
 }
 

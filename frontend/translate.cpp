@@ -108,7 +108,7 @@ class Translator {
     LegalizeIntegers(entry);
     std::vector<PendingCapture> captures = BindCaptures(unit_, host_.GetReferents(), classify);
     // LLVM 22's fix-irreducible loses phi operands when a conditional branch enters a cycle.
-    passes_.Run(entry, "early-cse,adce,break-crit-edges,fix-irreducible");
+    passes_.Run(entry, "early-cse,adce,unreachableblockelim,break-crit-edges,fix-irreducible");
     passes_.RunOnLoops(entry, "lcssa");
     std::string flaws;
     raw_string_ostream stream(flaws);

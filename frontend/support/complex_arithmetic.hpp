@@ -68,6 +68,11 @@ inline double DivisionScale(Complex<double> z, double larger) {
   return larger < __DBL_EPSILON__ || (has_tiny_part && larger < kModerate) ? 1 / __DBL_EPSILON__ : 1;
 }
 
+/// That library's products are fused on AArch64.
+inline double MultiplyAdd(double a, double b, double c) {
+  return pbricks_for_aarch64 ? __builtin_elementwise_fma(a, b, c) : a * b + c;
+}
+
 inline Complex<double> Divide(Complex<double> z, Complex<double> w) {
   const bool is_steep = Abs(w.real) < Abs(w.imaginary);
   const double scale = DivisionScale(z, Abs(is_steep ? w.imaginary : w.real));
@@ -76,12 +81,14 @@ inline Complex<double> Divide(Complex<double> z, Complex<double> w) {
   const double large = is_steep ? w.imaginary : w.real;
   const double small = is_steep ? w.real : w.imaginary;
   const double ratio = small / large;
-  const double norm = small * ratio + large;
-  const Complex<double> part = Abs(ratio) > __DBL_MIN__
-                                   ? z.Times(ratio)
-                                   : Complex<double>{z.real / large, z.imaginary / large}.Times(small);
-  const Complex<double> top = is_steep ? Complex<double>{part.real + z.imaginary, part.imaginary - z.real}
-                                       : Complex<double>{part.imaginary + z.real, z.imaginary - part.real};
+  const double norm = MultiplyAdd(small, ratio, large);
+  const bool is_normal = Abs(ratio) > __DBL_MIN__;
+  const auto scaled_plus = [&](double part, double addend) {
+    return MultiplyAdd(is_normal ? part : part / large, is_normal ? ratio : small, addend);
+  };
+  const Complex<double> top =
+      is_steep ? Complex<double>{scaled_plus(z.real, z.imaginary), scaled_plus(z.imaginary, -z.real)}
+               : Complex<double>{scaled_plus(z.imaginary, z.real), scaled_plus(-z.real, z.imaginary)};
   return Recover<double>({top.real / norm, top.imaginary / norm}, z, w);
 }
 

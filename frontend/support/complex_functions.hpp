@@ -2,6 +2,7 @@
 // leaves a sign open, the GNU C library. Each part of a result is accurate on its own, also near a zero of
 // the function, and overflows only if its true value does. The inverse functions work in the first quadrant
 // and restore the signs; their formulas are those of Kahan's "Branch Cuts for Complex Elementary Functions".
+// No shortcut on an axis may change a derivative.
 #pragma once
 
 #include "complex_arithmetic.hpp"
@@ -22,6 +23,8 @@ constexpr T kLargeExponent = static_cast<int>(Format<T>::kBias * kLogOfTwo<doubl
 
 inline float Hypot(float x, float y) { return __builtin_hypotf(x, y); }
 inline double Hypot(double x, double y) { return __builtin_hypot(x, y); }
+inline float Pow(float x, float y) { return __builtin_powf(x, y); }
+inline double Pow(double x, double y) { return __builtin_pow(x, y); }
 inline float Log1p(float x) { return __builtin_log1pf(x); }
 inline double Log1p(double x) { return __builtin_log1p(x); }
 inline float Asinh(float x) { return __builtin_asinhf(x); }
@@ -56,7 +59,8 @@ Complex<T> TimesExp(Complex<T> z, T x) {
   for (int step = 0; step < 2 && x > kLargeExponent<T>; ++step, x -= kLargeExponent<T>)
     z = z.Times(__builtin_elementwise_exp(kLargeExponent<T>));
   const Complex<T> product = z.Times(__builtin_elementwise_exp(x));
-  return {z.real == 0 ? z.real : product.real, z.imaginary == 0 ? z.imaginary : product.imaginary};
+  const auto choose = [](T part, T scaled) { return part == 0 && IsNan(scaled) ? part : scaled; };
+  return {choose(z.real, product.real), choose(z.imaginary, product.imaginary)};
 }
 
 /// x x + y y - 1 for x >= y >= 0, without the cancellation near the unit circle.
@@ -113,16 +117,30 @@ Complex<T> Pow(Complex<T> base, Complex<T> exponent) {
   return Exp(Multiply(exponent, Log(base)));
 }
 
+/// Gives the values of libstdc++, which takes a real power where it can.
+template <class T>
+Complex<T> Pow(Complex<T> base, T exponent) {
+  if (base.imaginary == 0 && base.real > 0) {
+    const T power = Pow(base.real, exponent);
+    const T zero = base.imaginary / base.real * exponent * power;
+    return {power, IsNan(zero) ? 0 : zero + 0};
+  }
+  const Complex<T> scaled = Log(base).Times(exponent);
+  return Turn(scaled.imaginary).Times(__builtin_elementwise_exp(scaled.real));
+}
+
 template <class T>
 Complex<T> Sqrt(Complex<T> z) {
   if (IsInfinite(z.imaginary)) return {kInfinity<T>, z.imaginary};
   if (z.real == 0 && z.imaginary == 0) return {0, z.imaginary};
   const T root = Abs(z.real) > 1 || Abs(z.imaginary) > 1 ? T{0.5} : Power<T>(Format<T>::kFraction);
   const Complex<T> w = z.Times(root * root);
-  const T large = __builtin_elementwise_sqrt((Abs(w.real) + Hypot(w.real, w.imaginary)) / 2) / root;
-  const T small = Abs(z.imaginary) / (2 * large);
-  return z.real >= 0 ? Complex<T>{large, CopySign(small, z.imaginary)}
-                     : Complex<T>{small, CopySign(large, z.imaginary)};
+  const bool is_right = z.real >= 0;
+  const T large =
+      __builtin_elementwise_sqrt(((is_right ? w.real : -w.real) + Hypot(w.real, w.imaginary)) / 2) / root;
+  const T small = z.imaginary / (2 * large);
+  return is_right ? Complex<T>{large, small}
+                  : Complex<T>{TimesSign(small, z.imaginary), CopySign(large, z.imaginary)};
 }
 
 /// (a sinh x, b cosh x)
@@ -192,8 +210,8 @@ struct Arc {
 /// For the parts' magnitudes.
 template <class T>
 Arc<T> ArcOf(Complex<T> z) {
-  const T x = Abs(z.real);
-  const T y = Abs(z.imaginary);
+  const T x = Magnitude(z.real);
+  const T y = Magnitude(z.imaginary);
   if (x > 1 / kEpsilon<T> || y > 1 / kEpsilon<T>) return {y, LogOfSize(z) + kLogOfTwo<T>};
   const Complex<T> below = Sqrt(Complex<T>{1 - x, y});
   const Complex<T> above = Sqrt(Complex<T>{1 + x, y});
@@ -207,7 +225,8 @@ Arc<T> ArcOf(Complex<T> z) {
 template <class T>
 Complex<T> Asin(Complex<T> z) {
   const Arc<T> arc = ArcOf(z);
-  return {z.real == 0 ? z.real : Atan2(z.real, arc.adjacent), CopySign(arc.height, z.imaginary)};
+  const T angle = Atan2(z.real, arc.adjacent);
+  return {z.real == 0 && IsNan(angle) ? z.real : angle, TimesSign(arc.height, z.imaginary)};
 }
 
 template <class T>
@@ -215,7 +234,8 @@ Complex<T> Acos(Complex<T> z) {
   const Arc<T> arc = ArcOf(z);
   // LLVM would move a negation into CopySign's operand, and a GPU loses the sign of a NaN that it negates.
   const T imaginary = __builtin_signbit(z.imaginary) != 0 ? arc.height : -arc.height;
-  return {z.real == 0 ? kHalfPi<T> : Atan2(arc.adjacent, z.real), imaginary};
+  const T angle = Atan2(arc.adjacent, z.real);
+  return {z.real == 0 && IsNan(angle) ? kHalfPi<T> : angle, imaginary};
 }
 
 template <class T>
@@ -226,15 +246,15 @@ Complex<T> Asinh(Complex<T> z) {
 template <class T>
 Complex<T> Acosh(Complex<T> z) {
   const Complex<T> angle = Acos(z);
-  return {Abs(angle.imaginary), IsNan(z.imaginary) ? angle.real : CopySign(angle.real, z.imaginary)};
+  return {Magnitude(angle.imaginary), IsNan(z.imaginary) ? angle.real : TimesSign(angle.real, z.imaginary)};
 }
 
 template <class T>
 Complex<T> Atanh(Complex<T> z) {
-  const T x = Abs(z.real);
-  const T y = Abs(z.imaginary);
+  const T x = Magnitude(z.real);
+  const T y = Magnitude(z.imaginary);
   const auto with_signs = [z](T real, T imaginary) {
-    return Complex<T>{CopySign(real, z.real), CopySign(imaginary, z.imaginary)};
+    return Complex<T>{TimesSign(real, z.real), TimesSign(imaginary, z.imaginary)};
   };
   if (z.HasInfinity()) return with_signs(0, IsNan(y) ? y : kHalfPi<T>);
   if (IsNan(x) || IsNan(y)) return with_signs(x == 0 ? x : kNan<T>, kNan<T>);

@@ -1,6 +1,9 @@
 // The layout and the classes of floating-point numbers, without any header.
 #pragma once
 
+/// The plugin sets it. Where hosts' libraries differ, a kernel follows that of its own program.
+extern "C" const bool pbricks_for_aarch64;
+
 namespace pbricks::support {
 
 template <class T>
@@ -40,6 +43,16 @@ T Abs(T x) {
 template <class T>
 T CopySign(T x, T sign) {
   return __builtin_elementwise_copysign(x, sign);
+}
+/// Abs and CopySign have slope 0 at 0. These two have the slopes of the side that the zero's sign names, so a
+/// function that works in one quadrant and then restores the signs keeps its derivative on the axes.
+template <class T>
+T TimesSign(T x, T sign) {
+  return x * CopySign(T{1}, sign);
+}
+template <class T>
+T Magnitude(T x) {
+  return TimesSign(x, x);
 }
 template <class T>
 bool IsFinite(T x) {

@@ -8,6 +8,7 @@ using Size = __SIZE_TYPE__;
 
 namespace {
 
+// Frexp, Ldexp and NextAfter take only the exponent from a number's bits, so they have derivatives.
 template <class T>
 T Frexp(T x, int* exponent) {
   *exponent = 0;
@@ -17,32 +18,38 @@ T Frexp(T x, int* exponent) {
   const auto bits = __builtin_bit_cast(BitsOf<T>, x * Power<T>(boost));
   const int step = static_cast<int>(bits << 1 >> (kFraction + 1)) - Format<T>::kBias + 1;
   *exponent = step - boost;
-  return __builtin_bit_cast(T, bits - (static_cast<BitsOf<T>>(step) << kFraction));
+  const int half = *exponent / 2;
+  return x * Power<T>(-half) * Power<T>(half - *exponent);
 }
 
 template <class T>
 T Ldexp(T x, long count) {
-  constexpr long kLimit = 3 * Format<T>::kBias;
-  int exponent = 0;
-  const T fraction = Frexp(x, &exponent);
-  const int total = exponent + static_cast<int>(count < -kLimit ? -kLimit : count > kLimit ? kLimit : count);
-  // The first half is exact, so a subnormal result is rounded once.
-  constexpr int kMost = 2 * Format<T>::kBias - 8;
-  const int bounded = total < -kMost ? -kMost : total > kMost ? kMost : total;
-  return fraction * Power<T>(bounded / 2) * Power<T>(bounded - bounded / 2);
+  constexpr int kUp = Format<T>::kBias;
+  // A step down rounds only what the rest of the way takes to zero, so a subnormal result is rounded once.
+  constexpr int kDown = Format<T>::kFraction + 2 - kUp;
+  constexpr long kLowest = 2 * kDown + 1 - kUp;
+  constexpr long kHighest = 3L * kUp;
+  int rest = static_cast<int>(count < kLowest ? kLowest : count > kHighest ? kHighest : count);
+  for (int turn = 0; turn < 2; ++turn) {
+    const int step = rest > kUp ? kUp : rest < 1 - kUp ? kDown : 0;
+    x *= Power<T>(step);
+    rest -= step;
+  }
+  return x * Power<T>(rest);
 }
 
 template <class T>
 T Modf(T x, T* whole) {
   *whole = __builtin_elementwise_trunc(x);
-  return CopySign(IsInfinite(x) ? T{0} : x - *whole, x);
+  return TimesSign(IsInfinite(x) ? T{0} : Magnitude(x) - Abs(*whole), x);
 }
 
 template <class T>
 int Ilogb(T x) {
   int exponent = 0;
   Frexp(x, &exponent);
-  if (x == 0 || IsNan(x)) return -__INT_MAX__ - 1;
+  if (x == 0) return pbricks_for_aarch64 ? -__INT_MAX__ : -__INT_MAX__ - 1;
+  if (IsNan(x)) return pbricks_for_aarch64 ? __INT_MAX__ : -__INT_MAX__ - 1;
   return IsInfinite(x) ? __INT_MAX__ : exponent - 1;
 }
 
@@ -56,14 +63,34 @@ template <class T>
 T NextAfter(T from, T to) {
   if (IsNan(from) || IsNan(to)) return from + to;
   if (from == to) return to;
-  if (from == 0) return CopySign(__builtin_bit_cast(T, BitsOf<T>{1}), to);
-  const auto bits = __builtin_bit_cast(BitsOf<T>, from);
-  return __builtin_bit_cast(T, (from < to) == (from > 0) ? bits + 1 : bits - 1);
+  constexpr T kTiniest = __builtin_bit_cast(T, BitsOf<T>{1});
+  constexpr auto kExponent = __builtin_bit_cast(BitsOf<T>, kInfinity<T>);
+  if (from == 0) return from + CopySign(kTiniest, to);
+  if (IsInfinite(from)) return CopySign(__builtin_bit_cast(T, kExponent - 1), from);
+  const bool grows = (from < to) == (from > 0);
+  const T power = __builtin_bit_cast(T, __builtin_bit_cast(BitsOf<T>, from) & kExponent);
+  const T gap = power * Power<T>(-Format<T>::kFraction - (!grows && Abs(from) == power ? 1 : 0));
+  const T step = gap > kTiniest ? gap : kTiniest;
+  return CopySign(Abs(from) + (grows ? step : -step), from);
 }
 
 template <class T>
 T Fdim(T x, T y) {
   return x <= y ? T{0} : x - y;
+}
+
+/// Gives the values of std::lerp, with the slopes of a line also where that returns `to` itself.
+template <class T>
+T Lerp(T from, T to, T part) {
+  if ((from <= 0 && to >= 0) || (from >= 0 && to <= 0)) return part * to + (1 - part) * from;
+  const T span = to - from;
+  const T value = from + part * span;
+  const bool must_exceed = (part > 1) == (to > from);
+  if (part != 1 && (must_exceed ? value >= to : value <= to)) return value;
+  // Only rounding leads here, with `part` beside 1. What is taken from it is the same number without a slope.
+  constexpr T kScale = Power<T>(Format<T>::kFraction + 2);
+  const T zero = (part - __builtin_elementwise_trunc(part * kScale) / kScale) * span;
+  return zero == 0 ? to + zero : to;
 }
 
 /// Gives the three lowest bits of the quotient, as the C standard asks.
@@ -115,6 +142,7 @@ struct Quotient {
   T pbricks_logb##f(T x) { return Logb(x); }                                                          \
   T pbricks_nextafter##f(T from, T to) { return NextAfter(from, to); }                                \
   T pbricks_fdim##f(T x, T y) { return Fdim(x, y); }                                                  \
+  T pbricks_lerp##f(T from, T to, T part) { return Lerp(from, to, part); }                            \
   T pbricks_remquo##f(T x, T y, int* quotient) { return Remquo(x, y, quotient); }                     \
   T pbricks_powi##f(T base, int exponent) { return Powi(base, exponent); }                            \
   void pbricks_sincos##f(T x, T* sine, T* cosine) {                                                   \
@@ -126,6 +154,7 @@ struct Quotient {
     *out = Divide(Complex<T>{a, b}, Complex<T>{c, d});                                                \
   }                                                                                                   \
   void pbricks_cpow##f(T a, T b, T c, T d, Complex<T>* out) { *out = Pow<T>({a, b}, {c, d}); }        \
+  void pbricks_real_cpow##f(const Complex<T>* z, const T* x, Complex<T>* out) { *out = Pow(*z, *x); } \
   T pbricks_cabs##f(T x, T y) { return Hypot(x, y); }                                                 \
   T pbricks_carg##f(T x, T y) { return Atan2(y, x); }                                                 \
   }

@@ -15,8 +15,9 @@ TEST_CASE("NEON on floats") {
     const float32x4_t b = {1, v * v, -0.0F, 7};
     std::array<float, 16> results{vaddvq_f32(a), vmaxvq_f32(a), vminnmvq_f32(b),
                                   static_cast<float>(vaddlvq_s32(vcvtq_s32_f32(a)) + vcvtmq_u32_f32(a)[0])};
-    vst3q_f32(&results[4], {{vpaddq_f32(a, b), vabdq_f32(vminq_f32(a, b), vpmaxq_f32(b, a)),
-                             vrsqrtsq_f32(vrecpsq_f32(b, b), b)}});
+    const float32x4x3_t rows = {
+        {vpaddq_f32(a, b), vabdq_f32(vminq_f32(a, b), vpmaxq_f32(b, a)), vrsqrtsq_f32(vrecpsq_f32(b, b), b)}};
+    vst3q_f32(&results[4], rows);
     return results;
   });
 }

@@ -133,7 +133,7 @@ inline const std::vector<Feature> kFeatures = {
       "if ($C) stage = &by_input;",
       "{ U (Settings::*member)(U) const = $C ? &Settings::Mix : static_cast<U (Settings::*)(U) "
       "const>(&Gains::Tap);"
-      " const Settings own; u0 += (own.*member)($E); }"},
+      " const Settings object; u0 += (object.*member)($E); }"},
      "step(5), stage->Apply(7)"},
 };
 

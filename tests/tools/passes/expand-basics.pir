@@ -4,7 +4,8 @@ parameter $s scatter 8
 object @s stream $s align 8
 %x:i64 = load @s 0
 %count = popcount %x
-%rest = srem %x, %count
+%low:i32 = trunc %count
+%rest = srem %low, 7
 store @s 8, %rest
 
 ;= ...
