@@ -15,6 +15,10 @@ if(NOT LLVM_FOUND)
 endif()
 if(CMAKE_CROSSCOMPILING)
   set(LLVM_TOOLS_BINARY_DIR "${clang_prefix}/bin")
+  # Debian's LLVM names Z3 by the path that it has on the other machine.
+  get_target_property(needs LLVMSupport INTERFACE_LINK_LIBRARIES)
+  list(TRANSFORM needs PREPEND "${CMAKE_SYSROOT}" REGEX "^/usr/")
+  set_property(TARGET LLVMSupport PROPERTY INTERFACE_LINK_LIBRARIES ${needs})
 endif()
 find_program(PBRICKS_LLD ld.lld PATHS "${LLVM_TOOLS_BINARY_DIR}" NO_DEFAULT_PATH)
 

@@ -32,4 +32,20 @@ Target AmdgcnTarget(std::string_view id, int wave_size) {
   return target;
 }
 
+void CheckAmdgcnModes(std::string_view id) {
+  llvm::SmallVector<llvm::StringRef, 3> parts;
+  llvm::StringRef(id).split(parts, ':');
+  unsigned unset = llvm::AMDGPU::getArchAttrAMDGCN(llvm::AMDGPU::parseArchAMDGCN(parts[0]));
+  for (const llvm::StringRef mode : llvm::drop_begin(parts)) {
+    unsigned bit = 0;
+    if (mode == "sramecc+" || mode == "sramecc-") bit = llvm::AMDGPU::FEATURE_SRAMECC;
+    if (mode == "xnack+" || mode == "xnack-") bit = llvm::AMDGPU::FEATURE_XNACK;
+    if ((unset & bit) == 0) {
+      throw Unsupported("'" + std::string(id) + "' cannot have the mode '" + mode.str() +
+                        "'; write sramecc and xnack at most once, with + or -, where the processor has them");
+    }
+    unset &= ~bit;
+  }
+}
+
 }  // namespace pbricks::codegen

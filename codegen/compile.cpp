@@ -40,7 +40,7 @@ std::string EmitWithLlvm(const Program& program, bool assembly) {
   TranslateToLlvm(program, module);
   VerifyAndDump(program, module, "ll");
   LinkMathLibrary(module, target);
-  machine.Optimize(module, program.workers);
+  machine.Optimize(module, program.schedule);
   for (llvm::Function& function : module) {
     if (target.isa != Isa::kCpu || function.isDeclaration()) continue;
     NarrowGatherIndices(function);

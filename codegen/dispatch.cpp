@@ -23,10 +23,6 @@ std::int64_t CeilLog2(std::int64_t a) {
   return static_cast<std::int64_t>(std::bit_width(static_cast<std::uint64_t>(a - 1)));
 }
 
-std::int64_t FlatIndex(const ir::Extents& domain, const ir::Triple& at) {
-  return (at[2] * domain.lengths[1] + at[1]) * domain.lengths[0] + at[0];
-}
-
 /// A team's operations should outweigh its call, and a launch of less than two such teams stays on one
 /// thread.
 constexpr double kTeamOperations = 131072;
@@ -47,19 +43,20 @@ ir::Triple TiledBlock(const Program& program, const ir::Box& box) {
 }
 
 /// How many elements a team takes. The number of cores plays no part, so reductions do not depend on it.
-std::int64_t CpuTeamElements(const Program& program, std::int64_t elements) {
+std::int64_t CpuTeamElements(const Program& program, std::int64_t elements, bool spreads) {
   const Workload& workload = program.workload;
   const std::int64_t of_large = std::min(elements / 512, std::max<std::int64_t>(1 << 16, elements >> 16));
   const auto least = static_cast<std::int64_t>(kTeamOperations / workload.cost);
   if (workload.uneven) return std::max(of_large, std::min(least, elements / 128));
-  if (elements < 2 * least) return elements;
+  if (elements < 2 * least && !spreads) return elements;
   // The cost plays no part here, so a solver's kernels cut their domain alike, and each core keeps its data.
   return std::max(of_large, std::min<std::int64_t>(DivideUp(elements, 64), 4096));
 }
 
-ir::Triple CpuBlock(const Program& program, const ir::Box& box) {
+ir::Triple CpuBlock(const Program& program, const ir::Box& box, bool spreads) {
   if (program.schedule.block[0] != 0) return TiledBlock(program, box);
-  const std::int64_t wanted = std::max<std::int64_t>(CpuTeamElements(program, box.Size()), program.workers);
+  const std::int64_t wanted =
+      std::max<std::int64_t>(CpuTeamElements(program, box.Size(), spreads), program.workers);
   const std::int64_t pieces = std::max<std::int64_t>(box.Length(0) / wanted, 1);
   const std::int64_t width = RoundUp(DivideUp(box.Length(0), pieces), program.workers);
   const std::int64_t rows = pieces > 1 ? 1 : DivideUp(wanted, box.Length(0));
@@ -86,19 +83,20 @@ ir::Triple GroupsOfCpuTeam(const Program& program, const ir::Box& box) {
   return steps;
 }
 
-ir::Triple Steps(const Program& program, const ir::Extents& domain, const ir::Box& box) {
+ir::Triple Steps(const Program& program, const ir::Extents& domain, const ir::Box& box, bool spreads) {
   const bool is_cpu = program.target.isa == Isa::kCpu;
   if (program.workload.groups) return is_cpu ? GroupsOfCpuTeam(program, box) : ir::Triple{0, 0, 0};
-  return is_cpu ? CpuBlock(program, box) : TeamShifts(program, domain);
+  return is_cpu ? CpuBlock(program, box, spreads) : TeamShifts(program, domain);
 }
 
-void LayTeams(const Program& program, const ir::Extents& domain, ir::Box box, Dispatch& dispatch) {
+void LayTeams(const Program& program, const ir::Extents& domain, ir::Box box, bool spreads,
+              Dispatch& dispatch) {
   for (int axis = 0; axis < 3 && program.workload.groups; ++axis) {
     box.begin[axis] /= program.workload.group.lengths[axis];
     box.end[axis] /= program.workload.group.lengths[axis];
   }
   const bool is_cpu = program.target.isa == Isa::kCpu;
-  const ir::Triple steps = Steps(program, domain, box);
+  const ir::Triple steps = Steps(program, domain, box, spreads);
   // Each team of a reduction leaves a record, which the host must fetch and join.
   std::int64_t teams_per_unit = program.partial_bytes > 256 ? 2 : std::clamp(2048 / program.workers, 1, 32);
   if (program.workload.table_bytes > 0)
@@ -120,19 +118,21 @@ void LayTeams(const Program& program, const ir::Extents& domain, ir::Box box, Di
   }
 }
 
-bool Fits(const Program& program, const ir::Extents& domain, const ir::Box& box, const ir::Triple& teams) {
+bool Fits(const Program& program, const ir::Box& box, const Dispatch& dispatch) {
+  const ir::Triple& teams = dispatch.teams;
   const ir::Triple last{box.end[0] - 1, box.end[1] - 1, box.end[2] - 1};
-  if (FlatIndex(domain, last) - FlatIndex(domain, box.begin) >= MostElements(program.target)) return false;
+  if (dispatch.FlatIndex(last) - dispatch.FlatIndex(box.begin) >= MostElements(program.target)) return false;
   if (program.target.isa == Isa::kCpu) return std::ranges::max(teams) <= INT32_MAX;
   // AMD and OpenCL drivers count the threads on an axis in 32 bits.
   return teams[0] * program.workers <= INT32_MAX && teams[1] <= 65535 && teams[2] <= 65535;
 }
 
-void Cover(const Program& program, const ir::Extents& domain, const ir::Box& box, Dispatches& dispatches) {
-  Dispatch dispatch;
-  LayTeams(program, domain, box, dispatch);
-  if (Fits(program, domain, box, dispatch.teams)) {
-    dispatch.words[Dispatch::kFirstIndex] = FlatIndex(domain, box.begin);
+void Cover(const Program& program, const ir::Extents& domain, const ir::Box& box, bool spreads,
+           Dispatches& dispatches) {
+  Dispatch dispatch{.domain = domain, .parts = program.workload.parts};
+  LayTeams(program, domain, box, spreads, dispatch);
+  if (Fits(program, box, dispatch)) {
+    dispatch.words[Dispatch::kFirstIndex] = dispatch.FlatIndex(box.begin);
     dispatches.push_back(dispatch);
     return;
   }
@@ -143,8 +143,26 @@ void Cover(const Program& program, const ir::Extents& domain, const ir::Box& box
   ir::Box low = box;
   ir::Box high = box;
   low.end[axis] = high.begin[axis] = box.begin[axis] + box.Length(axis) / unit[axis] / 2 * unit[axis];
-  Cover(program, domain, low, dispatches);
-  Cover(program, domain, high, dispatches);
+  Cover(program, domain, low, spreads, dispatches);
+  Cover(program, domain, high, spreads, dispatches);
+}
+
+/// Covers the flat indices from `first` up to `end` with the fewest boxes, in order.
+void CoverRange(const Program& program, const ir::Extents& domain, std::int64_t first, std::int64_t end,
+                bool spreads, Dispatches& dispatches) {
+  const ir::Triple pitches{1, domain.lengths[0], domain.lengths[0] * domain.lengths[1]};
+  while (first < end) {
+    int axis = 2;
+    while (first % pitches[axis] != 0 || end - first < pitches[axis]) --axis;
+    ir::Box box;
+    for (int other = 0; other < 3; ++other) {
+      box.begin[other] = first / pitches[other] % domain.lengths[other];
+      box.end[other] = other > axis ? box.begin[other] + 1 : domain.lengths[other];
+    }
+    box.end[axis] = std::min(box.end[axis], box.begin[axis] + (end - first) / pitches[axis]);
+    Cover(program, domain, box, spreads, dispatches);
+    first += box.Size();
+  }
 }
 
 }  // namespace
@@ -171,13 +189,19 @@ ir::Triple TeamShifts(const Program& program, const ir::Extents& domain) {
   return shifts;
 }
 
-Dispatches PlanDispatches(const Program& program, const ir::Extents& domain, const ir::Box& box) {
+Dispatches PlanDispatches(const Program& program, const ir::Extents& domain, const ir::Box& box,
+                          bool spreads) {
   Dispatches dispatches;
-  if (program.workload.flat) {
-    const std::int64_t first = FlatIndex(domain, box.begin);
-    Cover(program, {{domain.Size(), 1, 1}}, {{first, 0, 0}, {first + box.Size(), 1, 1}}, dispatches);
+  const Workload& workload = program.workload;
+  const std::int64_t first = Dispatch{.domain = domain}.FlatIndex(box.begin) * workload.parts;
+  const std::int64_t end = first + box.Size() * workload.parts;
+  if (workload.flat) {
+    Cover(program, {{domain.Size() * workload.parts, 1, 1}}, {{first, 0, 0}, {end, 1, 1}}, spreads,
+          dispatches);
+  } else if (workload.folded) {
+    CoverRange(program, *workload.folded, first, end, spreads, dispatches);
   } else {
-    Cover(program, domain, box, dispatches);
+    Cover(program, domain, box, spreads, dispatches);
   }
   return dispatches;
 }
@@ -196,8 +220,9 @@ std::optional<Fault> Status::Decode(const Dispatch& dispatch) const {
     return joined;
   };
   const int site_words = kPayloadBits / bits;
-  return Fault{dispatch.words[Dispatch::kFirstIndex] + static_cast<std::int64_t>(word(0) >> bits),
-               static_cast<int>(join(0, site_words)),
+  const std::int64_t walked =
+      dispatch.words[Dispatch::kFirstIndex] + static_cast<std::int64_t>(word(0) >> bits);
+  return Fault{walked / dispatch.parts, static_cast<int>(join(0, site_words)),
                static_cast<std::int64_t>(join(site_words, is_narrow ? kNarrowWords : 4))};
 }
 

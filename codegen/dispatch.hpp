@@ -29,7 +29,12 @@ struct Dispatch {
 
   ir::Triple teams{1, 1, 1};
   std::array<std::int64_t, kWords> words{};
+  ir::Extents domain;      ///< As it is walked, and as the words count.
+  std::int64_t parts = 1;  ///< As in Workload.
 
+  std::int64_t FlatIndex(const ir::Triple& at) const {
+    return (at[2] * domain.lengths[1] + at[1]) * domain.lengths[0] + at[0];
+  }
   std::int64_t TeamCount() const { return teams[0] * teams[1] * teams[2]; }
 };
 
@@ -38,7 +43,9 @@ using Dispatches = SmallVector<Dispatch, 1>;
 /// The dispatches that cover `box`, lowest elements first: one, unless a limit of the
 /// hardware forces more. The box is not empty, has only whole groups, and has no gaps unless
 /// Request::gapped allowed them. The plan depends on nothing else, so reductions repeat exactly.
-Dispatches PlanDispatches(const Program& program, const ir::Extents& domain, const ir::Box& box);
+/// If `spreads`, a CPU gets several teams even for little work.
+Dispatches PlanDispatches(const Program& program, const ir::Extents& domain, const ir::Box& box,
+                          bool spreads = false);
 
 /// The logarithms of a GPU team's workers on each axis: the schedule's, reshaped to fit the domain.
 ir::Triple TeamShifts(const Program& program, const ir::Extents& domain);

@@ -28,6 +28,7 @@ void Dump(const ir::Kernel& kernel, std::string_view stage, std::string_view tex
   static std::atomic<int> count = 0;
   std::string source = std::filesystem::path(kernel.location.file).stem().string().substr(0, 64);
   std::ranges::replace_if(source, [](unsigned char c) { return std::isalnum(c) == 0; }, '_');
+  if (source.empty()) source = "kernel";
   std::string number = std::to_string(++count);
   number.insert(0, 4 - std::min<std::size_t>(number.size(), 4), '0');
   const std::filesystem::path path =

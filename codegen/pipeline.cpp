@@ -23,35 +23,47 @@
 #include "codegen/lower/unlocking.hpp"
 #include "codegen/lower/walk.hpp"
 #include "codegen/schedule/cpu_schedules.hpp"
+#include "codegen/schedule/folding.hpp"
 #include "codegen/schedule/gpu_schedules.hpp"
 #include "codegen/schedule/group_schedules.hpp"
+#include "codegen/schedule/loop_axis.hpp"
 #include "codegen/schedule/propose.hpp"
 #include "codegen/scratch.hpp"
 #include "codegen/shader/basic_operations.hpp"
 #include "codegen/shader/exact_floats.hpp"
 #include "codegen/shader/exits.hpp"
 #include "codegen/shader/math_functions.hpp"
+#include "codegen/shader/nesting.hpp"
 #include "codegen/shader/words.hpp"
 #include "codegen/spirv/legalize.hpp"
+#include "codegen/spirv_features.hpp"
 #include "codegen/teams/cooperate.hpp"
 #include "ir/analysis/ranges.hpp"
 #include "ir/definitions.hpp"
 #include "ir/format/verify.hpp"
+#include "ir/passes/atomic_groups.hpp"
 #include "ir/passes/clamped_loads.hpp"
 #include "ir/passes/collapse.hpp"
 #include "ir/passes/contraction.hpp"
 #include "ir/passes/early_checks.hpp"
+#include "ir/passes/held_slots.hpp"
 #include "ir/passes/hoisting.hpp"
+#include "ir/passes/lift_updates.hpp"
 #include "ir/passes/lookahead.hpp"
+#include "ir/passes/loop_starts.hpp"
 #include "ir/passes/merge_loops.hpp"
 #include "ir/passes/narrowing.hpp"
 #include "ir/passes/offsets.hpp"
 #include "ir/passes/overflow.hpp"
+#include "ir/passes/padding.hpp"
 #include "ir/passes/range_folding.hpp"
+#include "ir/passes/recount.hpp"
 #include "ir/passes/runs.hpp"
 #include "ir/passes/simplify.hpp"
+#include "ir/passes/small_arrays.hpp"
 #include "ir/passes/specialize.hpp"
 #include "ir/passes/staging.hpp"
+#include "ir/passes/sum_folding.hpp"
 #include "ir/passes/tile.hpp"
 #include "ir/passes/unroll.hpp"
 
@@ -80,17 +92,30 @@ struct Unit {
   std::vector<int> coalesced_outputs;
   ir::Region filling;
   ir::Guard guard;
+  bool reshaped = false;  ///< One of the passes that Reshape repeats has changed the kernel.
 
   ir::Kernel& Kernel() { return program.kernel; }
   const ir::Facts& Facts() const { return request.facts; }
   /// Bounds `position` in the version.
   ir::Box Starts() const { return TileStarts(domain, halo, extent); }
   bool OnCpu() const { return program.target.isa == Isa::kCpu; }
+  /// The most of an element's data that is worth keeping in registers.
+  std::int64_t RegisterBytes() const { return OnCpu() ? 160 : 320; }
   bool HasLanes() const { return OnCpu() && program.workers > 1; }
   /// A GPU's tiles start at multiples of their size, so that their accesses can be wide.
   bool WidensAccesses() const { return !OnCpu() && request.aligned; }
   ir::Triple Granule() const {
     return WidensAccesses() && extent != kOneElement ? program.workload.granule : kOneElement;
+  }
+  void TakeDomain(bool is_new) {
+    if (!is_new) return;
+    program.workload.folded = Facts().shapes.at(ir::kDomain);
+    domain = ir::DomainBounds(Facts());
+    reshaped = true;
+  }
+  void TakeParts(std::int64_t parts) {
+    program.workload.parts *= parts;
+    TakeDomain(parts > 1);
   }
   /// Elements that run twice do no harm if they store the same bytes again.
   ir::Triple OverlapGranule() const {
@@ -112,8 +137,18 @@ constexpr auto kPasses = std::to_array<Pass>({
   {"remove-checks",       [](Unit& u) { ir::RemoveBoundsChecks(u.Kernel()); }},
   {"fuse-multiply-adds",  [](Unit& u) { ir::FuseMultiplyAdds(u.Kernel()); }},
   {"merge-loops",         [](Unit& u) { ir::MergeLoops(u.Kernel()); }},
+  {"advance-counters",    [](Unit& u) { ir::AdvanceCounters(u.Kernel()); }},
   {"specialize",          [](Unit& u) { ir::Specialize(u.Kernel(), u.Facts()); }},
   {"fold-by-ranges",      [](Unit& u) { ir::FoldByRanges(u.Kernel(), u.Facts(), u.Starts()); }},
+  {"fold-domain",         [](Unit& u) { u.TakeDomain(FoldDomain(u.Kernel(), u.request.facts)); }},
+  {"merge-short-rows",    [](Unit& u) { u.TakeDomain(MergeShortRows(u.Kernel(), u.request.facts,
+                                                                    LongestShortRow(u.program.target))); }},
+  {"loop-to-axis",        [](Unit& u) { u.TakeParts(MakeLoopAnAxis(u.Kernel(), u.request.facts)); }},
+  {"hold-slots",          [](Unit& u) { u.reshaped |= ir::HoldSlots(u.Kernel()); }},
+  {"promote-arrays",      [](Unit& u) { ir::PromoteSmallArrays(u.Kernel(), u.Facts(), u.domain, u.RegisterBytes()); }},
+  {"recount-loops",       [](Unit& u) { u.reshaped |= ir::RecountLoops(u.Kernel(), u.Facts(), u.domain); }},
+  {"nest-loops",          [](Unit& u) { u.reshaped |= ir::NestLoops(u.Kernel(), u.Facts(), u.domain); }},
+  {"fold-by-sums",        [](Unit& u) { u.reshaped |= ir::FoldBySums(u.Kernel(), u.Facts(), u.domain); }},
   {"expand-neighbors",    [](Unit& u) { ExpandNeighbors(u.Kernel(), u.Facts(), u.domain, u.halo); }},
   {"use-positions",       [](Unit& u) { UsePositions(u.Kernel(), u.program.workload.flat); }},
 
@@ -123,23 +158,28 @@ constexpr auto kPasses = std::to_array<Pass>({
   {"use-group-positions", [](Unit& u) { UseGroupPositions(u.Kernel(), LayOutGroup(u.program)); }},
   {"separate-lanes",      [](Unit& u) { SeparateLanes(u.Kernel(), u.program.workers, u.Facts()); }},
 
+  {"pad-loop",            [](Unit& u) { ir::PadLoop(u.Kernel(), u.Facts(), u.domain); }},
   {"tile",                [](Unit& u) { ir::Tile(u.Kernel(), u.extent = u.tile, u.OverlapGranule()); }},
   {"simplify",            [](Unit& u) { ir::Simplify(u.Kernel()); }},
   {"unroll",              [](Unit& u) { ir::UnrollLoops(u.Kernel(), kTripsTogether, kLargestUnrolled); }},
   {"hoist",               [](Unit& u) { ir::HoistInvariants(u.Kernel()); }},
+  {"peel",                [](Unit& u) { ir::PeelFirstTrips(u.Kernel()); }},
   {"look-ahead",          [](Unit& u) { ir::AddLookahead(u.Kernel(), kTripsTogether); }},
   {"split-clamped-loads", [](Unit& u) { ir::SplitClampedLoads(u.Kernel(), u.Facts(), u.Starts()); }},
   {"normalize-offsets",   [](Unit& u) { ir::NormalizeOffsets(u.Kernel(), u.Facts(), u.Starts(),
                                             u.Granule(), u.WidensAccesses() ? 16 : 1); }},
-  {"narrow",              [](Unit& u) { ir::NarrowByRanges(u.Kernel(), u.Facts(), u.Starts()); }},
+  {"narrow",              [](Unit& u) { ir::NarrowByRanges(u.Kernel(), u.Facts(), u.Starts(),
+                                                             u.program.schedule.chunk > 0); }},
   {"narrow-to-halves",    [](Unit& u) { ir::NarrowToHalves(u.Kernel(), u.Facts(), u.Starts()); }},
   {"guard-checks",        [](Unit& u) { u.guard = ir::GuardChecks(u.Kernel()); }},
   {"checks-first",        [](Unit& u) { ir::MoveChecksFirst(u.Kernel()); }},
+  {"group-atomics",       [](Unit& u) { ir::GroupAtomics(u.Kernel()); }},
   {"stage-gathers",       [](Unit& u) { ir::StageRepeatedGathers(u.Kernel(), kMostStagedBytes / u.program.workers); }},
   {"stage-columns",       [](Unit& u) { u.filling = ir::StageColumns(u.Kernel(), u.tile[2] > 1 ? 2 : 1,
                                                                      kMostStagedBytes / u.program.workers); }},
   {"run-along-rows",      [](Unit& u) { ir::RunAlongRows(u.Kernel(), u.program.schedule.run); }},
   {"collapse-loops",      [](Unit& u) { ir::CollapseLoops(u.Kernel()); }},
+  {"lift-updates",        [](Unit& u) { ir::LiftUpdates(u.Kernel()); }},
   {"cooperate",           [](Unit& u) { Cooperate(u.program, u.coalesced_outputs); }},
 
   {"unlock-atomics",      [](Unit& u) { UnlockAtomics(u.program); }},
@@ -153,8 +193,9 @@ constexpr auto kPasses = std::to_array<Pass>({
   {"expand-math",         [](Unit& u) { shader::ExpandMathFunctions(u.Kernel(), u.program.target, u.program.math); }},
   {"expand-basics",       [](Unit& u) { shader::ExpandBasicOperations(u.Kernel()); }},
   {"legalize-spirv",      [](Unit& u) { spirv::Legalize(u.Kernel(), u.program.target); }},
+  {"keep-blocks-flat",    [](Unit& u) { shader::KeepBlocksFlat(u.Kernel()); }},
   {"single-level-exits",  [](Unit& u) { shader::MakeExitsSingleLevel(u.Kernel()); }},
-  {"type-memory",         [](Unit& u) { shader::TypeMemoryByWords(u.Kernel()); }},
+  {"type-memory",         [](Unit& u) { shader::TypeMemoryByWords(u.Kernel(), u.program.target); }},
 });
 // clang-format on
 
@@ -181,7 +222,7 @@ class Pipeline {
     DumpKernel(u_.Kernel(), "source");
     u_.request.check_bounds ? Run({"forget-overflow"}) : Run({"remove-checks"});
     if (program.math != MathMode::kExact && HasFma(program.target)) Run({"fuse-multiply-adds"});
-    Run({"merge-loops"});
+    Run({"merge-loops", "advance-counters"});
     CheckPrivateMemory(u_.Kernel(), u_.Facts(), program.target);
     HasGroups(u_.Kernel()) ? LowerGroups() : LowerElements();
     Run({"expand-atomics"});
@@ -189,6 +230,9 @@ class Pipeline {
     if (u_.HasLanes()) Run({"split-private-words"});
     Run({"specialize", "bind-arguments"});
     if (program.target.isa == Isa::kVulkan) LowerToShader();
+    if (program.target.isa == Isa::kSpirv &&
+        HasFeature(program.target, spirv::OfType(spirv::kRoughDivision, ir::Type::kF32)))
+      Run({"expand-halves", "correct-floats"});
     CheckTeamMemory(program);
     if (u_.OnCpu()) program.scratch_bytes = PlaceScratch(program).bytes;
     runner_.Finish(u_.Kernel());
@@ -228,10 +272,13 @@ class Pipeline {
     Unit& planned = unspecialized ? *unspecialized : u_;
 
     Run({"specialize", "fold-by-ranges"});
+    Reshape();
     DumpKernel(u_.Kernel(), "specialized");
     const ir::Usage usage = ir::FindUsage(planned.Kernel());
     program.workload = planned.program.workload = {
         .flat = !u_.request.gapped && IsFlat(planned.Kernel(), planned.Facts(), program.target),
+        .folded = program.workload.folded,
+        .parts = program.workload.parts,
         .uneven = usage.has_long_loops,
         .cost = usage.cost};
     PrepareWalk(u_);
@@ -251,6 +298,27 @@ class Pipeline {
     });
   }
 
+  /// Brings other spellings of indices and loops to the one that the schedules know.
+  void Reshape() {
+    constexpr int kMostRounds = 10;
+    const bool may_fold = !ordered_ && !u_.request.gapped && u_.Facts().shapes.contains(ir::kDomain);
+    const ir::Region& code = u_.Kernel().body;
+    for (int round = 0; round < kMostRounds; ++round) {
+      const bool divides = ir::Contains(code, ir::MayDivide);
+      if (divides && may_fold) Run({"fold-domain"});
+      if (ir::Uses(code, Op::kLoop)) Run({"recount-loops"});
+      if (ir::Uses(code, Op::kLoop) && divides) Run({"nest-loops"});
+      if (divides || ir::Uses(code, Op::kSub)) Run({"fold-by-sums"});
+      if (ir::Uses(code, Op::kLoop) && !u_.program.aliased && !u_.reshaped) Run({"hold-slots"});
+      if (ir::Uses(code, Op::kLoop) && !u_.program.aliased && !u_.reshaped && may_fold) Run({"loop-to-axis"});
+      if (!std::exchange(u_.reshaped, false)) break;
+      Run({"fold-by-ranges"});
+    }
+    if (u_.Facts().shapes.contains(ir::kDomain)) Run({"promote-arrays"});
+    if (may_fold && HasShortRows(u_.Kernel(), u_.Facts(), u_.program.target))
+      Run({"expand-neighbors", "merge-short-rows", "simplify"});
+  }
+
   void LowerGroups() {
     ScheduleGroups();
     const GroupLayout layout = LayOutGroup(u_.program);
@@ -268,7 +336,11 @@ class Pipeline {
 
   void LowerToShader() {
     Run({"expand-halves", "correct-floats", "expand-math", "expand-basics", "legalize-spirv"});
-    Run({"type-memory", "simplify", "single-level-exits"});
+    Run({"type-memory", "simplify"});
+    const bool is_shallow = HasFeature(u_.program.target, spirv::kShallow);
+    if (is_shallow) Run({"keep-blocks-flat"});
+    Run({"single-level-exits"});
+    if (is_shallow) shader::CheckNesting(u_.Kernel());
   }
 
   void PrepareWalk(Unit& unit) {
@@ -283,8 +355,10 @@ class Pipeline {
   /// The passes for a tile that lies inside `halo`.
   void OptimizeVersion(bool is_interior) {
     const ir::Region& code = u_.Kernel().body;
+    if (is_interior && u_.program.schedule.padded) Run({"pad-loop"});
     Run({"expand-neighbors", "fold-by-ranges"});
     if (is_interior && u_.program.schedule.guarded) Run({"guard-checks"});
+    if (is_interior && u_.program.schedule.chunk > 0) Run({"lift-updates"});
     if (u_.tile != kOneElement) Run({"tile", "simplify", "fold-by-ranges"});
     if (is_interior && u_.program.schedule.Cooperates())
       return Run({"hoist", "normalize-offsets", "collapse-loops", "hoist", "narrow", "cooperate", "simplify",
@@ -295,11 +369,14 @@ class Pipeline {
       Run({"unroll", "simplify", "fold-by-ranges"});
     if (ir::Uses(code, Op::kLoop) && ir::Contains(code, ir::CanFault)) {
       Run({"hoist"});
+      if (u_.OnCpu() && !u_.HasLanes() && schedule.run > 0) Run({"peel", "simplify"});
       // A CPU runs ahead by itself, and would mispredict the end of one more loop.
       if (!u_.OnCpu()) Run({"look-ahead"});
     }
     if (u_.HasLanes()) Run({"split-clamped-loads"});
     Run({"normalize-offsets"});
+    if (u_.OnCpu() && !u_.HasLanes() && !u_.program.aliased && ir::Uses(code, Op::kAtomic))
+      Run({"group-atomics"});
     if (u_.OnCpu() && ir::Uses(code, Op::kLoop)) OptimizeCpuLoops();
     Run({"narrow"});
     if (u_.HasLanes()) Run({"narrow-to-halves"});
@@ -309,7 +386,8 @@ class Pipeline {
   void OptimizeCpuLoops() {
     const Schedule& schedule = u_.program.schedule;
     const auto run_along_rows = [&] {
-      if (schedule.run > 0) Run({"hoist", "run-along-rows", "simplify", "normalize-offsets"});
+      if (schedule.run > 0 && u_.HasLanes())
+        Run({"hoist", "run-along-rows", "simplify", "normalize-offsets"});
     };
     // LLVM leaves a masked load in its loop.
     if (u_.HasLanes()) Run({"hoist"});
@@ -355,9 +433,9 @@ class Pipeline {
     return general;
   }
 
-  void ScheduleElements(Unit& planned, const ir::Usage& usage, const PrivateAtomics& atomics) {
-    Program& program = u_.program;
-    const ir::Kernel& kernel = planned.Kernel();
+  Outline MakeOutline(const ir::Kernel& kernel, const Unit& planned, const ir::Usage& usage,
+                      const PrivateAtomics& atomics) const {
+    const Program& program = u_.program;
     const std::optional<Schedule>& forced = u_.request.schedule;
     Outline outline{kernel,
                     program.target,
@@ -376,8 +454,19 @@ class Pipeline {
     if (!ordered_) atomics.Adjust(outline.traits, kernel);
     // A second run would read what the first has written.
     if (program.aliased) outline.traits.tileable_with_retry = false;
-    if (forced) CheckSchedule(*forced, outline);
-    std::vector<Schedule> proposals = ProposeSchedules(outline);
+    return outline;
+  }
+
+  void ScheduleElements(Unit& planned, const ir::Usage& usage, const PrivateAtomics& atomics) {
+    Program& program = u_.program;
+    const std::optional<Schedule>& forced = u_.request.schedule;
+    const Outline outline = MakeOutline(planned.Kernel(), planned, usage, atomics);
+    const std::optional<ir::Kernel> padded_kernel = PaddedKernel(outline);
+    std::optional<Outline> padded;
+    if (padded_kernel) padded.emplace(MakeOutline(*padded_kernel, planned, usage, atomics));
+    if (forced) RequireOf(*forced, !forced->padded || padded, "the kernel has no loop to pad");
+    if (forced) CheckSchedule(*forced, forced->padded ? *padded : outline);
+    std::vector<Schedule> proposals = ProposeSchedules(outline, padded);
     if (!outline.shape_known) proposals.resize(1);
     Adopt(std::move(proposals));
     if (program.schedule.coalesced) u_.coalesced_outputs = CoalescibleOutputs(outline, program.workers);
@@ -411,6 +500,8 @@ class Pipeline {
   Elements StartWalk(const PrivateAtomics& atomics) {
     Elements elements(u_.program);
     if (u_.OnCpu() && !u_.program.aliased) u_.program.tallies = FindTallies(u_.Kernel());
+    for (Tally& tally : u_.program.tallies)
+      tally.per_element *= static_cast<double>(u_.program.workload.parts);
     u_.program.workload.striding = ordered_ || !u_.program.partials.empty();
     if (!ordered_) atomics.Adjust(u_.program.workload);
     return elements;
@@ -441,7 +532,15 @@ class Pipeline {
 
 }  // namespace
 
+std::string_view WhyNeedsLaunch(const ir::Kernel& kernel) {
+  if (ir::Uses(kernel.body, Op::kReserve))
+    return "the size of its local arrays, and so its code, depends on the launch";
+  return ir::Uses(kernel.body, Op::kTarget) ? "its code depends on the maps of the launch" : "";
+}
+
 Program Lower(ir::Kernel kernel, const Target& target, const Request& request, const PassWatcher& watcher) {
+  if (const std::string_view reason = WhyNeedsLaunch(kernel); !reason.empty())
+    throw Unsupported(std::string(reason));
   return Pipeline(std::move(kernel), target, request, watcher).Lower();
 }
 

@@ -10,6 +10,9 @@
 
 namespace pbricks::codegen {
 
+/// Why only the kernels that a launch derives from this one can be lowered. Empty if it can be itself.
+std::string_view WhyNeedsLaunch(const ir::Kernel& kernel);
+
 /// Specialises, tiles and lowers a kernel. It is quick and uses no LLVM. Throws Unsupported.
 Program Lower(ir::Kernel kernel, const Target& target, const Request& request,
               const PassWatcher& watcher = {});

@@ -48,6 +48,7 @@ struct Argument {
     kStream,     ///< Buffer: byte 0 of the stream parameter `index`.
     kTables,     ///< Buffer: Program::tables.
     kStatus,     ///< Buffer: a Status.
+    kAlarm,      ///< Buffer: a byte of pinned memory, set with a Status if the target reaches that.
     kPartials,   ///< Buffer: Program::partial_bytes for each team of the dispatch, x fastest.
     kPrints,     ///< Buffer: kPrintWords words; see there.
     kHostValue,  ///< `source`, zero-extended.
@@ -86,9 +87,12 @@ struct Partial {
 
 /// What the planning of dispatches needs to know of a kernel, besides its schedule.
 struct Workload {
-  bool flat = false;      ///< The kernel ignores positions, so the domain is walked as one row.
-  bool striding = false;  ///< GPU: the number of teams is bounded and each loops.
-  bool groups = false;    ///< A team runs whole groups, of the shape `group`.
+  bool flat = false;  ///< The kernel ignores positions, so the domain is walked as one row.
+  /// The shape in which the domain is walked, if a pass has changed it.
+  std::optional<ir::Extents> folded;
+  std::int64_t parts = 1;  ///< How many elements of `folded` do the work of one of the domain.
+  bool striding = false;   ///< GPU: the number of teams is bounded and each loops.
+  bool groups = false;     ///< A team runs whole groups, of the shape `group`.
   ir::Extents group;
   ir::Triple granule{1, 1, 1};   ///< GPU: tiles start at multiples of this, shifted or not.
   bool uneven = false;           ///< An element may loop for long, so `cost` says little.

@@ -18,10 +18,12 @@ void VisitFields(ScheduleType& schedule, const Visitor& visit) {
   visit("low", schedule.halo.low, plain.halo.low);
   visit("high", schedule.halo.high, plain.halo.high);
   visit("guarded", schedule.guarded, plain.guarded);
+  visit("padded", schedule.padded, plain.padded);
   visit("team", schedule.team, plain.team);
   visit("resident", schedule.resident, plain.resident);
   visit("shifted", schedule.shifted, plain.shifted);
   visit("chunk", schedule.chunk, plain.chunk);
+  visit("abreast", schedule.abreast, plain.abreast);
   visit("reordered", schedule.reordered, plain.reordered);
   visit("coalesced", schedule.coalesced, plain.coalesced);
   visit("block", schedule.block, plain.block);

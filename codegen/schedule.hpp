@@ -23,6 +23,7 @@ struct Schedule {
   ir::Triple tile{1, 1, 1};  ///< The elements that one worker runs in lockstep.
   Halo halo;                 ///< The elements inside it get a version without the conditions of the edge.
   bool guarded = false;      ///< A team or a tile tests its whole range, and then needs fewer checks.
+  bool padded = false;       ///< A tile's elements all run the same trips; see ir::PadLoop.
 
   ir::Triple team{0, 0, 0};  ///< GPU: the workers on each axis, before TeamShifts fits them to the domain.
   int resident = 0;          ///< PTX: registers are limited so that a compute unit holds this many teams.
@@ -30,6 +31,7 @@ struct Schedule {
   /// GPU: the trips of a loop whose terms a team computes together at a time, or 0 for none. With that or
   /// `coalesced`, `team` is exact and counts tiles, and the workers beyond their number only help.
   int chunk = 0;
+  bool abreast = false;    ///< GPU: sparse rows are shared side by side, and not as one list of trips.
   bool reordered = false;  ///< GPU: a shared loop's floating sums are added in parts, as kFast allows.
   bool coalesced = false;  ///< GPU: structs go to their outputs through the team's memory.
 

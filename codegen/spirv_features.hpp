@@ -13,8 +13,15 @@ namespace pbricks::codegen::spirv {
 inline constexpr std::string_view kBallot = "ballot";
 /// A shader may ask that its sub-groups meet again after a branch.
 inline constexpr std::string_view kUniformControlFlow = "uniform-control-flow";
+/// A shader may see its group memory as arrays of several types at once.
+inline constexpr std::string_view kGroupViews = "group-views";
+/// The driver silently miscompiles deeply nested code.
+inline constexpr std::string_view kShallow = "shallow";
+/// The driver takes 0 / x for 0 and x / 0 for any value, if it can work out that the operand is zero.
+inline constexpr std::string_view kFoldsDivision = "folds-division";
 
-// The rest are of a Vulkan device's floats or doubles, and end in the width. See OfType.
+// The rest are of a device's floats or doubles, and end in the width. See OfType. An OpenCL device has at
+// most rough division and roots.
 
 // What the device offers.
 inline constexpr std::string_view kAtomicAdd = "atomic-add";
@@ -32,6 +39,8 @@ inline constexpr std::string_view kFlushingFma = "flushing-fma";
 inline constexpr std::string_view kUnfusedFma = "unfused-fma";
 inline constexpr std::string_view kRoughDivision = "rough-division";
 inline constexpr std::string_view kRoughRoot = "rough-root";
+/// One of Newton's steps from the device's inverse root gives the nearest root of every ordinary number.
+inline constexpr std::string_view kOneStepRoot = "one-step-root";
 /// Some result is wrong even with the corrections for those.
 inline constexpr std::string_view kIncorrigible = "incorrigible";
 

@@ -36,6 +36,9 @@ struct Target {
   bool has_half = true;
   bool has_float_atomic_add = true;
   bool has_int64_atomics = true;
+  /// GPU: kernels can store to pinned host memory. A small result then needs no copy, which would take as
+  /// long as a small launch.
+  bool reaches_pinned_memory = false;
 
   bool operator==(const Target&) const = default;
 };

@@ -62,6 +62,12 @@ Reg Builder::Binary(Op op, Reg left, Reg right) {
   return Emit(op, Info(op).signature.front() == 'b' ? Type::kBool : TypeOf(left), {left, right});
 }
 
+Reg Builder::Exactly(Op op, Reg left, Reg right) {
+  const Reg result = Binary(op, left, right);
+  region_->back().no_signed_wrap = true;
+  return result;
+}
+
 Reg Builder::Resize(Reg value, Type type, bool is_signed) {
   if (TypeOf(value) == type) return value;
   if (BitWidth(type) < BitWidth(TypeOf(value))) return Emit(Op::kTrunc, type, {value});

@@ -34,6 +34,8 @@ class Builder {
   Reg Binary(Op op, Reg left, Reg right);
   /// The same with an integer constant on the right.
   Reg With(Op op, Reg left, std::int64_t right) { return Binary(op, left, Const(TypeOf(left), right)); }
+  /// The same for arithmetic that is known not to overflow.
+  Reg Exactly(Op op, Reg left, Reg right);
   Reg Add(Reg left, Reg right) { return Binary(Op::kAdd, left, right); }
   Reg Sub(Reg left, Reg right) { return Binary(Op::kSub, left, right); }
   Reg Mul(Reg left, Reg right) { return Binary(Op::kMul, left, right); }

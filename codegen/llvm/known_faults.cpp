@@ -58,6 +58,28 @@ llvm::Value* HiddenZero(llvm::IRBuilderBase& builder, llvm::Type* type) {
   return vector != nullptr ? builder.CreateVectorSplat(vector->getElementCount(), zero) : zero;
 }
 
+llvm::Constant* WithOtherZeros(llvm::Constant* bound) {
+  if (const auto* vector = llvm::dyn_cast<llvm::FixedVectorType>(bound->getType())) {
+    llvm::SmallVector<llvm::Constant*> lanes;
+    for (unsigned lane = 0; lane < vector->getNumElements(); ++lane) {
+      llvm::Constant* element = bound->getAggregateElement(lane);
+      if (element == nullptr) return bound;
+      lanes.push_back(WithOtherZeros(element));
+    }
+    return llvm::ConstantVector::get(lanes);
+  }
+  const auto* real = llvm::dyn_cast<llvm::ConstantFP>(bound);
+  return real != nullptr && real->isZero() ? llvm::ConstantFP::getZero(bound->getType(), !real->isNegative())
+                                           : bound;
+}
+
+/// `x > 0 ? x : 0` is common, and the hardware's maximum gives just that.
+bool IsPositivePart(const llvm::SelectInst& choice) {
+  using namespace llvm::PatternMatch;  // NOLINT(google-build-using-namespace)
+  return match(&choice, m_Select(m_SpecificFCmp(llvm::CmpInst::FCMP_OGT, m_Value(), m_PosZeroFP()), m_Value(),
+                                 m_PosZeroFP()));
+}
+
 class PassesWithoutMachineCse final : public llvm::legacy::PassManager {
  public:
   void add(llvm::Pass* pass) override {
@@ -88,6 +110,28 @@ void HideZeroAddends(llvm::Module& module) {
       llvm::IRBuilder<> builder(&sum);
       for (llvm::Use& operand : sum.operands()) {
         if (match(operand.get(), m_PosZeroFP())) operand.set(HiddenZero(builder, operand->getType()));
+      }
+    }
+  }
+}
+
+void KeepChoicesOfZero(llvm::Module& module) {
+  for (llvm::Function& function : module) {
+    for (llvm::Instruction& instruction : llvm::instructions(function)) {
+      auto* choice = llvm::dyn_cast<llvm::SelectInst>(&instruction);
+      auto* test = choice != nullptr ? llvm::dyn_cast<llvm::FCmpInst>(choice->getCondition()) : nullptr;
+      if (test == nullptr || !choice->getType()->isFPOrFPVectorTy()) continue;
+      if (choice->hasNoSignedZeros() || IsPositivePart(*choice)) continue;
+      for (const unsigned side : {0U, 1U}) {
+        auto* bound = llvm::dyn_cast<llvm::Constant>(test->getOperand(side));
+        if (bound == nullptr || !llvm::is_contained(choice->operand_values(), bound)) continue;
+        llvm::Constant* other = WithOtherZeros(bound);
+        if (other == bound) continue;
+        // Another choice on the same comparison may need it as it is.
+        llvm::Instruction* own = test->clone();
+        own->setOperand(side, other);
+        own->insertAfter(test->getIterator());
+        choice->setCondition(own);
       }
     }
   }

@@ -1,4 +1,4 @@
-// The faults of the GPU compilers behind LLVM IR, and what avoids each. docs/providers.md lists them
+// The faults of the compilers behind LLVM IR, and what avoids each. docs/providers.md lists them
 // with those of the drivers, and tests/providers/known_faults_test.cpp reads the assembly for each.
 #pragma once
 
@@ -25,6 +25,11 @@ std::string GuardNarrowStores(std::string_view ptx);
 /// LLVM 22's AMDGPU back end takes `0 - y` for `-y`, which has the wrong sign for y = 0. It also
 /// makes that difference out of sums. This hides each zero addend. Run it after the optimiser.
 void HideZeroAddends(llvm::Module& module);
+
+/// LLVM 22's instruction selection takes `x < 0 ? x : 0` for the hardware's minimum, which gives -0 for
+/// x = -0. It does so only if both zeros are one constant, so this changes the sign of the one that is
+/// compared. x86 needs none of it, since its minimum is that very choice. Run it after the optimiser.
+void KeepChoicesOfZero(llvm::Module& module);
 
 /// An empty list for the back end's passes, which drops those that miscompile for the target.
 ///

@@ -109,8 +109,8 @@ void Machine::Configure(llvm::Module& module) const {
   }
 }
 
-void Machine::Optimize(llvm::Module& module, int workers) const {
-  OptimizeModule(module, *machine_, target_, quick_, target_.isa == Isa::kCpu && workers == 1);
+void Machine::Optimize(llvm::Module& module, const Schedule& schedule) const {
+  OptimizeModule(module, *machine_, target_, quick_, schedule);
 }
 
 std::string Machine::Generate(llvm::Module& module, bool assembly) const {
@@ -118,6 +118,7 @@ std::string Machine::Generate(llvm::Module& module, bool assembly) const {
   module.getContext().setDiagnosticHandler(std::make_unique<ErrorCollector>(errors));
   llvm::SmallString<0> code;
   llvm::raw_svector_ostream stream(code);
+  if (!machine_->getTargetTriple().isX86()) KeepChoicesOfZero(module);
   if (target_.isa == Isa::kAmdgcn) HideZeroAddends(module);
   const auto passes = SoundBackEndPasses(target_);
   const auto kind = assembly ? llvm::CodeGenFileType::AssemblyFile : llvm::CodeGenFileType::ObjectFile;

@@ -3,7 +3,7 @@
 #include <memory>
 #include <string>
 
-#include "codegen/target.hpp"
+#include "codegen/schedule.hpp"
 
 namespace llvm {
 class Module;
@@ -24,7 +24,7 @@ class Machine {
 
   /// Gives an empty module the target's triple, data layout and flags.
   void Configure(llvm::Module& module) const;
-  void Optimize(llvm::Module& module, int workers) const;
+  void Optimize(llvm::Module& module, const Schedule& schedule) const;
   /// Uses up the module. Throws Unsupported with the back end's complaint.
   std::string Generate(llvm::Module& module, bool assembly) const;
 

@@ -296,6 +296,15 @@ Value* Memory::Emit(const ir::Instruction& access) {
     StoreLanes(lanes_, lanes_.Vector(access.operands[1]), addresses);
     return nullptr;
   }
+  if (access.op == Op::kAtomic && IsUnshared(access) && addresses.stride == BytesOf(element)) {
+    Value* olds = LoadLanes(lanes_, element, addresses);
+    const auto operation = AtomicOperation(static_cast<ir::Combiner>(access.b), element->isFloatingPointTy());
+    StoreLanes(
+        lanes_,
+        llvm::buildAtomicRMWValue(operation, lanes_.Builder(), olds, lanes_.Vector(access.operands[1])),
+        addresses);
+    return olds;
+  }
   if (access.op == Op::kAtomic && IsUnshared(access) && lanes_.AllActive() &&
       lanes_.Count() <= kMostLanesUnrolled)
     return EmitUnsharedAtomic(access, addresses);

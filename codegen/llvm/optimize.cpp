@@ -31,10 +31,19 @@ constexpr const char* kSplitLoops =
     "always-inline,function(sroa,early-cse<memssa>,simplifycfg,instcombine<no-verify-fixpoint>,loop-mssa("
     "licm,loop-rotate,simple-loop-unswitch<nontrivial>),irce),";
 
+/// With one lane, a loop along the element's own row takes the vectors. It reorders no floating sum.
+constexpr const char* kAlongRows =
+    ",function(loop-mssa(licm,loop-rotate),loop-vectorize,instcombine<no-verify-fixpoint>,simplifycfg)";
+
+/// Code of one lane keeps in a register what the next trip would load again, and still has vectors for the
+/// members of a struct ("edge-flux").
+constexpr const char* kPackMembers =
+    ",function(loop-load-elim,slp-vectorizer,vector-combine,instcombine<no-verify-fixpoint>)";
+
 }  // namespace
 
 void OptimizeModule(llvm::Module& module, llvm::TargetMachine& machine, const Target& target, bool quick,
-                    bool is_scalar) {
+                    const Schedule& schedule) {
   llvm::PipelineTuningOptions options;
   options.LoopVectorization = false;
   options.LoopInterleaving = false;
@@ -55,7 +64,8 @@ void OptimizeModule(llvm::Module& module, llvm::TargetMachine& machine, const Ta
   builder.crossRegisterProxies(loops, functions, call_graph, modules);
 
   std::string pipeline = quick ? kQuick : target.isa == Isa::kCpu ? kForLanes : "default<O2>";
-  if (!quick && is_scalar) pipeline.insert(0, kSplitLoops);
+  if (!quick && target.isa == Isa::kCpu && schedule.workers == 1)
+    pipeline = kSplitLoops + pipeline + (schedule.run > 0 ? kAlongRows : "") + kPackMembers;
   // Without it the kernel asks for every hidden argument, and some machines cannot give a host-call buffer.
   if (quick && target.isa == Isa::kAmdgcn) pipeline += ",amdgpu-attributor";
   llvm::ModulePassManager passes;

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "codegen/target.hpp"
+#include "codegen/schedule.hpp"
 
 namespace llvm {
 class Module;
@@ -9,9 +9,9 @@ class TargetMachine;
 
 namespace pbricks::codegen {
 
-/// Runs LLVM's scalar optimisations. Its vectorisers stay off: the code is already as wide as we want.
-/// `is_scalar` is for CPU code of one lane.
+/// Runs LLVM's scalar optimisations. Its vectorisers run only on CPU code of one lane: other code is already
+/// as wide as we want.
 void OptimizeModule(llvm::Module& module, llvm::TargetMachine& machine, const Target& target, bool quick,
-                    bool is_scalar);
+                    const Schedule& schedule);
 
 }  // namespace pbricks::codegen

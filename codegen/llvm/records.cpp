@@ -45,7 +45,7 @@ class RecordFinder {
   };
   struct Candidate {
     std::vector<Member> members;  ///< In the program's order.
-    std::vector<Place> written;   ///< Since the first member, if that is a load.
+    std::vector<Place> written;   ///< What may be stored after the first member, if that is a load.
 
     bool Loads() const { return members[0].access->op == Op::kLoad; }
   };
@@ -109,7 +109,16 @@ class RecordFinder {
                                   [&](const Place& other) { return other.Overlaps(place); });
     };
     const auto found = std::ranges::find_if(open, fits);
-    (found != open.end() ? *found : open.emplace_back()).members.push_back({&access, place});
+    if (found != open.end()) return found->members.push_back({&access, place});
+    // A store that is still collected may come to lie after this access.
+    Candidate fresh{{{&access, place}}};
+    for (const Candidate& other : open) {
+      if (other.Loads() || !fresh.Loads()) continue;
+      for (const Member& store : other.members) {
+        if (store.place.object == place.object) fresh.written.push_back(store.place);
+      }
+    }
+    open.push_back(std::move(fresh));
   }
 
   template <class Test>

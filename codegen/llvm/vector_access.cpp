@@ -74,6 +74,8 @@ Value* LoadConsecutive(Lanes& lanes, llvm::Type* element, const Addresses& addre
   const auto whole = [&] { return builder.CreateAlignedLoad(type, addresses.base, kAnyAlignment); };
   if (addresses.ahead != 0) {
     PrefetchLines(lanes, type, addresses.base, addresses.ahead, false);
+    // A vector that starts within a cache line ends in one more.
+    PrefetchLines(lanes, element, addresses.base, addresses.ahead + BytesOf(type) * lanes.Count() - 1, false);
   } else if (lanes.GetProgram().hints.prefetches && !lanes.GetProgram().workload.uneven && !addresses.owned) {
     Prefetch(lanes, type, addresses.base, kPageBytes);
   }

@@ -67,6 +67,7 @@ class CpuWalk {
     const auto last = [&](Reg end) { return b_.With(Op::kAdd, end, -1); };
     guard_passes_ =
         versions_.guard.Emit(b_, {low_, begin_[1], begin_[2]}, {last(high_), last(end_[1]), last(end_[2])});
+    guard_passes_ = b_.And(guard_passes_, elements_.SuitsInterior(b_));
     high_ = b_.Select(guard_passes_, high_, low_);
     worker_ = b_.Emit(Op::kWorker, Type::kI32);
     lane_ = b_.ToWord(worker_);

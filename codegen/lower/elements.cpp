@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "codegen/lower/interface.hpp"
 #include "codegen/lower/reports.hpp"
 #include "ir/definitions.hpp"
 
@@ -30,6 +31,16 @@ void ReplaceFaults(ir::Kernel& kernel, ir::Region& region, const std::function<v
 Reg Elements::Length(ir::Builder& builder, int axis) const {
   if (!program_.workload.flat) return DomainLength(builder, axis);
   return axis == 0 ? builder.Extent(ir::kDomain, ir::Measure::kSize) : builder.I64(1);
+}
+
+Reg Elements::SuitsInterior(ir::Builder& builder) const {
+  Reg suits = builder.Bool(true);
+  for (int axis = 0; axis < 3 && program_.schedule.padded; ++axis) {
+    const Reg end = DispatchWord(program_, builder, Dispatch::kEnd, axis);
+    const Reg length = builder.Sub(end, DispatchWord(program_, builder, Dispatch::kBegin, axis));
+    suits = builder.And(suits, builder.Binary(Op::kEq, length, Length(builder, axis)));
+  }
+  return suits;
 }
 
 Reg Elements::FlatIndex(ir::Builder& builder, const Position& position) const {

@@ -43,6 +43,8 @@ class Elements {
 
   /// The domain's length on an axis of the walk.
   ir::Reg Length(ir::Builder& builder, int axis) const;
+  /// False for a padded schedule, unless the dispatch covers the whole domain.
+  ir::Reg SuitsInterior(ir::Builder& builder) const;
   ir::Reg FlatIndex(ir::Builder& builder, const Position& position) const;
 
   const Reductions& GetReductions() const { return reductions_; }

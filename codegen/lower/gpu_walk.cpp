@@ -147,7 +147,7 @@ class GpuWalk {
   /// so a fault leads to `otherwise` too.
   void TryInterior(Reg whole, const Position& first, const std::function<void()>& otherwise) {
     b_.Block({}, [&](ir::Label done) {
-      b_.When(whole, [&] {
+      b_.When(b_.And(whole, elements_.SuitsInterior(b_)), [&] {
         b_.Block({}, [&](ir::Label retry) {
           ir::Region version = versions_.interior;
           program_.hints.rare.push_back(retry);

@@ -30,6 +30,9 @@ void RecordFault(Program& program, ir::Builder& builder, Reg index, Reg site, Re
   // A loop keeps this cold code small.
   builder.When(is_lowest, [&] {
     builder.For(builder.I64(0), builder.I64(is_wide ? 4 : Status::kNarrowWords), builder.I64(1), record);
+    if (program.target.reaches_pinned_memory)
+      builder.Store(BufferObject(program, Argument::Kind::kAlarm), builder.I64(0),
+                    builder.Const(ir::Type::kI8, 1));
   });
 }
 

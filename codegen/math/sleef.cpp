@@ -145,13 +145,23 @@ llvm::Value* CallSleef(llvm::IRBuilderBase& builder, const Target& target, MathM
   const std::string name = std::string("Sleef_") + build.family + "_" + base +
                            (element_bytes == 4 ? "f" : "d") + std::to_string(lanes) + "_" +
                            Accuracy(function, mode) + build.isa;
+  const auto call_scalar = [&](llvm::IRBuilderBase& inner, Operands scalars) {
+    const std::string accuracy = Accuracy(function, mode);
+    return CallPure(
+        inner, "Sleef_" + base + (element_bytes == 4 ? "f" : "") + (accuracy.empty() ? "" : "_") + accuracy,
+        scalars);
+  };
+  // SLEEF 4 has no vector functions for a processor without FMA.
+  const auto call = [&](llvm::IRBuilderBase& inner, Operands piece) {
+    return FindMathSymbol(name) != nullptr ? CallPure(inner, name, piece)
+                                           : InPieces(inner, 1, piece, call_scalar);
+  };
   const auto checked = [&](llvm::IRBuilderBase& inner, Operands piece) {
-    llvm::Value* result = CallPure(inner, name, piece);
+    llvm::Value* result = call(inner, piece);
     return RedoLanes(inner, function, piece, result, OutsideDomain(inner, function, piece));
   };
   return InPieces(builder, lanes, operands, [&](llvm::IRBuilderBase& outer, Operands piece) {
-    return HasLimitedDomain(function) ? CallHelper(outer, base, piece, checked)
-                                      : CallPure(outer, name, piece);
+    return HasLimitedDomain(function) ? CallHelper(outer, base, piece, checked) : call(outer, piece);
   });
 }
 

@@ -84,7 +84,10 @@ class Proposer {
  private:
   void OfferLanes() {
     const int vectors = Vectors(target_, traits_);
+    // One lane has no vectors for <cmath>.
+    if (cpu_.fills_rows && !traits_.has_math) Offer(1).run = target_.vector_bytes;
     if (PrefersOneLane()) Offer(1);
+    if (LoopsOverFarData() && !traits_.has_math) Offer(WidestStrip(native_ * vectors));
     if (MostlyMovesRecords()) Offer(native_ / 2);
     Offer(FittingLanes(native_ * vectors));
     if (traits_.instructions * 2 > kCodeBudget) return;
@@ -98,6 +101,14 @@ class Proposer {
   bool PrefersOneLane() const {
     // A loop that does little but gather, with lanes idle as their trips run out, loses to scalar code.
     if (traits_.divergent_loops && (traits_.gathers - cpu_.row_accesses) * 14 > traits_.instructions)
+      return true;
+    // So does one that must also transpose its indices and weights, as a padded sparse matrix's does.
+    if (cpu_.row_accesses >= 2 && traits_.loops_through_indices && traits_.instructions < 40) return true;
+    // Such rows evict each other, unless each line is written whole and never read (prefix sums in place).
+    const bool revisits = std::ranges::any_of(
+        outline_.usage.parameters, [](const ir::ParameterUsage& use) { return use.loads && use.stores; });
+    if (traits_.stores_to_crowded_rows && !traits_.has_math &&
+        (revisits || traits_.gathers > cpu_.row_accesses))
       return true;
     // Lanes update memory one at a time, which pays only if they have other work to share.
     return traits_.has_atomics && traits_.instructions < (traits_.has_loops ? 12 : 6) * (traits_.gathers + 1);
@@ -117,6 +128,16 @@ class Proposer {
     // A few long rows are better spread over the cores than over lanes.
     while (is_line && cpu_.row_accesses > 0 && lanes > 2 && lanes * target_.compute_units > 2 * lengths_[0])
       lanes /= 2;
+    return lanes;
+  }
+
+  /// Going down its columns, a strip fetches the whole cache lines at both its edges, so it should be as wide
+  /// as still gives each core one ("column-sums").
+  int WidestStrip(int lanes) const {
+    const auto strips = [&](int width) {
+      return (lengths_[0] + width - 1) / width * lengths_[1] * lengths_[2];
+    };
+    while (lanes > native_ && (strips(lanes) < target_.compute_units || lanes * 4 > lengths_[0])) lanes /= 2;
     return lanes;
   }
 

@@ -23,7 +23,8 @@ class LoneProposer {
       : outline_(outline),
         traits_(outline.traits),
         lengths_(outline.box.end),
-        run_(WideRun(traits_.widest_size)) {}
+        run_(std::min(WideRun(traits_.widest_size),
+                      WideRun(traits_.widest_step > 0 ? traits_.widest_step : 1))) {}
 
   std::vector<Schedule> Run() && {
     if (!CanTile(outline_) || traits_.divergent_loops || traits_.has_atomics) {
@@ -109,6 +110,10 @@ class LoneProposer {
     }
     workers = std::min(
         workers, static_cast<int>(std::bit_floor(static_cast<unsigned>(outline_.target.max_group_size))));
+    // A few elements that loop are spread over all compute units.
+    while (workers > 64 && traits_.has_loops &&
+           ElementsPerUnit() < 2.0 * workers * static_cast<double>(Volume(tile)))
+      workers /= 2;
     team_width = std::min<std::int64_t>(team_width, workers);
     Schedule& schedule = schedules_.emplace_back(
         Schedule{.workers = workers, .tile = tile, .team = {team_width, workers / team_width, 1}});

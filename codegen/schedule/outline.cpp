@@ -5,6 +5,7 @@
 #include "ir/analysis/ranges.hpp"
 #include "ir/definitions.hpp"
 #include "ir/passes/guards.hpp"
+#include "ir/passes/padding.hpp"
 #include "ir/passes/range_folding.hpp"
 #include "ir/passes/tile.hpp"
 
@@ -14,6 +15,10 @@ namespace {
 using ir::Op;
 
 constexpr std::int64_t kLargestProbed = 2000;
+
+bool UsesPlace(const ir::Kernel& kernel) {
+  return ir::Uses(kernel.body, Op::kPosition) || ir::Uses(kernel.body, Op::kNeighbor);
+}
 
 std::int64_t CountBranches(const ir::Region& region) {
   std::int64_t count = 0;
@@ -41,22 +46,31 @@ Halo WidenForLoops(const ir::Kernel& kernel, const ir::Facts& facts, const ir::B
     ir::FoldByRanges(interior, facts, TileStarts(box, candidate));
     return CountBranches(interior.body);
   };
-  const std::int64_t fewest = branches({{widest}, {widest}});
+  const auto widened = [&](std::int64_t width) {
+    Halo wide = halo;
+    wide.low[0] = wide.high[0] = width;
+    return wide;
+  };
+  const std::int64_t fewest = branches(widened(widest));
   if (fewest >= branches(halo)) return halo;
   std::int64_t width = 128;
-  while (width < widest && branches({{width}, {width}}) > fewest) width = std::min(4 * width, widest);
-  return {{width}, {width}};
+  while (width < widest && branches(widened(width)) > fewest) width = std::min(4 * width, widest);
+  return widened(width);
 }
 
 }  // namespace
 
-bool IsFlat(const ir::Kernel& kernel, const ir::Facts& facts, const Target& target) {
-  if (!ir::Uses(kernel.body, Op::kPosition) && !ir::Uses(kernel.body, Op::kNeighbor)) return true;
-  // Rows shorter than a vector would leave most lanes idle.
+std::int64_t LongestShortRow(const Target& target) { return target.vector_bytes / 8; }
+
+bool HasShortRows(const ir::Kernel& kernel, const ir::Facts& facts, const Target& target) {
   const ir::Extents* domain = ir::FindShape(kernel, facts, ir::kDomain);
-  if (target.isa != Isa::kCpu) return false;
-  return domain != nullptr ? domain->rank > 1 && domain->lengths[0] <= target.vector_bytes / 8
+  if (target.isa != Isa::kCpu || !UsesPlace(kernel)) return false;
+  return domain != nullptr ? domain->rank > 1 && domain->lengths[0] <= LongestShortRow(target)
                            : facts.short_rows;
+}
+
+bool IsFlat(const ir::Kernel& kernel, const ir::Facts& facts, const Target& target) {
+  return !UsesPlace(kernel) || HasShortRows(kernel, facts, target);
 }
 
 void FindGpuTraits(Outline& outline, const ir::Facts& facts, bool may_guard) {
@@ -70,14 +84,25 @@ void FindGpuTraits(Outline& outline, const ir::Facts& facts, bool may_guard) {
   outline.traits = FindTraits(std::move(kernel), facts, outline.box, outline.halo);
 }
 
+std::optional<ir::Kernel> PaddedKernel(const Outline& outline) {
+  const bool is_plane = !outline.flat && outline.box.Length(1) > 1;
+  if (!outline.shape_known || !is_plane || !outline.traits.has_loops || outline.request.aliased ||
+      outline.traits.instructions > kLargestProbed)
+    return std::nullopt;
+  ir::Kernel kernel = outline.kernel;
+  return ir::PadLoop(kernel, outline.request.facts, outline.box) ? std::optional(std::move(kernel))
+                                                                 : std::nullopt;
+}
+
 Halo ChooseHalo(const ir::Kernel& kernel, const ir::Facts& facts, const ir::Box& box, const Target& target) {
   // A CPU needs linear indices, so it leaves out every clamp on x. A GPU clamps cheaply at the edge
   // of a tile, and leaves out only branches.
   const bool is_cpu = target.isa == Isa::kCpu;
   const Halo halo = is_cpu ? FindNeighborHalo(kernel, facts, box) : Halo{};
   if (!facts.shapes.contains(ir::kDomain) || ir::CountInstructions(kernel.body) > kLargestProbed) return halo;
-  if (!is_cpu) return ProbeHalo(kernel, facts, box, halo, 3, CountBranches);
-  return WidenForLoops(kernel, facts, box, ProbeHalo(kernel, facts, box, halo, 1, CountNonlinear));
+  const Halo probed = is_cpu ? ProbeHalo(kernel, facts, box, halo, 1, CountNonlinear)
+                             : ProbeHalo(kernel, facts, box, halo, 3, CountBranches);
+  return WidenForLoops(kernel, facts, box, probed);
 }
 
 }  // namespace pbricks::codegen

@@ -26,12 +26,20 @@ struct Outline {
   CpuTraits cpu;
 };
 
+/// A CPU's rows of up to this length would leave most lanes idle.
+std::int64_t LongestShortRow(const Target& target);
+/// True if the domain has such rows, and the kernel looks at its position.
+bool HasShortRows(const ir::Kernel& kernel, const ir::Facts& facts, const Target& target);
+
 /// Whether to walk the domain as one row.
 bool IsFlat(const ir::Kernel& kernel, const ir::Facts& facts, const Target& target);
 
 /// Sets the traits of an outline for a GPU. With `may_guard`, it takes a guard if that lets loops run in
 /// tiles.
 void FindGpuTraits(Outline& outline, const ir::Facts& facts, bool may_guard);
+
+/// The outline's kernel after ir::PadLoop, if that applies.
+std::optional<ir::Kernel> PaddedKernel(const Outline& outline);
 
 /// The edge that is worth leaving out of the interior version. UsePositions must have prepared the kernel.
 Halo ChooseHalo(const ir::Kernel& kernel, const ir::Facts& facts, const ir::Box& box, const Target& target);

@@ -7,7 +7,8 @@
 namespace pbricks::codegen {
 
 /// The distinct schedules worth timing, the likeliest first. There are at most 8.
-std::vector<Schedule> ProposeSchedules(const Outline& outline);
+/// `padded` is the outline of PaddedKernel, if there is one.
+std::vector<Schedule> ProposeSchedules(const Outline& outline, const std::optional<Outline>& padded);
 
 /// Throws InvalidSchedule for what no kernel could run with.
 void CheckNumbers(const Schedule& schedule);

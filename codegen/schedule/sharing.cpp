@@ -161,15 +161,17 @@ Sharing FindSharing(ir::Kernel& kernel, Axes team, bool reused_only) {
 
 bool RunsAlongTrips(const Sharing& sharing, const SharedLoop& shared, Axes axes) {
   return std::ranges::any_of(shared.parts.accesses, [&](const ir::LoopTerms::Access& access) {
-    return sharing.axes[access.offset] == axes && access.stride != 0 &&
-           std::abs(access.stride) <= kLongestStride;
+    return sharing.axes[access.offset] == axes && access.pace != 0 && std::abs(access.pace) <= kLongestStride;
   });
 }
 
 bool HasFloatingSums(const ir::Kernel& kernel, const SharedLoop& shared) {
   for (std::size_t i = 0; shared.parts.joins && i < shared.parts.carried.size(); ++i) {
     const ir::Type type = kernel.TypeOf(shared.loop.parameters[shared.parts.carried[i]]);
-    if (ir::IsFloat(type) && (*shared.parts.joins)[i] <= ir::Combiner::kMul) return true;
+    const ir::LoopTerms::Join& join = (*shared.parts.joins)[i];
+    if (ir::IsFloat(type) && join.kind == ir::LoopTerms::Join::Kind::kCombined &&
+        join.combiner <= ir::Combiner::kMul)
+      return true;
   }
   return false;
 }

@@ -11,6 +11,7 @@
 #include "ir/passes/collapse.hpp"
 #include "ir/passes/guards.hpp"
 #include "ir/passes/hoisting.hpp"
+#include "ir/passes/lift_updates.hpp"
 #include "ir/passes/offsets.hpp"
 #include "ir/passes/tile.hpp"
 
@@ -22,7 +23,12 @@ using ir::Op;
 constexpr int kWorkers = 256;
 /// The terms of a chunk: 64 bytes of floats for each worker keep the memory busy (matvec).
 constexpr std::int64_t kTermsInChunk = 4096;
+/// For each worker of a full compute unit, the first cache holds about so many floats.
+constexpr std::int64_t kTripsInCache = 16;
 constexpr std::int64_t kUnknownTrips = 1024;
+constexpr std::int64_t kShortList = 8;
+/// One list of such rows would keep only a few owners busy (sums of segments).
+constexpr std::int64_t kLongSparseRow = 128;
 
 std::int64_t FloorPower(std::int64_t value) {
   return static_cast<std::int64_t>(
@@ -43,6 +49,7 @@ class Proposer {
     guarded_ = outline.guarded && ir::GuardChecks(kernel_).dropped > 0;
     // Of a shape that is not known, take what is typical.
     if (!outline.shape_known) lengths_ = facts.broad ? ir::Triple{1024, 1024, 1} : ir::Triple{8192, 1, 1};
+    ir::LiftUpdates(kernel_);
     ir::HoistInvariants(kernel_);
     ir::NormalizeOffsets(kernel_, facts, outline.box);
     ir::CollapseLoops(kernel_);
@@ -67,6 +74,13 @@ class Proposer {
     for (int axis = 0; axis < 3; ++axis)
       teams *= std::ceil(static_cast<double>(lengths_[axis]) / static_cast<double>(elements[axis]));
     return teams;
+  }
+
+  /// How many teams the busiest compute unit gets.
+  double RoundsOf(const Schedule& schedule) const {
+    const double teams =
+        TeamsOf({schedule.tile[0] * schedule.team[0], schedule.tile[1] * schedule.team[1], 1});
+    return std::ceil(teams / std::max(outline_.target.compute_units, 1));
   }
 
   void ProposeProducts() {
@@ -110,6 +124,11 @@ class Proposer {
                              .shifted = true,
                              .chunk = 16});
     }
+    // Smaller teams leave less of the last round idle (min-plus), and end a short loop sooner (distances).
+    std::vector<Schedule>& list = found_.list;
+    if (list.size() == 2 && list[0].tile == list[1].tile &&
+        (TripsOf(product, ir::Definitions(kernel_)) < 256 || 2 * RoundsOf(list[0]) > RoundsOf(list[1])))
+      std::swap(list[0], list[1]);
     found_.likely = true;
     if (found_.list.empty() && TripsOf(product, ir::Definitions(kernel_)) >= 256) ProposeSmallProducts();
   }
@@ -144,30 +163,45 @@ class Proposer {
     const std::int64_t elements = Volume(lengths_);
     // Without shapes, a large stream that is gathered from says nothing of how long the loops are.
     const bool few = elements < 512 * units && (outline_.shape_known || outline_.traits.gathers == 0);
-    std::int64_t trips = 0;
-    bool packed = false, along_trips = false, is_light = true, rounds = false;
+    std::int64_t trips = 0, term_bytes = 0;
+    bool packed = false, along_trips = false, is_light = true, rounds = false, is_free = true;
     for (const SharedLoop& shared : sharing.loops) {
       const ir::LoopTerms& parts = shared.parts;
       const bool has_rows = outline_.traits.gathers > 0 && RunsAlongTrips(sharing, shared, spanned);
       const std::int64_t guess = has_rows && !shared.packed ? LongestRow() : kUnknownTrips;
       trips = std::max(trips, ir::ConstantTrips(parts.counter, definitions).value_or(guess));
+      std::int64_t bytes = 0;
+      for (const ir::Reg value : parts.staged)
+        bytes += sharing.axes[value] == spanned ? ir::ByteWidth(kernel_.TypeOf(value)) : 0;
+      term_bytes = std::max(term_bytes, bytes);
       packed = packed || shared.packed;
       along_trips = along_trips || has_rows;
       rounds = rounds || (!shared.ragged && HasFloatingSums(kernel_, shared));
+      is_free = is_free && parts.joins && !shared.ragged && !HasFloatingSums(kernel_, shared);
       // Many lists that all start at one place are the short rows of a table (lennard-jones).
       const bool is_table =
           shared.ragged && !shared.packed && !few && !ir::ConstantTrips(parts.counter, definitions);
-      is_light = is_light && !is_table && !ir::Uses(parts.rest, Op::kLoop) &&
+      // The owners add while their helpers wait, so many sums are better left to lone threads, if those can
+      // keep the device busy (gradient-n-body).
+      const bool is_crowded = !has_rows && parts.carried.size() > 8 && elements >= 256 * units;
+      is_light = is_light && !is_table && !is_crowded && !ir::Uses(parts.rest, Op::kLoop) &&
                  ir::CountInstructions(parts.rest) <= ir::CountInstructions(parts.terms);
     }
-    if (trips < 32 || (!along_trips && !few)) return;
+    if (trips < (along_trips ? 16 : 32) || (!along_trips && !few)) return;
     found_.likely = is_light && (along_trips || trips >= 256);
     // Neighbouring seats fill a sector between them where the trips do not.
     const std::int64_t least = along_trips || sharing.loops[0].parts.accesses.empty() ? 1 : 8;
     const std::int64_t filling = std::max(FloorPower(2 * elements / (3 * units)), least);
     if (packed) {
+      // Each trip searches for its owner, which costs more than short lists lose in the cache (edge-flux).
+      found_.likely = found_.likely && (few || LongestRow() > kShortList);
       // A chunk of long rows keeps only one or two owners busy, so many teams must run at once.
       OfferLines(FloorPower(elements / (8 * units)), 4 * workers_);
+      if (!outline_.shape_known || LongestRow() < kLongSparseRow) return;
+      const std::int64_t seats = std::min<std::int64_t>(filling, 32);
+      OfferLines(seats, kTermsInChunk / 2 / seats);
+      found_.list.back().abreast = true;
+      std::ranges::reverse(found_.list);
       return;
     }
     // Rows that several loops read must stay in the cache meanwhile (softmax).
@@ -176,16 +210,29 @@ class Proposer {
     const std::int64_t seats = std::min(filling, wanted);
     const std::int64_t fewer = std::max(seats / 2, least);
     const std::int64_t terms = sharing.loops.size() > 1 ? kTermsInChunk / 2 : kTermsInChunk;
+    // Wider terms would leave room for fewer teams (variances of columns, padded sparse rows).
+    if (term_bytes > 4) OfferLines(seats, std::min(terms / seats, CeilPower(trips)) / 2);
     OfferLines(seats, std::min(terms / seats, CeilPower(trips)));
     OfferLines(fewer, std::min(terms / fewer, CeilPower(trips)));
     OfferLines(fewer, std::min(terms / fewer, CeilPower(trips)) / 2);
+    // Few teams keep the memory busy only if they are large (maxima of columns).
+    if (is_free && trips >= kTermsInChunk && elements < seats * units) {
+      found_.list.back() = found_.list.front();
+      found_.list.front().workers = static_cast<int>(FloorPower(outline_.target.max_group_size));
+    }
     // Another schedule would add in another order, so none competes.
     if (!rounds || !found_.likely || !outline_.shape_known || outline_.request.math != MathMode::kFast)
       return;
     found_.list.resize(1);
     found_.list[0].reordered = true;
     found_.list[0].resident = 0;
-    if (few) found_.list[0].workers = static_cast<int>(FloorPower(outline_.target.max_group_size));
+    const bool starves = elements < 2 * seats * units;
+    if (starves) found_.list[0].workers = static_cast<int>(FloorPower(outline_.target.max_group_size));
+    if (starves || !along_trips || sharing.loops.size() == 1) return;
+    // With many workers to a row, few rows are under way, and a later loop finds its row in the first cache
+    // (layernorm).
+    ir::Triple& team = found_.list[0].team;
+    while (team[0] > 1 && Volume(team) * trips > kTripsInCache * workers_) team[0] /= 2;
   }
 
   void OfferLines(std::int64_t seats, std::int64_t chunk) {

@@ -17,6 +17,9 @@ namespace {
 using ir::Op;
 
 constexpr std::int64_t kWidestHalo = 64;
+constexpr std::int64_t kWidestStep = 64;
+/// Lines this far apart compete for one set of a processor's first cache.
+constexpr std::int64_t kCacheWay = 4096;
 
 class TraitFinder {
  public:
@@ -49,8 +52,17 @@ class TraitFinder {
           doubles_ += kernel_.TypeOf(result) == ir::Type::kF64 ? 1 : -1;
       }
       if (ir::IsAccess(instruction)) NoteAccess(instruction, in_loop);
+      const bool rows_were_apart = rows_are_apart_;
+      rows_are_apart_ = rows_are_apart_ || (!instruction.regions.empty() && Parts(instruction));
       for (const ir::Region& inner : instruction.regions) Visit(inner, in_loop || is_loop);
+      rows_are_apart_ = rows_were_apart;
     }
+  }
+
+  /// True if a tile's elements would go through the construct's loops one after another.
+  bool Parts(const ir::Instruction& construct) const {
+    const auto is_loop = [](const ir::Instruction& part) { return part.op == Op::kLoop; };
+    return (along_x_.splits[construct.a] || along_y_.splits[construct.a]) && ir::Contains(construct, is_loop);
   }
 
   void NoteAccess(const ir::Instruction& access, bool in_loop) {
@@ -62,16 +74,24 @@ class TraitFinder {
       traits_.gathers += x ? 0 : 1;
       return;
     }
-    const std::int64_t size = kernel_.parameters[object.parameter].element_size;
+    std::int64_t size = kernel_.parameters[object.parameter].element_size;
+    // Captured memory may count in bytes.
+    size = std::max<std::int64_t>(size, ir::ByteWidth(ir::AccessType(kernel_, access)));
+    // Every second, third or fourth byte is loaded as the member of a small struct is.
+    if (access.op == Op::kLoad && x > size && x <= 4) size = *x;
     const bool consecutive = x == size;
     if (!consecutive && x != ir::kUniform && x != -size) ++traits_.gathers;
+    if (access.op == Op::kLoad && x > size && x <= kWidestStep)
+      traits_.widest_step = std::max(traits_.widest_step, *x);
+    traits_.loops_through_indices |= in_loop && access.op == Op::kLoad && !x;
+    traits_.stores_to_crowded_rows |= in_loop && access.op == Op::kStore && x > 0 && *x % kCacheWay == 0;
     if (consecutive) {
       traits_.narrowest_size = traits_.widest_size == 0 ? size : std::min(traits_.narrowest_size, size);
       traits_.widest_size = std::max(traits_.widest_size, size);
     }
     if (!consecutive && x != ir::kUniform && y == size) traits_.transposed_size = size;
     if (access.op != Op::kLoad || !ir::IsReadOnly(kernel_, object)) return;
-    traits_.rows_share_loads |= in_loop && x != ir::kUniform && y == ir::kUniform;
+    traits_.rows_share_loads |= in_loop && !rows_are_apart_ && x != ir::kUniform && y == ir::kUniform;
     traits_.planes_share_loads |=
         in_loop && x != ir::kUniform && y != ir::kUniform && along_z_.IsUniform(access.operands[0]);
     if (!y) ++row_loads_[access.a];
@@ -87,6 +107,7 @@ class TraitFinder {
   std::set<std::int64_t> private_objects_;
   std::map<std::int64_t, int> row_loads_;
   std::int64_t doubles_ = 0;
+  bool rows_are_apart_ = false;
 };
 
 }  // namespace

@@ -19,6 +19,10 @@ struct Traits {
   bool divergent_loops = false;
   /// The accesses that neighbouring elements make at unrelated addresses.
   std::int64_t gathers = 0;
+  /// A loop loads from places that follow no stride, as it does through an index.
+  bool loops_through_indices = false;
+  /// A loop stores to rows whose distance puts them all into the same sets of a cache.
+  bool stores_to_crowded_rows = false;
   /// A loop loads something that the next row loads too, as a matrix product does.
   bool rows_share_loads = false;
   /// The same for the next plane, as a layer of a convolutional network does.
@@ -30,6 +34,8 @@ struct Traits {
   /// The sizes of the narrowest and widest elements that are consecutive along x; 0 if none are.
   std::int64_t narrowest_size = 0;
   std::int64_t widest_size = 0;
+  /// The most bytes between neighbours' loads that skip a few elements, as a downsampling does; else 0.
+  std::int64_t widest_step = 0;
 };
 
 /// Simplifies the kernel for the elements inside `halo`.

@@ -44,10 +44,9 @@ bool IsComparison(Op op) { return op >= Op::kFEq && op <= Op::kFLe; }
 Number IsSubnormal(Number x) { return Magnitude(x).IsIn(1, Format(x.Type()).LeastNormal()); }
 Number IsSpecial(Number x) { return !Magnitude(x).IsIn(1, Format(x.Type()).Infinity()); }
 
-/// Far enough from both ends that no product, quotient or residual of such numbers is near them.
 Number IsOrdinary(Number x) {
   const Format format(x.Type());
-  return Magnitude(x).IsIn(format.Power(-format.bias * 2 / 5), format.Power(format.bias * 2 / 5));
+  return Magnitude(x).IsIn(format.LeastOrdinary(), format.PastOrdinary());
 }
 Number IsOrdinaryOrZero(Number x) { return IsOrdinary(x) | Magnitude(x).Equals(0); }
 
@@ -247,6 +246,7 @@ class Corrector {
     const Number inverse = x.Apply(Op::kInverseRoot);
     Number root = x * inverse;
     for (int step = 0; step < NewtonSteps(); ++step) root = Fma(Fma(-root, root, x), inverse * 0.5, root);
+    if (Has(spirv::kOneStepRoot)) return root;
     // Tuckerman's test: the root is the nearest if below * root < x <= root * above.
     const Number below = Neighbor(root, -1);
     const Number above = Neighbor(root, 1);
@@ -255,7 +255,8 @@ class Corrector {
 
   Number Root(Number x) const {
     return Branch(
-        IsOrdinary(x) & (x > 0), type_, [&] { return OrdinaryRoot(x); },
+        x.Bits().IsIn(format_.LeastOrdinary(), format_.PastOrdinary()), type_,
+        [&] { return OrdinaryRoot(x); },
         [&] {
           const auto [mantissa, exponent] = Split(x);
           const Number root = OrdinaryRoot(Select((exponent & 1).Equals(0), mantissa, mantissa * 2));

@@ -50,7 +50,7 @@ Routine Build(MathFunction function, Type type, MathMode math) {
     callee.removeFnAttr(llvm::Attribute::NoInline);
     if (!callee.isDeclaration()) callee.addFnAttr(llvm::Attribute::AlwaysInline);
   }
-  machine.Optimize(module, 1);
+  machine.Optimize(module, {});
   return FromLlvm(*entry);
 }
 

@@ -85,6 +85,9 @@ struct Format {
   std::int64_t Power(std::int64_t exponent) const { return (exponent + bias) << fraction; }
   std::int64_t LeastNormal() const { return Power(1 - bias); }
   std::int64_t Infinity() const { return Power(1 + bias); }
+  /// Ordinary magnitudes are so far from both ends that no product, quotient or residual of them is near one.
+  std::int64_t LeastOrdinary() const { return Power(-bias * 2 / 5); }
+  std::int64_t PastOrdinary() const { return Power(bias * 2 / 5); }
   /// All bits but the sign.
   std::int64_t MagnitudeMask() const { return Infinity() | (LeastNormal() - 1); }
 

@@ -1,7 +1,7 @@
-// Drivers do not join a worker's neighbouring accesses through addresses, and memory is a quarter slower
-// without that.
+// Drivers do not join a worker's neighbouring accesses. Without that, a buffer is a quarter slower, and a
+// matrix product spends half its time on group memory.
 //
-// Straight code is cut into runs for each buffer. A run holds only loads, or only stores to different
+// Straight code is cut into runs for each object. A run holds only loads, or only stores to different
 // places, so its order does not matter. Within a run, accesses with one base register are sorted by their
 // constants, and each that claims a wide alignment takes those that follow it.
 #include "codegen/shader/wide_accesses.hpp"
@@ -9,6 +9,8 @@
 #include <algorithm>
 #include <bit>
 #include <map>
+
+#include "codegen/shader/words.hpp"
 
 namespace pbricks::codegen::shader {
 namespace {
@@ -26,8 +28,7 @@ class Finder {
       const bool is_plain = instruction.op == Op::kLoad || instruction.op == Op::kStore;
       if (!is_plain && Info(instruction.op).effect != ir::Effect::kPure) EndRuns();
       for (const ir::Region& inner : instruction.regions) Visit(inner);
-      if (is_plain && program_.kernel.objects[instruction.a].kind == ir::ObjectKind::kBuffer)
-        Add(instruction);
+      if (is_plain && !IsWordArray(program_.kernel.objects[instruction.a], program_.target)) Add(instruction);
     }
     EndRuns();
   }

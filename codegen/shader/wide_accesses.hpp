@@ -15,7 +15,7 @@ struct Offset {
 };
 Offset SplitOffset(const ir::Definitions& definitions, const ir::Instruction& access);
 
-/// Loads or stores of one type that fill 4, 8 or 16 aligned bytes of a buffer, and may be made at once.
+/// Loads or stores of one type that fill 4, 8 or 16 aligned bytes of an object, and may be made at once.
 struct WideAccess {
   std::vector<const ir::Instruction*> parts;  ///< By address.
   const ir::Instruction* place = nullptr;     ///< The first of the loads, or the last of the stores.

@@ -1,4 +1,5 @@
-// A shader's private and group memory is arrays of one type, with no casts between pointers.
+// A shader's private memory is arrays of one type, with no casts between pointers. So is its group memory,
+// unless the device has views of it.
 //
 // Each such object becomes an array of the narrowest word that any access needs, and a wider access moves
 // several words. Atomics cannot be split, so their width wins: a narrower load then takes part of a word,
@@ -10,7 +11,7 @@
 #include <algorithm>
 
 #include "codegen/shader/number.hpp"
-#include "codegen/target.hpp"
+#include "codegen/spirv_features.hpp"
 #include "ir/definitions.hpp"
 
 namespace pbricks::codegen::shader {
@@ -27,14 +28,12 @@ std::int64_t PieceBytes(const ir::Kernel& kernel, const ir::Instruction& access)
   return IsPlain(access) ? std::min(width, access.b) : width;
 }
 
-/// By object. 0 for those that are reached by addresses, which take any type.
-std::vector<std::int64_t> ChooseWords(const ir::Kernel& kernel) {
+/// By object. 0 for those that take any type.
+std::vector<std::int64_t> ChooseWords(const ir::Kernel& kernel, const Target& target) {
   std::vector<std::int64_t> words(kernel.objects.size());
   std::vector<bool> has_atomics(words.size());
   ir::Walk(kernel.body, [&](const ir::Instruction& access) {
-    if (!ir::IsAccess(access)) return;
-    const ir::ObjectKind kind = kernel.objects[access.a].kind;
-    if (kind != ir::ObjectKind::kPrivate && kind != ir::ObjectKind::kGroup) return;
+    if (!ir::IsAccess(access) || !IsWordArray(kernel.objects[access.a], target)) return;
     const std::int64_t piece = PieceBytes(kernel, access);
     std::int64_t& word = words[access.a];
     if (IsPlain(access)) {
@@ -81,8 +80,13 @@ class Words {
 
 }  // namespace
 
-void TypeMemoryByWords(ir::Kernel& kernel) {
-  const std::vector<std::int64_t> chosen = ChooseWords(kernel);
+bool IsWordArray(const ir::Object& object, const Target& target) {
+  return object.kind == ir::ObjectKind::kPrivate ||
+         (object.kind == ir::ObjectKind::kGroup && !HasFeature(target, spirv::kGroupViews));
+}
+
+void TypeMemoryByWords(ir::Kernel& kernel, const Target& target) {
+  const std::vector<std::int64_t> chosen = ChooseWords(kernel, target);
   ir::Expand(kernel, [&](ir::Builder& builder, const ir::Instruction& access, ir::Reg& replacement) {
     if (!IsPlain(access)) return false;
     const Type type = ir::AccessType(kernel, access);

@@ -60,6 +60,13 @@ Id Module::NewStruct(const Words& members) {
   return id;
 }
 
+Id Module::NewArray(Id element, std::int64_t length) {
+  const Id count = U32(static_cast<std::uint32_t>(length));
+  const Id id = NewId();
+  Encode(globals_, spv::Op::OpTypeArray, {id, element, count});
+  return id;
+}
+
 Id Module::Integer(int bits) {
   if (bits == 8) Require(spv::Capability::Int8);
   if (bits == 16) Require(spv::Capability::Int16);

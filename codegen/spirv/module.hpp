@@ -45,6 +45,7 @@ class Module {
   Id Constant(spv::Op op, Id type, const Words& operands = {});
   /// A type of its own, which can be decorated.
   Id NewStruct(const Words& members);
+  Id NewArray(Id element, std::int64_t length);
   Id Integer(int bits);
   Id Pointer(spv::StorageClass storage, Id pointee) {
     return Type(spv::Op::OpTypePointer, Pack(storage, pointee));

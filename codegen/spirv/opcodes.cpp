@@ -74,6 +74,7 @@ std::optional<std::uint32_t> LibraryOpcode(const ir::Instruction& instruction) {
     case Op::kFma: return OpenCLLIB::Fma;
     case Op::kFAbs: return OpenCLLIB::Fabs;
     case Op::kSqrt: return OpenCLLIB::Sqrt;
+    case Op::kInverseRoot: return OpenCLLIB::Rsqrt;
     case Op::kFloor: return OpenCLLIB::Floor;
     case Op::kCeil: return OpenCLLIB::Ceil;
     case Op::kRoundToZero: return OpenCLLIB::Trunc;

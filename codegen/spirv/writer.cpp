@@ -3,6 +3,8 @@
 #include <stdexcept>
 
 #include "codegen/spirv/opcodes.hpp"
+#include "codegen/spirv_features.hpp"
+#include "ir/definitions.hpp"
 
 namespace pbricks::codegen::spirv {
 
@@ -171,7 +173,11 @@ void Writer::WriteShaderLoop(const Instruction& loop, Block& header, const Block
   Block& again = NewBlock();
   for (const Words& phi : header.phis) again.phis.push_back({phi[0], module_.NewId()});
   exits_[loop.a].again = &again;
-  Do(spv::Op::OpLoopMerge, Pack(after.label, again.label, spv::LoopControlMask::MaskNone));
+  // A shallow driver would nest the trips. NVIDIA's unrolls hundreds of them, which atomics never repay.
+  const bool stays_rolled =
+      HasFeature(program_.target, kShallow) || ir::Uses(loop.regions.front(), Op::kAtomic);
+  const auto control = stays_rolled ? spv::LoopControlMask::DontUnroll : spv::LoopControlMask::MaskNone;
+  Do(spv::Op::OpLoopMerge, Pack(after.label, again.label, control));
   Do(spv::Op::OpBranch, {body.label});
   Start(body);
   WriteRegion(loop.regions.front());

@@ -31,6 +31,7 @@ class Cooperation {
     const Schedule& schedule = program.schedule;
     sharing_ = schedule.chunk > 0 ? FindSharing(kernel_, AxesOf(schedule.team), Volume(schedule.tile) > 1)
                                   : Sharing{.start = kernel_.body, .done = kernel_.NewLabel()};
+    for (SharedLoop& shared : sharing_.loops) shared.packed = shared.packed && !schedule.abreast;
     ir::Walk(kernel_.body, [&](const ir::Instruction& instruction) {
       if (ir::CanFault(instruction)) site_ = instruction.a;
     });

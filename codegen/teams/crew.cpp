@@ -15,10 +15,7 @@ using ir::Type;
 constexpr std::int64_t kSpareBytes = 8;
 
 Reg Exact(ir::Builder& builder, Op op, Reg left, Reg right, bool no_signed_wrap) {
-  const Reg result = builder.GetKernel().NewRegister(builder.TypeOf(left));
-  builder.Append(ir::Instruction{
-      .op = op, .no_signed_wrap = no_signed_wrap, .results = {result}, .operands = {left, right}});
-  return result;
+  return no_signed_wrap ? builder.Exactly(op, left, right) : builder.Binary(op, left, right);
 }
 
 std::int64_t AlignmentOf(const GroupSlot& slot) {
@@ -131,7 +128,7 @@ std::set<Reg> Crew::InputsOf(const SharedLoop& shared) const {
     for (const Reg result : term.results) inputs.erase(result);
   }
   for (const Reg parameter : shared.loop.parameters) inputs.erase(parameter);
-  for (const ir::LoopTerms::Induction& induction : shared.parts.inductions) {
+  for (const ir::Induction& induction : shared.parts.inductions) {
     inputs.insert(shared.loop.operands[induction.parameter]);
     if (induction.step != ir::kNoReg) inputs.insert(induction.step);
   }
@@ -189,7 +186,7 @@ ir::Regs Crew::NamesAt(ir::Builder& builder, const SharedLoop& shared, const Pos
 ir::Regs Crew::NamesInTrip(ir::Builder& builder, const SharedLoop& shared, ir::Regs names, Reg first,
                            std::int64_t factor, std::int64_t offset) const {
   names.resize(sharing_.axes.size(), ir::kNoReg);
-  for (const ir::LoopTerms::Induction& induction : shared.parts.inductions) {
+  for (const ir::Induction& induction : shared.parts.inductions) {
     const Reg parameter = shared.loop.parameters[induction.parameter];
     const Type type = kernel_.TypeOf(parameter);
     // CountTrips keeps the counter's distance from its start within an int.

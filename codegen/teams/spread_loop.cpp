@@ -1,11 +1,12 @@
 // A loop whose trips need no order. Each of a seat's workers takes every n-th step and keeps sums of its own,
 // which the owner joins at the end, in the order of the workers.
 //
-// A floating maximum needs no order either, unless it is a zero that the workers found with both signs. The
-// loop keeps the first of those, so then the owner runs all its trips again.
+// A search for the greatest term keeps the first of equal ones, which shows in its index or in the sign of a
+// zero. So each worker also notes the step that gave its best term, and the owner breaks ties by that.
 #include "codegen/teams/spread_loop.hpp"
 
 #include <algorithm>
+#include <map>
 
 namespace pbricks::codegen {
 namespace {
@@ -19,8 +20,10 @@ using ir::Type;
 constexpr std::int64_t kBudget = 400;
 constexpr std::int64_t kMostTripsInFlight = 8;
 
-bool IsExtreme(ir::Combiner combiner, Type type) {
-  return ir::IsFloat(type) && combiner > ir::Combiner::kMul;
+using Kind = ir::LoopTerms::Join::Kind;
+
+bool IsFloatingExtreme(const ir::LoopTerms::Join& join, Type type) {
+  return join.kind == Kind::kCombined && ir::IsFloat(type) && join.combiner > ir::Combiner::kMul;
 }
 
 class SpreadLoop {
@@ -29,6 +32,11 @@ class SpreadLoop {
       : b_(builder), crew_(crew), seats_(crew.GetSeats()), shared_(shared), parts_(shared.parts) {
     for (const std::size_t parameter : parts_.carried)
       types_.push_back(b_.TypeOf(shared.loop.parameters[parameter]));
+    for (std::size_t place = 0; place < joins_.size(); ++place) {
+      if (joins_[place].kind != Kind::kSelected) continue;
+      notes_[place] = types_.size();
+      types_.push_back(Type::kI32);
+    }
   }
 
   Regs Emit() {
@@ -53,10 +61,8 @@ class SpreadLoop {
     const Regs names = crew_.NamesInTrip(b_, shared_, {}, steps_, trips_, 0);
     Regs parameters;
     for (const Reg parameter : shared_.loop.parameters) parameters.push_back(names[parameter]);
-    Reg in_doubt = b_.Bool(false);
-    for (std::size_t i = 0; i < sums.size(); ++i) parameters[parts_.carried[i]] = Join(i, in_doubt);
-    for (std::size_t i = 0; i < parameters.size(); ++i)
-      parameters[i] = b_.Select(in_doubt, shared_.loop.operands[i], parameters[i]);
+    const Regs totals = JoinLanes();
+    for (std::size_t i = 0; i < joins_.size(); ++i) parameters[parts_.carried[i]] = totals[i];
     // The next loop may reuse the memory.
     if (!sums.empty()) crew_.Meet(b_, false);
     return parameters;
@@ -66,9 +72,14 @@ class SpreadLoop {
   Regs RunSteps(ir::Builder& builder) const {
     const Regs names = crew_.NamesAt(builder, shared_, duty_.seat);
     Regs carried;
-    for (std::size_t i = 0; i < types_.size(); ++i)
+    for (std::size_t i = 0; i < joins_.size(); ++i) {
+      // All ones make a NaN, which fmin and fmax pass over.
+      const ir::Combiner combiner =
+          IsFloatingExtreme(joins_[i], types_[i]) ? ir::Combiner::kAnd : joins_[i].combiner;
       carried.push_back(
-          builder.Const(types_[i], static_cast<std::int64_t>(ir::Identity((*parts_.joins)[i], types_[i]))));
+          builder.Const(types_[i], static_cast<std::int64_t>(ir::Identity(combiner, types_[i]))));
+    }
+    carried.resize(types_.size(), builder.I32(INT32_MAX));
     carried.push_back(duty_.lane);
     std::vector<Type> types = types_;
     types.push_back(Type::kI32);
@@ -89,6 +100,12 @@ class SpreadLoop {
                                              copy / trips_ * duty_.lanes * trips_ + copy % trips_));
         Crew::RunTogether(builder, parts_.terms, copies);
         for (Regs& copy : copies) Crew::RunRest(builder, wrapping, copy, now);
+        for (std::size_t copy = 0; copy < copies.size(); ++copy) {
+          const Reg own =
+              builder.With(Op::kAdd, step, static_cast<std::int64_t>(copy) / trips_ * duty_.lanes);
+          for (const auto& [place, note] : notes_)
+            now[note] = builder.Select(copies[copy][joins_[place].test], own, now[note]);
+        }
         now.back() = builder.With(Op::kAdd, step, steps * duty_.lanes);
         builder.Continue(loop, now);
       });
@@ -105,24 +122,56 @@ class SpreadLoop {
             table * static_cast<std::int64_t>(sum), width};
   }
 
-  Reg Join(std::size_t sum, Reg& in_doubt) const {
-    const ir::Combiner combiner = (*parts_.joins)[sum];
+  /// Gives an owner the loop's first values, joined with the sums of all its lanes.
+  Regs JoinLanes() const {
+    if (types_.empty()) return {};
     const Reg lanes = b_.Select(seats_.IsOwner(b_), b_.I32(duty_.lanes), b_.I32(0));
-    const Regs initial{b_.I32(0), shared_.loop.operands[parts_.carried[sum]], in_doubt};
-    const Regs results = b_.Loop(initial, {types_[sum], Type::kBool}, [&](ir::Label loop, const Regs& now) {
-      const Reg running = now[1], next = b_.With(Op::kAdd, now[0], 1);
-      b_.When(b_.Binary(Op::kSLe, lanes, now[0]), [&] { b_.Break(loop, {running, now[2]}); });
-      const Reg part = SumOf(b_, sum, crew_.OwnSeat(), now[0]).Load(b_, types_[sum]);
-      if (!IsExtreme(combiner, types_[sum]))
-        return b_.Continue(loop, {next, b_.Combine(combiner, running, part), now[2]});
-      const Reg wins = combiner == ir::Combiner::kMax ? b_.Binary(Op::kFLt, running, part)
-                                                      : b_.Binary(Op::kFLt, part, running);
-      const Reg is_equal = b_.Binary(Op::kFEq, running, part), word = b_.ToWord(running);
-      const Reg clashes = b_.And(is_equal, b_.Binary(Op::kNe, word, b_.ToWord(part)));
-      b_.Continue(loop, {next, b_.Select(wins, part, running), b_.Binary(Op::kOr, now[2], clashes)});
+    Regs initial;
+    for (const std::size_t parameter : parts_.carried) initial.push_back(shared_.loop.operands[parameter]);
+    initial.resize(types_.size(), b_.I32(-1));
+    initial.push_back(b_.I32(0));
+    return b_.Loop(initial, types_, [&](ir::Label loop, Regs now) {
+      const Reg lane = now.back();
+      now.pop_back();
+      b_.When(b_.Binary(Op::kSLe, lanes, lane), [&] { b_.Break(loop, now); });
+      Regs parts;
+      for (std::size_t i = 0; i < types_.size(); ++i)
+        parts.push_back(SumOf(b_, i, crew_.OwnSeat(), lane).Load(b_, types_[i]));
+      Regs next = Join(now, parts);
+      next.push_back(b_.With(Op::kAdd, lane, 1));
+      b_.Continue(loop, next);
     });
-    in_doubt = results[1];
-    return results[0];
+  }
+
+  Regs Join(const Regs& running, const Regs& parts) const {
+    Regs next = running;
+    std::map<std::size_t, Reg> wins;
+    for (const auto& [place, note] : notes_) {
+      wins[place] = Wins(joins_[place].combiner, parts[place], running[place],
+                         b_.Binary(Op::kSLt, parts[note], running[note]));
+      next[note] = b_.Select(wins[place], parts[note], running[note]);
+    }
+    for (std::size_t i = 0; i < joins_.size(); ++i) {
+      const ir::LoopTerms::Join& join = joins_[i];
+      if (join.kind != Kind::kCombined) {
+        next[i] = b_.Select(wins[join.kind == Kind::kSelected ? i : join.leader], parts[i], running[i]);
+      } else if (IsFloatingExtreme(join, types_[i])) {
+        next[i] =
+            b_.Binary(join.combiner == ir::Combiner::kMin ? Op::kFMin : Op::kFMax, running[i], parts[i]);
+      } else {
+        next[i] = b_.Combine(join.combiner, running[i], parts[i]);
+      }
+    }
+    return next;
+  }
+
+  Reg Wins(ir::Combiner combiner, Reg part, Reg running, Reg is_earlier) const {
+    const bool is_float = ir::IsFloat(b_.TypeOf(part));
+    const Op less = is_float ? Op::kFLt : combiner >= ir::Combiner::kUMin ? Op::kULt : Op::kSLt;
+    const bool rises = combiner == ir::Combiner::kMax || combiner == ir::Combiner::kUMax;
+    const Reg beats = rises ? b_.Binary(less, running, part) : b_.Binary(less, part, running);
+    const Reg ties = b_.And(b_.Binary(is_float ? Op::kFEq : Op::kEq, running, part), is_earlier);
+    return b_.Binary(Op::kOr, beats, ties);
   }
 
   ir::Builder& b_;
@@ -130,8 +179,10 @@ class SpreadLoop {
   const Seats& seats_;
   const SharedLoop& shared_;
   const ir::LoopTerms& parts_;
-  std::vector<Type> types_;  ///< Of the sums.
-  std::int64_t trips_ = 1;   ///< In a step.
+  const std::vector<ir::LoopTerms::Join>& joins_ = *parts_.joins;
+  std::vector<Type> types_;  ///< Of the sums: the carried parameters, and then the notes of steps.
+  std::map<std::size_t, std::size_t> notes_;  ///< By the place of a selected parameter: that of its note.
+  std::int64_t trips_ = 1;                    ///< In a step.
   Crew::Duty duty_;
   Reg steps_ = ir::kNoReg;
 };
@@ -140,12 +191,9 @@ class SpreadLoop {
 
 bool CanSpread(const Crew& crew, const SharedLoop& shared) {
   const Program& program = crew.GetProgram();
-  // Trips that store cannot be run again.
-  const bool may_repeat = ir::Uses(shared.parts.rest, Op::kFLt);
   return shared.parts.joins && !shared.ragged && Volume(program.schedule.tile) == 1 &&
-         8 * std::ssize(shared.parts.carried) * program.workers <= crew.MostWorkspace() &&
-         (program.schedule.reordered || !HasFloatingSums(program.kernel, shared)) &&
-         !(may_repeat && ir::Uses(shared.parts.terms, Op::kStore));
+         16 * std::ssize(shared.parts.carried) * program.workers <= crew.MostWorkspace() &&
+         (program.schedule.reordered || !HasFloatingSums(program.kernel, shared));
 }
 
 Regs EmitSpreadLoop(ir::Builder& builder, const Crew& crew, const SharedLoop& shared) {

@@ -20,6 +20,8 @@ struct Affine {
   };
   std::vector<Term> terms;  ///< In order of definition, so that a loop's own terms come last.
   std::int64_t constant = 0;
+
+  bool operator==(const Affine&) const = default;
 };
 
 /// Writes integer registers as sums, looking through extensions of arithmetic that cannot wrap.

@@ -1,7 +1,7 @@
-// Reads the body from the top, entering blocks and passing over branches and loops, until something may
-// take an element past what follows: an early exit, or a fault that the program itself asked for. A failed
-// bounds check does not count, since no program relies on one to guard a pointer. The exception is a
-// constant index, beyond which the launch would find no pointer at all.
+// Reads the body from the top, entering blocks and the first trips of loops, and passing over branches, until
+// something may take an element past what follows: an early exit, or a fault that the program itself asked
+// for. A failed bounds check does not count, since no program relies on one to guard a pointer. The exception
+// is a constant index, beyond which the launch would find no pointer at all.
 #include "ir/analysis/certainty.hpp"
 
 #include <set>
@@ -23,13 +23,13 @@ class CertaintyFinder {
  private:
   void Visit(const Region& region) {
     for (const Instruction& instruction : region) {
-      if (instruction.op == Op::kBlock) {
+      if (instruction.op == Op::kBlock || instruction.op == Op::kLoop) {
         Visit(instruction.regions[0]);
+        bypassed_.erase(instruction.a);
       } else {
         if (bypassed_.empty() && !may_have_stopped_) certain_.push_back(&instruction);
         Pass(instruction);
       }
-      if (instruction.op == Op::kBlock) bypassed_.erase(instruction.a);
     }
   }
 

@@ -65,8 +65,7 @@ std::optional<Counter> ReadTest(const Instruction& loop, const Definitions& defi
   const bool rises = counter.step > 0;
   bool strict = true;
   if (test.op == Op::kEq || test.op == Op::kNe) {
-    if (outcome != (test.op == Op::kNe) || std::abs(counter.step) != 1 || widening == Op::kZExt)
-      return std::nullopt;
+    if (outcome != (test.op == Op::kNe) || widening == Op::kZExt) return std::nullopt;
     counter.test = Counter::Test::kUnequal;
   } else {
     if (rises != ((side == 0) == outcome)) return std::nullopt;
@@ -81,7 +80,7 @@ std::optional<Counter> ReadTest(const Instruction& loop, const Definitions& defi
 
 bool IsRegular(const Instruction& loop, const Counter& counter, const Definitions& definitions) {
   const Region& body = loop.regions[0];
-  if (body.back().op != Op::kContinue || body.back().a != loop.a) return false;
+  if (!EndsWithContinue(loop)) return false;
   for (std::size_t i = 0; i + 1 < body.size(); ++i) {
     if (i != counter.exit && CanLeave(body[i])) return false;
   }
@@ -100,7 +99,7 @@ bool CanLeave(const Instruction& instruction) {
 }
 
 std::optional<Counter> FindCounter(const Instruction& loop, const Kernel& kernel,
-                                   const Definitions& definitions) {
+                                   const Definitions& definitions, bool may_skip_limit) {
   if (loop.op != Op::kLoop) return std::nullopt;
   const Region& body = loop.regions[0];
   for (std::size_t exit = 0; exit < body.size() && !Continues(body[exit], loop.a); ++exit) {
@@ -114,12 +113,51 @@ std::optional<Counter> FindCounter(const Instruction& loop, const Kernel& kernel
     for (int side = 0; side < 2 && Info(test.op).signature == "b:II"; ++side) {
       std::optional<Counter> counter = ReadTest(loop, definitions, test, *outcome, side);
       if (!counter || BitWidth(kernel.TypeOf(counter->reg)) < 32) continue;
+      if (counter->test == Counter::Test::kUnequal && std::abs(counter->step) != 1 && !may_skip_limit)
+        continue;
       counter->exit = exit;
       counter->is_regular = IsRegular(loop, *counter, definitions);
       return counter;
     }
   }
   return std::nullopt;
+}
+
+bool EndsWithContinue(const Instruction& loop) {
+  const Instruction& last = loop.regions[0].back();
+  return last.op == Op::kContinue && last.a == loop.a;
+}
+
+bool HasOneWayBack(const Instruction& loop) {
+  const Region& body = loop.regions[0];
+  const auto continues = [&](const Instruction& part) { return Continues(part, loop.a); };
+  return EndsWithContinue(loop) && std::none_of(body.begin(), body.end() - 1, continues);
+}
+
+std::vector<Induction> FindInductions(const Instruction& loop, const Definitions& definitions) {
+  std::vector<Induction> inductions;
+  for (std::size_t i = 0; i < loop.parameters.size(); ++i) {
+    const Definition next = definitions[loop.regions[0].back().operands[i]];
+    if (next.op != Op::kAdd || std::ranges::count(next.operands, loop.parameters[i]) == 0) continue;
+    const Reg step = next.operands[next.operands[0] == loop.parameters[i] ? 1 : 0];
+    if (const auto constant = definitions.Constant(step)) {
+      inductions.push_back({i, kNoReg, *constant});
+    } else if (definitions[step].order < definitions[loop.parameters[i]].order) {
+      inductions.push_back({i, step});
+    }
+  }
+  return inductions;
+}
+
+Regs EmitTrip(Builder& builder, const Instruction& loop, const Counter& counter, const Regs& parameters) {
+  Regs names(builder.GetKernel().registers.size(), kNoReg);
+  for (std::size_t i = 0; i < parameters.size(); ++i) names[loop.parameters[i]] = parameters[i];
+  Region trip = Clone(builder.GetKernel(), loop.regions[0], names);
+  const Regs next = trip.back().operands;
+  trip.pop_back();
+  trip.erase(trip.begin() + static_cast<std::ptrdiff_t>(counter.exit));
+  builder.Append(std::move(trip));
+  return next;
 }
 
 std::optional<std::int64_t> ConstantTrips(const Counter& counter, const Definitions& definitions) {

@@ -5,13 +5,15 @@
 #include <set>
 #include <span>
 
+#include "ir/analysis/counters.hpp"
+
 namespace pbricks::ir {
 namespace {
 
 /// The `if` at the top level of the loop that holds its only way out, or null.
 const Instruction* FindSoleExit(const Instruction& loop) {
   const Region& body = loop.regions[0];
-  if (body.back().op != Op::kContinue || body.back().a != loop.a) return nullptr;
+  if (!EndsWithContinue(loop)) return nullptr;
   const Instruction* exit = nullptr;
   std::set<Label> inner;
   const auto leaves = [&](const Instruction& instruction) {

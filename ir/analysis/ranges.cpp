@@ -27,9 +27,10 @@ class RangeFinder {
     ranges_.values = current_;
     ranges_.operands.resize(current_.size(), {Interval::Full(Type::kI64), Interval::Full(Type::kI64)});
     Walk(kernel.body, [this](const Instruction& instruction) {
-      if (instruction.op != Op::kEq && instruction.op != Op::kNe) return;
-      equalities_.emplace(instruction.operands[0], instruction.operands[1]);
-      equalities_.emplace(instruction.operands[1], instruction.operands[0]);
+      if (Info(instruction.op).signature != "b:II") return;
+      auto& pairs = instruction.op == Op::kEq || instruction.op == Op::kNe ? equalities_ : orderings_;
+      pairs.emplace(instruction.operands[0], instruction.operands[1]);
+      pairs.emplace(instruction.operands[1], instruction.operands[0]);
     });
   }
 
@@ -212,6 +213,7 @@ class RangeFinder {
       if (round == 0) {
         limit = StopShortOf(loop.parameters[i], 0, seen, limit);
         limit = StopShortOf(arrivals.continued_with[i], 1, seen, limit);
+        limit = StopAt(arrivals.continued_with[i], seen, limit);
       }
       if (seen.low < assumed[i].low) assumed[i].low = limit.low;
       if (seen.high > assumed[i].high) assumed[i].high = limit.high;
@@ -229,6 +231,16 @@ class RangeFinder {
       if (end.low < seen.low) limit.low = std::max(limit.low, end.low + gap);
     }
     return limit;
+  }
+
+  /// A counter that is tested after its step would wrap around from the end of its type, so guess the bound
+  /// that it is tested against.
+  Interval StopAt(Reg stepped, Interval seen, Interval limit) const {
+    const auto [first, last] = orderings_.equal_range(stepped);
+    const Type type = kernel_.TypeOf(stepped);
+    if (first == last || type == Type::kI64 || limit != Interval::Full(type)) return limit;
+    for (auto entry = first; entry != last; ++entry) seen = seen.Join(current_[entry->second]);
+    return seen;
   }
 
   Interval Measured(int parameter, Measure measure) const {
@@ -330,6 +342,7 @@ class RangeFinder {
   std::vector<std::pair<Reg, Interval>> undo_;
   std::vector<Arrivals> arrivals_;
   std::unordered_multimap<Reg, Reg> equalities_;
+  std::unordered_multimap<Reg, Reg> orderings_;
   std::int64_t budget_;
 };
 

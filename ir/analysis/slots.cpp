@@ -4,7 +4,8 @@
 
 namespace pbricks::ir {
 
-SlotFinder::SlotFinder(const Kernel& kernel) : kernel_(kernel), forms_(kernel) {
+SlotFinder::SlotFinder(const Kernel& kernel, const std::optional<Extents>& domain)
+    : kernel_(kernel), domain_(domain), forms_(kernel) {
   if (!Uses(kernel.body, Op::kNeighbor)) return;
   NoteNeighbors(kernel.body, FindRanges(kernel, {}, DomainBounds({})), false);
 }
@@ -30,8 +31,28 @@ std::optional<Slot> SlotFinder::Find(const Instruction& access) {
   if (slot.offset < 0 || slot.offset > size - ByteWidth(AccessType(kernel_, access))) return std::nullopt;
   const bool is_own = offset.terms.size() == 1 && offset.terms[0].factor == size &&
                       forms_.GetDefinitions()[offset.terms[0].reg].op == Op::kIndex;
-  if (is_own || Match(offset, size, 0, slot)) return slot;
+  if (is_own || MatchStrides(offset, size, slot) || Match(offset, size, 0, slot)) return slot;
   return std::nullopt;
+}
+
+/// A flat index is a neighbour on each axis of a known domain, times that axis's stride.
+bool SlotFinder::MatchStrides(const Affine& flat, std::int64_t size, Slot& slot) {
+  if (!domain_ || flat.terms.empty()) return false;
+  const Triple& lengths = domain_->lengths;
+  const Triple strides{size, size * lengths[0], size * lengths[0] * lengths[1]};
+  Slot found = slot;
+  for (const auto [reg, factor] : flat.terms) {
+    const Definition neighbor = forms_.GetDefinitions()[reg];
+    if (neighbor.op != Op::kNeighbor || factor != strides[neighbor.a] || found.place[neighbor.a] != kNoReg)
+      return false;
+    found.place[neighbor.a] = reg;
+    found.positions *= positions_[reg];
+  }
+  for (int axis = 0; axis < 3; ++axis) {
+    if (found.place[axis] == kNoReg && lengths[axis] > 1) return false;
+  }
+  slot = found;
+  return true;
 }
 
 /// A flat index is a neighbour on this axis, and perhaps the axis's length times one of the slower axes.

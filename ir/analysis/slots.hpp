@@ -23,7 +23,8 @@ struct Slot {
 /// It holds copies, so it survives a rebuilding of the body.
 class SlotFinder {
  public:
-  explicit SlotFinder(const Kernel& kernel);
+  /// With `domain`, the kernel may have its lengths as constants.
+  explicit SlotFinder(const Kernel& kernel, const std::optional<Extents>& domain = std::nullopt);
 
   /// Nothing unless the access is at a constant offset in the element's own slot or a neighbour's.
   std::optional<Slot> Find(const Instruction& access);
@@ -31,8 +32,10 @@ class SlotFinder {
  private:
   void NoteNeighbors(const Region& region, const Ranges& ranges, bool in_loop);
   bool Match(const Affine& flat, std::int64_t factor, int axis, Slot& slot);
+  bool MatchStrides(const Affine& flat, std::int64_t size, Slot& slot);
 
   const Kernel& kernel_;
+  const std::optional<Extents> domain_;
   AffineForms forms_;
   std::map<Reg, std::int64_t> lengths_;  ///< The axis of each length of the domain.
   std::map<Reg, double> positions_;      ///< By `neighbor`.

@@ -27,7 +27,9 @@ std::optional<Combiner> CombinerOf(Op op) {
     case Op::kFma: return Combiner::kAdd;
     case Op::kMul:
     case Op::kFMul: return Combiner::kMul;
+    case Op::kFMin:
     case Op::kSMin: return Combiner::kMin;
+    case Op::kFMax:
     case Op::kSMax: return Combiner::kMax;
     case Op::kUMin: return Combiner::kUMin;
     case Op::kUMax: return Combiner::kUMax;
@@ -39,6 +41,8 @@ std::optional<Combiner> CombinerOf(Op op) {
 }
 
 class TermFinder {
+  using Join = LoopTerms::Join;
+
  public:
   TermFinder(const Kernel& kernel, const Instruction& loop, AffineForms& forms, const Counter& counter)
       : kernel_(kernel),
@@ -49,7 +53,7 @@ class TermFinder {
         found_{counter} {}
 
   std::optional<LoopTerms> Run(const std::function<bool(const Instruction&)>& may_be_term) && {
-    FindInductions();
+    SortParameters();
     HoldTangledStreams();
     Region unloaded;
     for (std::size_t place = 0; place + 1 < body_.size(); ++place) {
@@ -83,22 +87,25 @@ class TermFinder {
   bool IsInvariant(Reg reg) const { return definitions_[reg].order < definitions_[found_.counter.reg].order; }
   bool IsCarried(Reg reg) { return (origins_[reg] & kCarried) != 0; }
 
-  void FindInductions() {
+  void SortParameters() {
+    found_.inductions = FindInductions(loop_, definitions_);
     for (std::size_t i = 0; i < loop_.parameters.size(); ++i) {
-      const Definition next = definitions_[body_.back().operands[i]];
-      const bool adds = next.op == Op::kAdd && next.operands[0] == loop_.parameters[i];
-      const auto constant = definitions_.Constant(next.operands[1]);
-      const bool steps = adds && (constant || IsInvariant(next.operands[1]));
+      const bool steps = std::ranges::count(found_.inductions, i, &Induction::parameter) > 0;
       origins_[loop_.parameters[i]] = steps ? kCounted : kCarried;
-      steps ? found_.inductions.push_back({i, constant ? kNoReg : next.operands[1], constant.value_or(0)})
-            : found_.carried.push_back(i);
+      if (!steps) found_.carried.push_back(i);
     }
+  }
+
+  bool CountsRows(Reg reg) const {
+    const Definition row = definitions_[reg];
+    return row.op == Op::kUDiv && row.operands[0] == found_.counter.reg &&
+           definitions_.Constant(row.operands[1]) >= kLongRow;
   }
 
   LoopTerms::Access Describe(const Instruction& access) {
     LoopTerms::Access described{access.operands[0], ByteWidth(AccessType(kernel_, access))};
     Affine start = forms_.Of(described.offset);
-    for (const LoopTerms::Induction& induction : found_.inductions) {
+    for (const Induction& induction : found_.inductions) {
       const Reg reg = loop_.parameters[induction.parameter];
       const auto term = std::ranges::find(start.terms, reg, &Affine::Term::reg);
       // Only the counter is known not to wrap around.
@@ -108,8 +115,10 @@ class TermFinder {
       start = forms_.Substitute(std::move(start), reg, loop_.operands[induction.parameter]);
     }
     described.aligned = start.constant % 16 == 0;
+    described.pace = described.stride;
     for (const Affine::Term& term : start.terms) {
       if (!IsInvariant(term.reg)) described.stride = 0;
+      if (!IsInvariant(term.reg) && !CountsRows(term.reg)) described.pace = 0;
       described.aligned = described.aligned && term.factor % 16 == 0;
     }
     return described;
@@ -166,42 +175,63 @@ class TermFinder {
     return origin;
   }
 
-  /// Recognises `running < term ? term : running`, and the same with `>`.
-  std::optional<Combiner> ExtremeOf(const Definition& next, Reg running) {
-    const auto [condition, term, otherwise] = next.operands;
-    const Definition test = definitions_[condition];
-    if (next.op != Op::kSelect || test.op != Op::kFLt || otherwise != running || IsCarried(term))
-      return std::nullopt;
-    if (test.operands[0] == running && test.operands[1] == term) return Combiner::kMax;
-    return test.operands[0] == term && test.operands[1] == running ? std::optional(Combiner::kMin)
-                                                                   : std::nullopt;
+  /// Recognises `running < term ? term : running` and the same with `>`, or an integer minimum or maximum
+  /// beside such a test.
+  std::optional<Join> SelectionOf(const Definition& next, Reg running) {
+    const bool selects = next.op == Op::kSelect && next.operands[2] == running;
+    const Reg term = selects || next.operands[0] == running ? next.operands[1] : next.operands[0];
+    for (const Instruction& test : found_.rest) {
+      if (test.op != Op::kFLt && test.op != Op::kSLt && test.op != Op::kULt) continue;
+      const bool rises = test.operands == Regs{running, term};
+      if (IsCarried(term) || (!rises && test.operands != Regs{term, running})) continue;
+      const Combiner combiner = test.op == Op::kULt ? (rises ? Combiner::kUMax : Combiner::kUMin)
+                                                    : (rises ? Combiner::kMax : Combiner::kMin);
+      const bool combines = test.op != Op::kFLt && CombinerOf(next.op) == combiner &&
+                            std::ranges::count(next.operands, running) == 1;
+      if (selects ? next.operands[0] == test.Result() : combines)
+        return Join{Join::Kind::kSelected, combiner, test.Result()};
+    }
+    return std::nullopt;
   }
 
-  std::optional<std::vector<Combiner>> FindJoins() {
-    std::size_t instructions = 0;
-    std::vector<Combiner> joins;
-    for (const std::size_t parameter : found_.carried) {
-      const Definition next = definitions_[body_.back().operands[parameter]];
-      const std::optional<Combiner> extreme = ExtremeOf(next, loop_.parameters[parameter]);
-      instructions += extreme ? 2 : 1;
-      if (extreme) {
-        joins.push_back(*extreme);
-        continue;
-      }
-      const auto running =
-          std::ranges::find(next.operands, loop_.parameters[parameter]) - next.operands.begin();
-      const bool in_place = next.op == Op::kFma
-                                ? running == 2
-                                : running <= (next.op == Op::kSub || next.op == Op::kFSub ? 0 : 1);
-      const auto carried =
-          std::ranges::count_if(next.operands, [&](Reg operand) { return IsCarried(operand); });
-      const std::optional<Combiner> combiner = CombinerOf(next.op);
-      if (!combiner || !in_place || carried != 1 ||
-          kernel_.TypeOf(loop_.parameters[parameter]) == Type::kBool)
-        return std::nullopt;
-      joins.push_back(*combiner);
+  std::optional<Join> CombinationOf(const Definition& next, Reg running) {
+    const auto place = std::ranges::find(next.operands, running) - next.operands.begin();
+    const bool in_place =
+        next.op == Op::kFma ? place == 2 : place <= (next.op == Op::kSub || next.op == Op::kFSub ? 0 : 1);
+    const auto carried =
+        std::ranges::count_if(next.operands, [&](Reg operand) { return IsCarried(operand); });
+    const std::optional<Combiner> combiner = CombinerOf(next.op);
+    if (!combiner || !in_place || carried != 1 || kernel_.TypeOf(running) == Type::kBool) return std::nullopt;
+    return Join{.combiner = *combiner};
+  }
+
+  std::optional<std::vector<Join>> FindJoins() {
+    const auto next_of = [&](std::size_t place) { return body_.back().operands[found_.carried[place]]; };
+    const auto running_at = [&](std::size_t place) { return loop_.parameters[found_.carried[place]]; };
+    std::set<Reg> explained;
+    std::vector<Join> joins;
+    for (std::size_t place = 0; place < found_.carried.size(); ++place) {
+      const Definition next = definitions_[next_of(place)];
+      std::optional<Join> join = SelectionOf(next, running_at(place));
+      if (!join) join = CombinationOf(next, running_at(place));
+      const bool follows = next.op == Op::kSelect && next.operands[2] == running_at(place) &&
+                           !IsCarried(next.operands[1]) && kernel_.TypeOf(running_at(place)) != Type::kBool;
+      if (!join && !follows) return std::nullopt;
+      joins.push_back(join.value_or(Join{.kind = Join::Kind::kCompanion, .test = next.operands[0]}));
+      explained.insert({next_of(place), joins.back().test});
     }
-    return instructions == found_.rest.size() ? std::optional(joins) : std::nullopt;
+    for (Join& join : joins) {
+      if (join.kind != Join::Kind::kCompanion) continue;
+      const auto leads = [&](const Join& other) {
+        return other.kind == Join::Kind::kSelected && other.test == join.test;
+      };
+      join.leader = std::ranges::find_if(joins, leads) - joins.begin();
+      if (join.leader == joins.size()) return std::nullopt;
+    }
+    const auto is_explained = [&](const Instruction& part) {
+      return part.results.size() == 1 && explained.contains(part.Result());
+    };
+    return std::ranges::all_of(found_.rest, is_explained) ? std::optional(joins) : std::nullopt;
   }
 
   void Stage() {
@@ -235,9 +265,14 @@ std::optional<LoopTerms> FindTerms(const Kernel& kernel, const Instruction& loop
   return TermFinder(kernel, loop, forms, *counter).Run(may_be_term);
 }
 
+std::set<Reg> FindUsed(std::span<const Instruction> code) {
+  std::set<Reg> used;
+  Walk(code, [&](const Instruction& user) { used.insert(user.operands.begin(), user.operands.end()); });
+  return used;
+}
+
 std::set<Reg> FindInputs(std::span<const Instruction> code) {
-  std::set<Reg> inputs;
-  Walk(code, [&](const Instruction& user) { inputs.insert(user.operands.begin(), user.operands.end()); });
+  std::set<Reg> inputs = FindUsed(code);
   Walk(code, [&](const Instruction& instruction) {
     for (const Reg result : instruction.results) inputs.erase(result);
     for (const Reg parameter : instruction.parameters) inputs.erase(parameter);

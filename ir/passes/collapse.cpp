@@ -1,10 +1,11 @@
-// Loop collapsing, where it needs no division:
+// Loop collapsing, without a division where that can be:
 //
 //   for (j = 0; j < 100; ++j)
 //     for (k = 0; k < 200; ++k) sum += a[200 * j + k];      =>      for (k = 0; k < 20000; ++k) sum += a[k];
 //
 // It is sound if the counters decide nothing but their loops' exits and sums that are offsets, and if a step
-// of the outer counter moves each offset as far as all the inner trips do.
+// of the outer counter moves each offset as far as all the inner trips do. Otherwise the one loop divides its
+// counter to get the two old ones, which only long rows are worth.
 #include "ir/passes/collapse.hpp"
 
 #include <algorithm>
@@ -53,10 +54,54 @@ class Nest {
     if (!inner || inner->trips > kMostTrips / outer->trips) return false;
     rows_ = *outer;
     columns_ = *inner;
-    return HandsOn() && OffsetsRunOn();
+    if (!HandsOn()) return false;
+    divides_ = !OffsetsRunOn();
+    return !divides_ || (columns_.trips >= kLongRow && !Uses(inner_->regions[0], Op::kLoop));
   }
 
-  void Emit(Builder& builder) const {
+  void Emit(Builder& builder) const { divides_ ? EmitDividing(builder) : EmitRunningOn(builder); }
+
+ private:
+  void EmitDividing(Builder& builder) const {
+    Kernel& kernel = builder.GetKernel();
+    Regs initial = Carried(outer_.operands, rows_);
+    std::vector<Type> types;
+    for (const Reg value : initial) types.push_back(kernel.TypeOf(value));
+    initial.push_back(builder.I32(0));
+    const Reg trips = builder.I32(rows_.trips * columns_.trips);
+    Region code;
+    Builder b(kernel, code);
+    b.Loop(initial, types, [&](Label label, Regs now) {
+      const Reg trip = now.back();
+      now.pop_back();
+      b.When(b.Binary(Op::kSLe, trips, trip), [&] { b.Break(label, now); });
+      const Reg row = b.With(Op::kUDiv, trip, columns_.trips);
+      const Reg column = b.Exactly(Op::kSub, trip, b.Exactly(Op::kMul, row, b.I32(columns_.trips)));
+      Regs names(kernel.registers.size(), kNoReg);
+      names[rows_.counter.reg] = CounterIn(b, rows_, row);
+      for (const Instruction& instruction : outer_.regions[0]) {
+        if (&instruction == inner_) break;
+        if (IsPure(instruction)) b.Append(Clone(kernel, {&instruction, 1}, names));
+      }
+      now.insert(now.begin() + static_cast<std::ptrdiff_t>(columns_.counter.parameter),
+                 CounterIn(b, columns_, column));
+      Instruction inner = *inner_;
+      inner.operands = now;
+      Regs next = Carried(EmitTrip(b, Clone(kernel, {&inner, 1}, names)[0], columns_.counter, now), columns_);
+      next.push_back(b.Exactly(Op::kAdd, trip, b.I32(1)));
+      b.Continue(label, next);
+    });
+    code.back().results = outer_.results;
+    builder.Append(std::move(code));
+  }
+
+  Reg CounterIn(Builder& builder, const Count& count, Reg trip) const {
+    const Type type = builder.TypeOf(count.counter.reg);
+    const Reg first = builder.Const(type, *definitions_.Constant(count.counter.first));
+    return builder.Exactly(Op::kAdd, builder.Resize(trip, type, true), first);
+  }
+
+  void EmitRunningOn(Builder& builder) const {
     Kernel& kernel = builder.GetKernel();
     const Type type = kernel.TypeOf(columns_.counter.reg);
     Instruction loop = *inner_;
@@ -84,7 +129,6 @@ class Nest {
     builder.Append(std::move(once));
   }
 
- private:
   std::optional<Count> CountOf(const Instruction& loop) const {
     const std::optional<Counter> counter = FindCounter(loop, kernel_, definitions_);
     const auto trips = counter ? ConstantTrips(*counter, definitions_) : std::nullopt;
@@ -150,6 +194,7 @@ class Nest {
   const Instruction* inner_ = nullptr;
   Count rows_;
   Count columns_;
+  bool divides_ = false;
 };
 
 }  // namespace

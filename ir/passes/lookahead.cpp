@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <unordered_map>
 
+#include "ir/analysis/counters.hpp"
 #include "ir/builder.hpp"
 #include "ir/definitions.hpp"
 
@@ -21,9 +22,7 @@ class Forerunner {
       : kernel_(kernel), definitions_(definitions), loop_(loop), body_(loop.regions[0]) {}
 
   bool Applies() {
-    if (body_.size() > kLargestTrip || body_.back().op != Op::kContinue || body_.back().a != loop_.a ||
-        !Uses(body_, Op::kCheck))
-      return false;
+    if (body_.size() > kLargestTrip || !EndsWithContinue(loop_) || !Uses(body_, Op::kCheck)) return false;
     const auto exit = std::ranges::find_if(
         body_, [](const Instruction& instruction) { return Info(instruction.op).effect != Effect::kPure; });
     return exit->op == Op::kIf && FindCounter(*exit) && FindPhases(*exit);

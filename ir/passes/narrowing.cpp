@@ -1,5 +1,8 @@
 #include "ir/passes/narrowing.hpp"
 
+#include <set>
+
+#include "ir/analysis/counters.hpp"
 #include "ir/analysis/ranges.hpp"
 #include "ir/builder.hpp"
 #include "ir/definitions.hpp"
@@ -47,13 +50,28 @@ bool WorksOnHalves(Op op, Interval left, Interval right) {
   }
 }
 
+std::set<Reg> FindCountersTests(const Kernel& kernel) {
+  const Definitions definitions(kernel);
+  std::set<Reg> tests;
+  Walk(kernel.body, [&](const Instruction& loop) {
+    if (const std::optional<Counter> counter = FindCounter(loop, kernel, definitions)) {
+      const Reg condition = loop.regions[0][counter->exit].operands[0];
+      tests.insert(definitions[condition].op == Op::kXor ? definitions[condition].operands[0] : condition);
+    }
+  });
+  return tests;
+}
+
 }  // namespace
 
-void NarrowByRanges(Kernel& kernel, const Facts& facts, const Box& box) {
+void NarrowByRanges(Kernel& kernel, const Facts& facts, const Box& box, bool keeps_counters) {
   const Ranges ranges = FindRanges(kernel, facts, box);
+  const std::set<Reg> kept = keeps_counters ? FindCountersTests(kernel) : std::set<Reg>{};
   Expand(kernel, [&](Builder& builder, const Instruction& instruction, Reg& replacement) {
     const Op op = instruction.op;
-    if (!IsWorthNarrowing(op) || kernel.TypeOf(instruction.operands[0]) != Type::kI64) return false;
+    if (!IsWorthNarrowing(op) || kernel.TypeOf(instruction.operands[0]) != Type::kI64 ||
+        kept.contains(instruction.Result()))
+      return false;
     const Interval allowed =
         op == Op::kUDiv || op == Op::kURem ? Interval{0, INT32_MAX} : Interval::Full(Type::kI32);
     const auto [left, right] = ranges.operands[instruction.Result()];

@@ -45,6 +45,14 @@ std::optional<std::int64_t> PeriodStart(const Ranges& ranges, const Instruction&
   return left.low / period == left.high / period ? std::optional(left.low / period * period) : std::nullopt;
 }
 
+Reg AddWithoutWrapping(Builder& builder, Reg value, std::int64_t addend) {
+  const Type type = builder.TypeOf(value);
+  const Reg constant = builder.Const(type, addend), sum = builder.GetKernel().NewRegister(type);
+  builder.Append(
+      Instruction{.op = Op::kAdd, .no_signed_wrap = true, .results = {sum}, .operands = {value, constant}});
+  return sum;
+}
+
 /// An existing register with the instruction's value, or kNoReg.
 Reg Decided(const Kernel& kernel, const Ranges& ranges, const Definitions& definitions,
             const Instruction& instruction) {
@@ -67,6 +75,32 @@ Reg Decided(const Kernel& kernel, const Ranges& ranges, const Definitions& defin
   return kNoReg;
 }
 
+/// Brings the constants that are added to a position next to each other, where Simplify joins them. Then the
+/// elements of a tile name a clamped neighbour alike, however it was written ("loop-conv7x7"):
+///
+///   trunc(position + 1)  =>  trunc(position) + 1          max(x, 3) - 3  =>  max(x - 3, 0)
+Reg Regrouped(Builder& builder, const Ranges& ranges, const Definitions& definitions, Reg reg) {
+  const Type type = builder.TypeOf(reg);
+  const Definition outer = definitions[reg], inner = definitions[outer.operands[0]];
+  const auto inner_constant = definitions.Constant(inner.operands[1]);
+  if (!inner_constant) return kNoReg;
+  const auto [operand, constant] = ranges.operands[outer.operands[0]];
+  if (outer.op == Op::kTrunc && inner.op == Op::kAdd && definitions[inner.operands[0]].op == Op::kPosition) {
+    const Interval full = Interval::Full(type);
+    if (!operand.Within(full) || !constant.Within(full) || MayWrap(Op::kAdd, type, operand, constant))
+      return kNoReg;
+    return AddWithoutWrapping(builder, builder.Emit(Op::kTrunc, type, {inner.operands[0]}), *inner_constant);
+  }
+  const auto addend = definitions.Constant(outer.operands[1]);
+  if (outer.op != Op::kAdd || !addend || (inner.op != Op::kSMax && inner.op != Op::kSMin)) return kNoReg;
+  const Interval step{*addend, *addend};
+  if (MayWrap(Op::kAdd, type, operand, step) ||
+      MayWrap(Op::kAdd, type, {*inner_constant, *inner_constant}, step))
+    return kNoReg;
+  return builder.With(inner.op, AddWithoutWrapping(builder, inner.operands[0], *addend),
+                      *inner_constant + *addend);
+}
+
 }  // namespace
 
 void FoldByRanges(Kernel& kernel, const Facts& facts, const Box& box) {
@@ -84,14 +118,10 @@ void FoldByRanges(Kernel& kernel, const Facts& facts, const Box& box) {
     if (value.Single()) {
       replacement = builder.Const(type, value.low);
     } else if (const auto start = IsInteger(type) ? PeriodStart(ranges, instruction) : std::nullopt) {
-      const Reg shift = builder.Const(type, -*start);
-      replacement = kernel.NewRegister(type);
-      builder.Append(Instruction{.op = Op::kAdd,
-                                 .no_signed_wrap = true,
-                                 .results = {replacement},
-                                 .operands = {instruction.operands[0], shift}});
+      replacement = AddWithoutWrapping(builder, instruction.operands[0], -*start);
     } else {
       replacement = Decided(kernel, ranges, definitions, instruction);
+      if (replacement == kNoReg) replacement = Regrouped(builder, ranges, definitions, instruction.Result());
     }
     return true;
   });

@@ -57,6 +57,10 @@ void StoreConstant(Builder& builder, Cursor to, const std::string& bytes, std::i
   }
 }
 
+Reg LoadInt(Builder& builder, int object, Reg index) {
+  return builder.Load(Type::kI32, object, builder.With(Op::kMul, index, 4));
+}
+
 class RowExpander {
  public:
   RowExpander(Kernel& kernel, const Rows& rows, bool slots_by_row)
@@ -90,10 +94,8 @@ class RowExpander {
   }
 
  private:
-  struct Map {
+  struct Map : RowExtent {
     int first_object;  ///< Its arrays follow in order.
-    Reg begin;         ///< The element's first entry.
-    Reg length;
   };
 
   struct Use {
@@ -112,25 +114,10 @@ class RowExpander {
     return kernel_.AddObject({.kind = ObjectKind::kStream, .parameter = parameter, .alignment = alignment});
   }
 
-  static Reg LoadInt(Builder& builder, int object, Reg index) {
-    return builder.Load(Type::kI32, object, builder.With(Op::kMul, index, 4));
-  }
-
   void AddMap(Builder& builder, int number) {
-    Map map{static_cast<int>(kernel_.objects.size()), kNoReg, kNoReg};
+    const auto first_object = static_cast<int>(kernel_.objects.size());
     for (int array = 0; array < Rows::kArrays; ++array) AddStream(ParameterKind::kGather, 4, 4);
-    const Reg index = builder.Emit(Op::kIndex, Type::kI64);
-    if (rows_.arities[number] == kRagged) {
-      const auto start = [&](Reg row) {
-        return builder.Resize(LoadInt(builder, map.first_object + Rows::kStarts, row), Type::kI64, true);
-      };
-      map.begin = start(index);
-      map.length = builder.Sub(start(builder.With(Op::kAdd, index, 1)), map.begin);
-    } else {
-      map.length = builder.I64(rows_.arities[number]);
-      map.begin = builder.Mul(index, map.length);
-    }
-    maps_.push_back(map);
+    maps_.push_back({FindRow(builder, rows_.arities[number], first_object + Rows::kStarts), first_object});
   }
 
   void AddParameter(const RowParameter& row) {
@@ -219,6 +206,14 @@ class RowExpander {
 };
 
 }  // namespace
+
+RowExtent FindRow(Builder& builder, int arity, int starts) {
+  const Reg index = builder.Emit(Op::kIndex, Type::kI64);
+  if (arity != kRagged) return {builder.With(Op::kMul, index, arity), builder.I64(arity)};
+  const auto start = [&](Reg row) { return builder.Resize(LoadInt(builder, starts, row), Type::kI64, true); };
+  const Reg begin = start(index);
+  return {begin, builder.Sub(start(builder.With(Op::kAdd, index, 1)), begin)};
+}
 
 void FixArities(Kernel& kernel, const Rows& rows) {
   Expand(kernel, [&](Builder& builder, const Instruction& extent, Reg& replacement) {

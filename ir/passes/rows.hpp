@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "ir/kernel.hpp"
+#include "ir/builder.hpp"
 
 namespace pbricks::ir {
 
@@ -47,6 +47,15 @@ struct Rows {
 
   auto operator<=>(const Rows&) const = default;
 };
+
+/// The element's first entry, and how many it has.
+struct RowExtent {
+  Reg begin;
+  Reg length;
+};
+
+/// `starts` is the object of that array.
+RowExtent FindRow(Builder& builder, int arity, int starts);
 
 /// Makes the length of a row a constant where its map has one arity. ExpandRows does that too.
 void FixArities(Kernel& kernel, const Rows& rows);

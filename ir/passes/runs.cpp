@@ -31,6 +31,8 @@ constexpr std::int64_t kLargestRun = 800;
 constexpr std::int64_t kWidestStep = 16;
 /// What is left after the long runs goes in runs of this length.
 constexpr std::int64_t kShortRun = 4;
+/// A shorter row fills too few vectors of its own.
+constexpr std::int64_t kShortestRow = 32;
 
 struct RowLoop {
   Counter counter;
@@ -63,13 +65,73 @@ class RowFinder {
     return row.accesses > 0 ? std::optional(row) : std::nullopt;
   }
 
+  /// True if each of the loop's parameters counts, or takes in integers in a way that any order does.
+  bool NeedsNoOrder(const Instruction& loop) {
+    constexpr std::array kJoins{Op::kAdd,  Op::kSMin, Op::kSMax, Op::kUMin,
+                                Op::kUMax, Op::kAnd,  Op::kOr,   Op::kXor};
+    if (!EndsWithContinue(loop)) return loop.parameters.empty();
+    const Instruction& next = loop.regions[0].back();
+    for (std::size_t i = 0; i < loop.parameters.size(); ++i) {
+      const Definition join = GetDefinitions()[next.operands[i]];
+      const Reg own = loop.parameters[i];
+      std::int64_t uses = 0;
+      Walk(loop.regions[0], [&](const Instruction& user) {
+        uses += user.op == Op::kBreak ? 0 : std::ranges::count(user.operands, own);
+      });
+      const bool counts = join.op == Op::kAdd && GetDefinitions().Constant(join.operands[1]);
+      if (std::ranges::count(kJoins, join.op) == 0 || std::ranges::count(join.operands, own) != 1 ||
+          (!counts && uses > 1))
+        return false;
+    }
+    return true;
+  }
+
+  /// True if a trip loads beside what it stores, and so may need an earlier trip's result.
+  bool RecursThroughMemory(const Instruction& loop) {
+    return Contains(loop, [&](const Instruction& store) {
+      return store.op == Op::kStore && Contains(loop, [&](const Instruction& load) {
+               if (load.op != Op::kLoad || load.a != store.a) return false;
+               const Affine stored = forms_.Of(store.operands[0]), loaded = forms_.Of(load.operands[0]);
+               return stored.terms == loaded.terms && stored.constant > loaded.constant &&
+                      loaded.constant > stored.constant - kWidestStep;
+             });
+    });
+  }
+
+  /// True if the loop stores along a row, or if that is all it loads.
+  bool WorksAlongRow(const Instruction& loop) {
+    const std::optional<Counter> counter = FindCounter(loop, kernel_, GetDefinitions());
+    if (counter && counter->is_regular &&
+        ConstantTrips(*counter, GetDefinitions()).value_or(kShortestRow) < kShortestRow)
+      return false;
+    const auto is_along = [&](const Instruction& access) {
+      if (!IsAccess(access) || IsPrivate(kernel_.objects[access.a]) || IsNearAcross(access)) return false;
+      return std::ranges::any_of(forms_.Of(access.operands[0]).terms, [&](const Affine::Term& term) {
+        // A memmove counts up or down, as its ranges lie.
+        const Definition choice = GetDefinitions()[term.reg];
+        const Reg count = choice.op == Op::kSelect ? choice.operands[2] : term.reg;
+        return std::ranges::count(loop.parameters, count) > 0 && term.factor > -kWidestStep &&
+               term.factor < kWidestStep;
+      });
+    };
+    if (Contains(loop, [&](const Instruction& store) { return store.op == Op::kStore && is_along(store); }))
+      return true;
+    return Contains(loop, is_along) && !Contains(loop, [&](const Instruction& access) {
+             return IsAccess(access) && !is_along(access) && !along_x_.IsUniform(access.operands[0]);
+           });
+  }
+
  private:
+  bool IsNearAcross(const Instruction& access) const {
+    const Stride across = along_x_.strides[access.operands[0]];
+    const int width = ByteWidth(AccessType(kernel_, access));
+    return across && *across >= -width && *across <= width;
+  }
+
   /// How far the access moves in a trip, if it is a gather or scatter that moves only a little.
   std::int64_t StepBytes(const Instruction& access, const Counter& counter) {
     if ((access.op != Op::kLoad && access.op != Op::kStore) || IsPrivate(kernel_.objects[access.a])) return 0;
-    const Stride across = along_x_.strides[access.operands[0]];
-    const int width = ByteWidth(AccessType(kernel_, access));
-    if (across && *across >= -width && *across <= width) return 0;
+    if (IsNearAcross(access)) return 0;
     std::int64_t factor = 0;
     for (const Affine::Term& term : forms_.Of(access.operands[0]).terms) {
       if (term.reg == counter.reg) {
@@ -229,6 +291,18 @@ void RunAlongRows(Kernel& kernel, int bytes) {
     builder.Append(std::move(rest));
     return true;
   });
+}
+
+bool FillsRows(const Kernel& kernel) {
+  RowFinder finder(kernel);
+  const auto is_inner = [](const Instruction& loop) {
+    return loop.op == Op::kLoop && !Uses(loop.regions[0], Op::kLoop);
+  };
+  return Contains(kernel.body,
+                  [&](const Instruction& loop) { return is_inner(loop) && finder.WorksAlongRow(loop); }) &&
+         !Contains(kernel.body, [&](const Instruction& loop) {
+           return is_inner(loop) && (!finder.NeedsNoOrder(loop) || finder.RecursThroughMemory(loop));
+         });
 }
 
 int CountRowAccesses(const Kernel& kernel) {

@@ -12,4 +12,9 @@ void RunAlongRows(Kernel& kernel, int bytes);
 /// How many accesses RunAlongRows would join to their like.
 int CountRowAccesses(const Kernel& kernel);
 
+/// True if each element has a long loop that works along a row of its own, and no trip of any inner loop
+/// hands more than counters and integer sums to the next. Vectors then belong along the row, not across the
+/// elements.
+bool FillsRows(const Kernel& kernel);
+
 }  // namespace pbricks::ir

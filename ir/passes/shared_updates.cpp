@@ -104,8 +104,8 @@ void GuardSharedUpdates(Kernel& kernel) {
         std::ranges::find(kernel.captures, kernel.objects[store.a].parameter, &Capture::parameter);
     kernel.sites.push_back(
         {.kind = SiteKind::kMisuse,
-         .text = "updated a variable that every other element updates too: a race; give the "
-                 "loop a Reduce for it, or use std::atomic_ref",
+         .text = "updated a variable that every other element updates too: a race; declare it in the body, "
+                 "give the loop a Reduce for it, or use std::atomic_ref",
          .location = capture != kernel.captures.end() ? capture->location : kernel.location});
     const Reg count = builder.Extent(kDomain, Measure::kSize);
     builder.Do(Op::kCheck, {builder.With(Op::kEq, count, 1), count}, std::ssize(kernel.sites) - 1);

@@ -37,6 +37,8 @@ class Tiler {
                  uniformity_.IsUniform(instruction.Result())) {
         out.push_back(instruction);
         for (Reg& operand : out.back().operands) operand = Lookup(elements_[0], operand);
+      } else if (instruction.op == Op::kFault) {
+        Repeat(instruction, elements_[0], out);
       } else {
         for (Element& element : elements_) Repeat(instruction, element, out);
       }

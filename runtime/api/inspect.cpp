@@ -11,7 +11,6 @@
 #include "codegen/compile.hpp"
 #include "codegen/shader/layout.hpp"
 #include "codegen/spirv_features.hpp"
-#include "ir/definitions.hpp"
 #include "ir/format/stored.hpp"
 #include "ir/format/text.hpp"
 #include "runtime/api/generic_request.hpp"
@@ -91,6 +90,7 @@ Target NamedTarget(const std::string& target, const std::string& architecture) {
     gpu = VulkanTarget(or_default("1.3"));
   } else if (target == "amdgcn") {
     gpu = codegen::AmdgcnTarget(or_default("gfx90a"));
+    codegen::CheckAmdgcnModes(architecture);
   } else {
     throw codegen::Unsupported("'" + target + "' is not a target");
   }
@@ -190,9 +190,6 @@ Emitted EmitKernel(std::string_view stored, const std::string& target, const std
   ir::Kernel kernel = ir::Restore(stored);
   if (target == "ir") return {ir::Print(kernel), ""};
   if (kernel.reach != ir::Reach::kAnywhere) return {"", DescribeObstacle(kernel)};
-  if (ir::Uses(kernel.body, ir::Op::kReserve))
-    return {"", "the size of its local arrays, and so its code, depends on the launch"};
-  if (ir::Uses(kernel.body, ir::Op::kTarget)) return {"", "its code depends on the maps of the launch"};
   const Target machine = NamedTarget(target, architecture);
   const codegen::Request request = runtime::GenericRequest(kernel);
   try {

@@ -84,7 +84,7 @@ std::string ProgramKey(const codegen::Program& program, const std::string& drive
   for (const codegen::Argument& argument : program.arguments) key << argument.kind;
   for (const ir::Label label : program.hints.rare) key << label;
   for (const int object : program.hints.streamed) key << object;
-  key << program.hints.prefetches << program.hints.resident;
+  key << program.hints.prefetches << program.hints.resident << program.schedule.run;
   return key.Bytes();
 }
 
@@ -94,11 +94,11 @@ std::string TargetKey(const codegen::Target& target) {
   // Naming every field makes a new one a compile error here, and not a stale entry.
   const auto& [isa, architecture, features, version, vector_bytes, lanes, cache_bytes, compute_units,
                sub_group_size, max_group_size, group_memory, argument_bytes, has_double, has_half,
-               has_float_atomic_add, has_int64_atomics] = target;
+               has_float_atomic_add, has_int64_atomics, reaches_pinned_memory] = target;
   Key key;
   key << isa << architecture << features << version << vector_bytes << lanes << cache_bytes << compute_units
       << sub_group_size << max_group_size << group_memory << argument_bytes << has_double << has_half
-      << has_float_atomic_add << has_int64_atomics;
+      << has_float_atomic_add << has_int64_atomics << reaches_pinned_memory;
   return key.Bytes();
 }
 

@@ -63,6 +63,7 @@ void Feeder::Burst::Serve(Queue& queue) noexcept {
       }
       for (; done < (seen & ~kEnded); ++done)
         queue.Launch(*orders[done].module, orders[done].teams, orders[done].arguments);
+      queue.Start();
       idle_since = 0;
     }
   } catch (...) {

@@ -19,6 +19,10 @@ class Feeder {
   ~Feeder() { Stop(); }
 
   void Launch(Module& module, const ir::Triple& teams, std::span<const LaunchArgument> arguments);
+  /// As Queue::Start. In a burst the second thread does that whenever it has caught up.
+  void Start() {
+    if (!in_burst_) queue_.Start();
+  }
   /// Gives the queue back to the caller, with every launch in it. Throws the error of any.
   void Finish();
   /// The same, but an error waits.

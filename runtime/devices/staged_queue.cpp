@@ -15,6 +15,8 @@ constexpr std::int64_t kSmallStaging = 256 << 10;
 constexpr std::int64_t kLargeStaging = 8 << 20;
 /// The device moves one chunk while the host fills the next.
 constexpr std::int64_t kChunk = 2 << 20;
+/// A kernel's scattered stores cross the bus one by one, so more than this is better copied.
+constexpr std::int64_t kMostReceived = 32 << 10;
 /// Every launch searches the fills that are held back.
 constexpr std::size_t kMostFills = 8;
 
@@ -29,6 +31,7 @@ StagedQueue::StagedQueue(Device& device, int status_slots)
     : device_(device),
       statuses_(status_slots),
       status_buffer_(device.Allocate(status_slots * sizeof(codegen::Status))),
+      alarm_(device.Description().target.reaches_pinned_memory ? device.AllocatePinned(1) : nullptr),
       queue_(CreateQueue(device)) {
   ClearStatuses();
 }
@@ -63,6 +66,13 @@ void StagedQueue::Download(std::byte* to, Buffer& from, std::int64_t offset, std
     Commands().Download(staged, from, offset + done, count);
     deliveries_.push_back({to + done, staged, count});
   }
+}
+
+std::optional<LaunchArgument> StagedQueue::Receive(std::byte* to, std::int64_t bytes) {
+  std::byte* staged = alarm_ && bytes > 0 && bytes <= kMostReceived ? Stage(bytes, bytes) : nullptr;
+  if (staged == nullptr) return std::nullopt;
+  deliveries_.push_back({to, staged, bytes});
+  return LaunchArgument{staging_.get(), staged - staging_->Data()};
 }
 
 void StagedQueue::FillLater(Buffer& to, std::uint64_t bits, int bytes) {
@@ -100,6 +110,11 @@ void StagedQueue::IssueFills() {
 
 void StagedQueue::Wait() {
   const int taken = std::exchange(taken_, 0);
+  if (alarm_) Flush();
+  if (alarm_ && *alarm_->Data() == std::byte{0}) {
+    std::fill_n(statuses_.begin(), taken, codegen::Status{});
+    return;
+  }
   Download(reinterpret_cast<std::byte*>(statuses_.data()), *status_buffer_, 0,
            taken * static_cast<std::int64_t>(sizeof(codegen::Status)));
   Flush();
@@ -138,6 +153,7 @@ void StagedQueue::ClearStatuses() {
   static constexpr std::array kOnes{std::byte{0xff}};
   Commands().Fill(*status_buffer_, 0, statuses_.size() * sizeof(codegen::Status), kOnes);
   Flush();
+  if (alarm_) *alarm_->Data() = std::byte{0};
 }
 
 }  // namespace pbricks::runtime

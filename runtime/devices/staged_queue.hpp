@@ -34,6 +34,9 @@ class StagedQueue {
     feeder_.Launch(module, teams, arguments);
   }
 
+  /// For launches that nobody is about to wait for.
+  void Start() { feeder_.Start(); }
+
   /// Sets the first bytes of a buffer, up to 8, before any later command uses it. A solver clears a sum
   /// before each reduction, and TakeFill lets that ride along with the reduction's join.
   void FillLater(Buffer& to, std::uint64_t bits, int bytes);
@@ -44,12 +47,16 @@ class StagedQueue {
   void Upload(Buffer& to, std::int64_t offset, const std::byte* from, std::int64_t bytes);
   /// The bytes have arrived when Wait returns.
   void Download(std::byte* to, Buffer& from, std::int64_t offset, std::int64_t bytes);
+  /// Memory for the next launch to store to, whose bytes have arrived at `to` when Wait returns.
+  /// Nothing if they are too many or none, or if the device cannot reach the host's memory.
+  std::optional<LaunchArgument> Receive(std::byte* to, std::int64_t bytes);
 
   /// A clear status for one launch. Slots count from zero after each Wait.
   int TakeStatusSlot() { return taken_++; }
   LaunchArgument StatusArgument(int slot) const {
     return {status_buffer_.get(), slot * static_cast<std::int64_t>(sizeof(codegen::Status))};
   }
+  LaunchArgument AlarmArgument() const { return {alarm_.get()}; }
   /// As the last Wait found it.
   const codegen::Status& StatusAt(int slot) const { return statuses_[slot]; }
 
@@ -80,6 +87,8 @@ class StagedQueue {
   std::vector<codegen::Status> statuses_;
   int taken_ = 0;
   std::unique_ptr<Buffer> status_buffer_;
+  /// If the device can set it, the statuses are fetched only once it has.
+  std::unique_ptr<PinnedBuffer> alarm_;
   std::unique_ptr<PinnedBuffer> staging_;
   std::int64_t capacity_ = 0;
   std::int64_t staged_ = 0;

@@ -1,15 +1,15 @@
 #pragma once
 
 #include <cstdint>
-#include <functional>
 #include <utility>
+
+#include "runtime/host/range_work.hpp"
 
 namespace pbricks::runtime {
 
 /// Calls `work` on all cores with ranges that together cover [0, count); on this thread for one.
 /// If `is_even`, each costs the same, so the ranges can be longer.
-void OnAllCores(std::int64_t count, bool is_even,
-                const std::function<void(std::int64_t, std::int64_t)>& work);
+void OnAllCores(std::int64_t count, bool is_even, const RangeWork& work);
 
 /// The most threads that OnAllCores would use for `count`.
 int ThreadsFor(std::int64_t count);

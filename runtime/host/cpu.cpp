@@ -7,6 +7,7 @@
 
 #include "runtime/host/claim.hpp"
 #include "runtime/host/cores.hpp"
+#include "runtime/host/data_whereabouts.hpp"
 #include "runtime/host/thread_tables.hpp"
 #include "runtime/jit/kernel_cache.hpp"
 #include "runtime/job/arguments.hpp"
@@ -26,7 +27,7 @@ bool IsPastFault(const Job& job, const codegen::Dispatch& dispatch, codegen::Sta
         dispatch.words[Dispatch::kBegin + axis] + team[axis] * dispatch.words[Dispatch::kStep + axis];
     if (job.group_item >= 0) team[axis] *= job.operands[job.group_item].extents.lengths[axis];
   }
-  return std::cmp_greater(job.FlatIndex(team) - dispatch.words[Dispatch::kFirstIndex],
+  return std::cmp_greater(dispatch.FlatIndex(team) - dispatch.words[Dispatch::kFirstIndex],
                           lowest >> codegen::Status::kPayloadBits);
 }
 
@@ -46,6 +47,56 @@ std::int64_t ElementsOf(const codegen::Program& program, const codegen::Dispatch
   return elements;
 }
 
+codegen::Dispatches Plan(const Job& job, const codegen::Program& program, const ir::Box& box) {
+  static constinit thread_local DataWhereabouts data;
+  codegen::Dispatches dispatches = codegen::PlanDispatches(program, job.domain, box);
+  if (dispatches.front().TeamCount() > 1) {
+    data.NoteSpread(box.Size());
+    return dispatches;
+  }
+  // The teams decide the order of a reduction, and a single one needs no locks for its atomics.
+  const bool spreads =
+      data.IsSpread(box.Size()) && program.partials.empty() && program.hints.unshared.empty();
+  return spreads ? codegen::PlanDispatches(program, job.domain, box, true) : dispatches;
+}
+
+/// Runs the teams of one dispatch. Unless there is a fault, a core needs nothing of the caller's but this.
+struct alignas(64) Teams {
+  void operator()(std::int64_t begin, std::int64_t end) const {
+    alignas(64) std::array<std::byte, 16 << 10> on_stack;
+    const std::int64_t bytes = code.program.scratch_bytes;
+    const HostBlock on_heap = bytes > std::ssize(on_stack) ? HostBlock::Spare(bytes) : HostBlock();
+    void* scratch = on_heap.Data() != nullptr ? on_heap.Data() : on_stack.data();
+    const std::uint64_t* own = tables != nullptr ? tables->Arguments() : arguments.data();
+    const DefaultFloatingPoint environment;
+    auto x = static_cast<std::int32_t>(begin % width);
+    auto y = static_cast<std::int32_t>(begin / width % height);
+    auto z = static_cast<std::int32_t>(begin / width / height);
+    for (std::int64_t team = begin; team < end; ++team) {
+      if (IsPastFault(job, dispatch, status, {x, y, z})) {
+        LeaveNoUses(code.program, partials + team * code.program.partial_bytes);
+      } else {
+        code.entry(own, scratch, x, y, z);
+      }
+      if (++x < width) continue;
+      x = 0;
+      if (++y < height) continue;
+      y = 0;
+      ++z;
+    }
+  }
+
+  const Job& job;
+  const Code& code;
+  const codegen::Dispatch& dispatch;
+  std::byte* partials;
+  std::int32_t width = static_cast<std::int32_t>(dispatch.teams[0]);
+  std::int32_t height = static_cast<std::int32_t>(dispatch.teams[1]);
+  ThreadTables* tables = nullptr;
+  mutable codegen::Status status;
+  codegen::SmallVector<std::uint64_t, 32> arguments;
+};
+
 }  // namespace
 
 CpuRunner::CpuRunner(const Job& job, const Code& code, std::span<std::byte* const> memory, bool is_alone)
@@ -58,8 +109,7 @@ CpuRunner::CpuRunner(const Job& job, const Code& code, std::span<std::byte* cons
 void CpuRunner::Run(const ir::Box& box, Outcome& outcome) const {
   std::optional<Claim> claim;
   if (is_alone_ && !code_.program.hints.unshared.empty()) claim.emplace(job_);
-  const codegen::Dispatches dispatches = codegen::PlanDispatches(code_.program, job_.domain, box);
-  for (const codegen::Dispatch& dispatch : dispatches) {
+  for (const codegen::Dispatch& dispatch : Plan(job_, code_.program, box)) {
     if (!outcome.HasFault()) RunDispatch(dispatch, outcome);
   }
 }
@@ -77,67 +127,38 @@ void CpuRunner::RunDispatch(codegen::Dispatch dispatch, Outcome& outcome) const 
   }
   for (const codegen::Tally& tally : copied) unshared |= codegen::Dispatch::BitOf(tally.parameter);
 
-  codegen::Status status;
   const HostBlock partials(program.partial_bytes * dispatch.TeamCount());
   const HostBlock prints = HostBlock::Spare(code_.has_prints ? codegen::kPrintWords * 8 : 0);
   if (code_.has_prints) std::memset(prints.Data(), 0, 8);
+  Teams teams{job_, code_, dispatch, partials.Data()};
   const auto value_of = [&](const codegen::Argument& argument) -> std::uint64_t {
     using enum codegen::Argument::Kind;
     switch (argument.kind) {
       case kStream: return reinterpret_cast<std::uintptr_t>(memory_[argument.index]);
       case kTables: return reinterpret_cast<std::uintptr_t>(tables_.Data());
-      case kStatus: return reinterpret_cast<std::uintptr_t>(&status);
+      case kStatus: return reinterpret_cast<std::uintptr_t>(&teams.status);
       case kPartials: return reinterpret_cast<std::uintptr_t>(partials.Data());
       case kPrints: return reinterpret_cast<std::uintptr_t>(prints.Data());
       default: return ScalarValue(job_, argument, dispatch);
     }
   };
-  codegen::SmallVector<std::uint64_t, 32> arguments;
-  for (const codegen::Argument& argument : program.arguments) arguments.push_back(value_of(argument));
+  for (const codegen::Argument& argument : program.arguments) teams.arguments.push_back(value_of(argument));
 
   std::optional<ThreadTables> tables;
-  if (!copied.empty())
-    tables.emplace(job_, program, std::move(copied), std::span(arguments.data(), arguments.size()));
-  const auto run = [&](std::int64_t begin, std::int64_t end) {
-    RunTeams(dispatch, {tables ? tables->Arguments() : arguments.data(), &status, partials.Data()}, begin,
-             end);
-  };
+  if (!copied.empty()) {
+    teams.tables = &tables.emplace(job_, program, std::move(copied),
+                                   std::span(teams.arguments.data(), teams.arguments.size()));
+  }
   if (threads == 1) {
-    run(0, dispatch.TeamCount());
+    teams(0, dispatch.TeamCount());
   } else {
-    OnAllCores(dispatch.TeamCount(), !program.workload.uneven, std::cref(run));
+    OnAllCores(dispatch.TeamCount(), !program.workload.uneven, teams);
   }
   if (tables) tables->Merge(memory_);
 
-  outcome.AddStatus(job_, status, dispatch);
+  outcome.AddStatus(job_, teams.status, dispatch);
   outcome.AddPartials(job_, program, partials.Data(), dispatch.TeamCount());
   if (code_.has_prints) outcome.AddPrints(job_, reinterpret_cast<const std::uint64_t*>(prints.Data()));
-}
-
-void CpuRunner::RunTeams(const codegen::Dispatch& dispatch, const Frame& frame, std::int64_t begin,
-                         std::int64_t end) const {
-  alignas(64) std::array<std::byte, 16 << 10> on_stack;
-  const std::int64_t bytes = code_.program.scratch_bytes;
-  const HostBlock on_heap = HostBlock::Spare(bytes > std::int64_t{sizeof on_stack} ? bytes : 0);
-  void* scratch = on_heap.Data() != nullptr ? on_heap.Data() : on_stack.data();
-  const DefaultFloatingPoint environment;
-  const auto width = static_cast<std::int32_t>(dispatch.teams[0]);
-  const auto height = static_cast<std::int32_t>(dispatch.teams[1]);
-  auto x = static_cast<std::int32_t>(begin % width);
-  auto y = static_cast<std::int32_t>(begin / width % height);
-  auto z = static_cast<std::int32_t>(begin / width / height);
-  for (std::int64_t team = begin; team < end; ++team) {
-    if (IsPastFault(job_, dispatch, *frame.status, {x, y, z})) {
-      LeaveNoUses(code_.program, frame.partials + team * code_.program.partial_bytes);
-    } else {
-      code_.entry(frame.arguments, scratch, x, y, z);
-    }
-    if (++x < width) continue;
-    x = 0;
-    if (++y < height) continue;
-    y = 0;
-    ++z;
-  }
 }
 
 }  // namespace pbricks::runtime

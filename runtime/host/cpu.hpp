@@ -17,16 +17,7 @@ class CpuRunner {
   void Run(const ir::Box& box, Outcome& outcome) const;
 
  private:
-  /// What the teams of one dispatch share.
-  struct Frame {
-    const std::uint64_t* arguments;
-    codegen::Status* status;
-    std::byte* partials;
-  };
-
   void RunDispatch(codegen::Dispatch dispatch, Outcome& outcome) const;
-  void RunTeams(const codegen::Dispatch& dispatch, const Frame& frame, std::int64_t begin,
-                std::int64_t end) const;
 
   const Job& job_;
   const Code& code_;

@@ -19,6 +19,8 @@ struct LaunchKey {
     bool short_rows = false;
     bool broad = false;
     bool deep = false;
+    /// On the CPU: the elements of a box must run one at a time, in order.
+    bool one_lane = false;
     int size_bits = 63;
     int stack_limit = 64;
 

@@ -1,7 +1,7 @@
 // The compiler proposes a few schedules, and the first one runs. Each of the others in turn fights a Duel
-// with the best so far. A challenger is compiled only after the kernel has run for as long as the last
-// compilation took, so tuning never takes more than half of a program's time, and a short program never pays
-// for it.
+// with the best so far. A challenger is compiled only after the kernel has earned as much time as the last
+// compilation took (see Prominence), so tuning never takes more than half of a program's time, and a short
+// program never pays for it.
 #include "runtime/jit/tuner.hpp"
 
 #include <algorithm>
@@ -116,7 +116,9 @@ void Variant::Pick(Choice& choice, Counters& counters) {
 }
 
 void Variant::Start(Counters& counters) {
-  std::vector<codegen::Schedule> schedules = ForcedSchedules(kernel_.Ir(), TargetOf(device_), request_);
+  std::vector<codegen::Schedule> schedules = request_.schedule
+                                                 ? std::vector{*request_.schedule}
+                                                 : ForcedSchedules(kernel_.Ir(), TargetOf(device_), request_);
   forced_ = !schedules.empty();
   if (tuning_ && !forced_ && mode_ != TuningMode::kAll) {
     if (const auto note = ReadNote(NoteKey())) schedules = {codegen::ParseSchedule(*note)};
@@ -164,12 +166,12 @@ int Variant::NextTrial(Counters& counters) {
   return mode_ == TuningMode::kAll || duel_.IsChallengersTurn() ? challenger_ : best_;
 }
 
-void Variant::Record(int tuning, bool is_trial, double seconds, std::int64_t elements) {
+void Variant::Record(const Choice& choice, double seconds, double earned, std::int64_t elements) {
   if (!tuning_.load(std::memory_order_relaxed) || mode_ == TuningMode::kAll) return;
   const std::scoped_lock lock(mutex_);
-  debt_ -= seconds;
-  if (!is_trial || !tuning_ || (tuning != challenger_ && tuning != best_)) return;
-  duel_.Record(tuning == challenger_, seconds / static_cast<double>(elements));
+  debt_ -= earned;
+  if (!choice.is_trial || !tuning_ || (choice.tuning != challenger_ && choice.tuning != best_)) return;
+  duel_.Record(choice.tuning == challenger_, seconds / static_cast<double>(elements));
   if (!duel_.IsOver()) return;
   Log(LogLevel::kInfo, Prefix(kernel_.Ir().location) + "'" + Print(tunings_[challenger_].schedule) +
                            "' took " +

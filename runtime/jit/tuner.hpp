@@ -39,11 +39,13 @@ TuningMode AskedTuningMode();
 /// schedules on real launches and keeps the fastest, in the disk cache too.
 class Variant {
  public:
+  /// A request that has a schedule keeps it.
   Variant(const CachedKernel& kernel, Accelerator* device, codegen::Request request, bool tunes);
 
   /// Sets the choice's code, variant, tuning and trial. Throws codegen::Unsupported, or DriverError.
   void Pick(Choice& choice, Counters& counters);
-  void Record(int tuning, bool is_trial, double seconds, std::int64_t elements);
+  /// The launch took `seconds`, of which `earned` count towards the next compilation.
+  void Record(const Choice& choice, double seconds, double earned, std::int64_t elements);
   bool HasFailed() const { return failed_; }
 
  private:
@@ -74,7 +76,7 @@ class Variant {
   int best_ = 0;
   int challenger_ = 1;
   Duel duel_;
-  double debt_ = 0;  ///< Seconds to run before the next compilation.
+  double debt_ = 0;  ///< Seconds to earn before the next compilation.
 };
 
 }  // namespace pbricks::runtime

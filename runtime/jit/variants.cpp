@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "ir/definitions.hpp"
 #include "runtime/jit/kernel_cache.hpp"
 
 namespace pbricks::runtime {
@@ -48,12 +49,22 @@ bool LoopsOverStreams(const ir::Kernel& kernel) {
   });
 }
 
+bool DividesByVariable(const ir::Kernel& kernel) {
+  const ir::Definitions definitions(kernel);
+  return ir::Contains(kernel.body, [&](const ir::Instruction& division) {
+    return ir::Divides(division) && !definitions.Constant(division.operands[1]);
+  });
+}
+
 bool IsBig(const CachedKernel& kernel, const LaunchKey& key) {
   const auto is_long = [](const ir::Extents& shape) { return shape.Size() >= kBigStream; };
   return static_cast<double>(key.domain.Size()) * kernel.GetUsage().cost >= kBigLaunch ||
          (kernel.GetUsage().has_long_loops && std::ranges::any_of(key.shapes, is_long) &&
           LoopsOverStreams(kernel.Ir()));
 }
+
+/// An address is another in each process, so code that held one would never be found in the disk cache.
+bool LooksLikeAddress(ir::Bits value) { return value >> 40 != 0 && value >> 48 == 0; }
 
 int CountKnown(const std::vector<std::optional<ir::Bits>>& values) {
   return static_cast<int>(values.size() - std::ranges::count(values, std::optional<ir::Bits>()));
@@ -62,12 +73,13 @@ int CountKnown(const std::vector<std::optional<ir::Bits>>& values) {
 }  // namespace
 
 void Choice::Record(double seconds, std::int64_t elements) const {
-  if (shape_seconds != nullptr) shape_seconds->fetch_add(seconds, std::memory_order_relaxed);
-  variant->Record(tuning, is_trial, seconds, elements);
+  const double earned = prominence != nullptr ? prominence->Weigh(seconds) : seconds;
+  if (shape_seconds != nullptr) shape_seconds->fetch_add(earned, std::memory_order_relaxed);
+  variant->Record(*this, seconds, earned, elements);
 }
 
 Choice Variants::Choose(const LaunchKey& key, Counters& counters) {
-  Choice choice;
+  Choice choice{.prominence = &prominence_};
   std::unique_lock lock(mutex_);
   Entry* entry = FindSpecialised(key);
   if (specialised_ < kMostVariants) {
@@ -111,6 +123,7 @@ Variants::Entry& Variants::Add(const LaunchKey& key, bool specialised, Values va
   const LaunchKey::Flags& flags = key.flags;
   codegen::Request request{{}, flags.math, flags.check_bounds, flags.aliased, flags.aligned, flags.gapped};
   request.borrowed = flags.borrowed;
+  if (flags.one_lane) request.schedule = codegen::Schedule{};
   request.facts.size_bits = flags.size_bits;
   request.facts.short_rows = flags.short_rows;
   request.facts.broad = flags.broad;
@@ -161,7 +174,8 @@ Variants::Entry* Variants::Specialise(const LaunchKey& key, const History& histo
   // Another variant may add in another order, so a kernel that would show it never changes its code.
   const bool may_switch = !kernel_.IsOrderSensitive();
   const auto is_stable = [&](const ValueHistory& value) {
-    return may_switch && value.repeats == kRepeats && history.seconds - value.since > value.patience;
+    return may_switch && value.repeats == kRepeats && history.seconds - value.since > value.patience &&
+           !LooksLikeAddress(value.bits);
   };
   const auto stable = std::ranges::count_if(history.values, is_stable);
   if (present == nullptr) {
@@ -172,12 +186,13 @@ Variants::Entry* Variants::Specialise(const LaunchKey& key, const History& histo
   } else if (stable <= CountKnown(present->values)) {
     return present;
   }
-  // A loop over a stream gains so much from a constant stride or radius that the first guess is worth making.
-  const bool guesses =
-      may_switch && specialised_ == 0 && history.launches == 1 && LoopsOverStreams(kernel_.Ir());
+  // A loop over a stream, or a division, gains so much from a constant that the first guess is worth making.
+  const bool guesses = may_switch && specialised_ == 0 && history.launches == 1 &&
+                       (LoopsOverStreams(kernel_.Ir()) || DividesByVariable(kernel_.Ir()));
   Values values;
   for (const ValueHistory& value : history.values) {
-    values.push_back(guesses || is_stable(value) ? std::optional(value.bits) : std::nullopt);
+    const bool is_fixed = guesses ? !LooksLikeAddress(value.bits) : is_stable(value);
+    values.push_back(is_fixed ? std::optional(value.bits) : std::nullopt);
   }
   ++specialised_;
   return &Add(key, true, std::move(values));

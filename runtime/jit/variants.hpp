@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "runtime/jit/launch_key.hpp"
+#include "runtime/jit/prominence.hpp"
 #include "runtime/jit/tuner.hpp"
 
 namespace pbricks::runtime {
@@ -19,7 +20,9 @@ struct Choice {
   int tuning = 0;
   /// The launch's time decides between tunings, so it must be measured.
   bool is_trial = false;
-  /// Where the time of launches with these shapes adds up, or null.
+  /// The kernel's, or null.
+  Prominence* prominence = nullptr;
+  /// Where the earnings of launches with these shapes add up, or null.
   std::atomic<double>* shape_seconds = nullptr;
 
   /// Tells how long the kernel took over `elements`.
@@ -80,6 +83,8 @@ class Variants {
   Accelerator* const device_;
   /// Only specialised code has several schedules.
   const bool tries_all_ = AskedTuningMode() == TuningMode::kAll;
+
+  Prominence prominence_;
 
   std::mutex mutex_;
   std::deque<Entry> entries_;

@@ -36,7 +36,8 @@ std::optional<int> QueueDispatch(const Job& job, const Code& code, const codegen
       }
       case Kind::kTables: return {buffers.tables};
       case Kind::kStatus: return queue.StatusArgument(*slot);
-      case Kind::kPartials: return {buffers.partials};
+      case Kind::kAlarm: return queue.AlarmArgument();
+      case Kind::kPartials: return buffers.partials;
       case Kind::kPrints: return {buffers.prints};
       default: return {nullptr, ScalarValue(job, argument, dispatch)};
     }
@@ -45,7 +46,7 @@ std::optional<int> QueueDispatch(const Job& job, const Code& code, const codegen
   for (const codegen::Argument& argument : code.program.arguments) values.push_back(value_of(argument));
   queue.Launch(*code.module, dispatch.teams, {values.data(), values.size()});
   if (buffers.join != nullptr)
-    buffers.join->Queue(job, dispatch.TeamCount(), buffers.partials, slot, buffers.streams, queue);
+    buffers.join->Queue(job, dispatch.TeamCount(), buffers.partials.buffer, slot, buffers.streams, queue);
   return slot;
 }
 

@@ -21,7 +21,7 @@ class DeviceJoin;
 struct DeviceBuffers {
   std::span<const LaunchArgument> streams;  ///< By operand. A twin's own is not used.
   Buffer* tables = nullptr;
-  Buffer* partials = nullptr;
+  LaunchArgument partials;
   Buffer* prints = nullptr;
   /// Joins the partials into the targets, which `streams` then has too. Null leaves that to the host.
   const DeviceJoin* join = nullptr;

@@ -1,9 +1,11 @@
 #include "runtime/memory/readable.hpp"
 
 #include <pthread.h>
+#include <sys/syscall.h>
 #include <sys/uio.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 #include <cerrno>
 #include <cstring>
@@ -28,6 +30,13 @@ bool IsInCallersFrames(ByteRange addresses) {
   return frames.begin >= kStack.begin && Covers(frames, addresses);
 }
 
+/// For a sandbox or emulator without process_vm_readv. This call reads its set before it refuses the request.
+bool IsPageReadable(std::int64_t page) {
+  constexpr int kNoRequest = -1;
+  constexpr std::size_t kSetBytes = 8;
+  return syscall(SYS_rt_sigprocmask, kNoRequest, PointerTo(page), nullptr, kSetBytes) == 0 || errno != EFAULT;
+}
+
 }  // namespace
 
 bool IsReadable(ByteRange addresses) {
@@ -41,9 +50,10 @@ bool IsReadable(ByteRange addresses) {
     for (; count < kBatch && page < addresses.end; page += kPageBytes) pages[count++] = {PointerTo(page), 1};
     const iovec local{sink.data(), count};
     const ssize_t read = process_vm_readv(getpid(), &local, 1, pages.data(), count, 0);
-    // Where a sandbox forbids the call, the program's pointers have to be trusted.
-    if (read < 0 && errno != EFAULT) return true;
-    if (read != static_cast<ssize_t>(count)) return false;
+    const auto is_readable = [](const iovec& one) { return IsPageReadable(AddressOf(one.iov_base)); };
+    if (read < 0 && errno != EFAULT ? !std::all_of(pages.begin(), pages.begin() + count, is_readable)
+                                    : read != static_cast<ssize_t>(count))
+      return false;
   }
   return true;
 }
@@ -55,11 +65,10 @@ void CopyReadable(std::byte* to, ByteRange addresses) {
     const iovec local{to + (at - addresses.begin), rest};
     const iovec remote{PointerTo(at), rest};
     const ssize_t read = process_vm_readv(getpid(), &local, 1, &remote, 1, 0);
-    if (read < 0 && errno != EFAULT) {
-      std::memcpy(local.iov_base, remote.iov_base, rest);
-      return;
-    }
-    at = read > 0 ? at + read : PagesOf({at, at + 1}).end;
+    const ByteRange page = PagesOf({at, at + 1});
+    if (read < 0 && errno != EFAULT && IsPageReadable(page.begin))
+      std::memcpy(local.iov_base, remote.iov_base, std::min(page.end, mappable.end) - at);
+    at = read > 0 ? at + read : page.end;
   }
 }
 

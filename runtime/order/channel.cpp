@@ -70,6 +70,7 @@ void Channel::Add(const std::shared_ptr<Operation>& operation) {
   try {
     OpenLocked();
     operation->work_->Enqueue(*queue_);
+    queue_->Start();
   } catch (const std::exception& error) {
     return Fail(error);
   }

@@ -77,6 +77,8 @@ class Queue {
   virtual void Fill(Buffer& to, std::size_t offset, std::size_t bytes,
                     std::span<const std::byte> pattern) = 0;
   virtual void Launch(Module& module, const ir::Triple& teams, std::span<const LaunchArgument> arguments) = 0;
+  /// Starts the launches. Until this call or Wait, a queue may hold them back to submit several at once.
+  virtual void Start() {}
   virtual void Wait() = 0;
 };
 

@@ -24,7 +24,7 @@ std::span<const Provider> DeviceProviders() {
                                 {"hip", DiscoverHip},
                                 {"level-zero", DiscoverLevelZero},
                                 {"opencl", DiscoverOpenCl, true},
-                                {"vulkan", DiscoverVulkan, false, [] { return false; }}};
+                                {"vulkan", DiscoverVulkan, false, VulkanHasGpu}};
   return *providers;
 }
 

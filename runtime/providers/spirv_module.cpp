@@ -35,20 +35,10 @@ void OfferSubGroupSize(codegen::Target& target, std::size_t size) {
     target.sub_group_size = std::max(target.sub_group_size, static_cast<int>(size));
 }
 
-void RequireFloatSupport(const codegen::Program& program, FloatSupport support) {
-  if (program.math == codegen::MathMode::kFast) return;
-  const ir::Kernel& kernel = program.kernel;
-  if (!support.subnormals && std::ranges::count(kernel.registers, ir::Type::kF32) > 0) {
+void RefuseExactFloats(const codegen::Program& program) {
+  if (program.math != codegen::MathMode::kFast &&
+      std::ranges::count(program.kernel.registers, ir::Type::kF32) > 0)
     throw DriverError("the device flushes subnormal floats to zero; Math::kFast accepts that");
-  }
-  const auto divides = [&](const ir::Instruction& instruction) {
-    return (instruction.op == ir::Op::kFDiv || instruction.op == ir::Op::kSqrt) &&
-           kernel.TypeOf(instruction.Result()) == ir::Type::kF32;
-  };
-  if (!support.exact_divide_and_sqrt && ir::Contains(kernel.body, divides)) {
-    throw DriverError(
-        "the device does not round float division and sqrt correctly; Math::kFast accepts that");
-  }
 }
 
 }  // namespace pbricks::runtime

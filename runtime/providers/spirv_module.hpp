@@ -44,13 +44,7 @@ int RequestedSubGroupSize();
 /// Takes one of the sizes that a kernel can require of the device, if it suits better than those before.
 void OfferSubGroupSize(codegen::Target& target, std::size_t size);
 
-/// The parts of IEEE 754 that a SPIR-V device may leave out for `float`.
-struct FloatSupport {
-  bool subnormals = true;
-  bool exact_divide_and_sqrt = true;
-};
-
-/// Throws DriverError if the program's math mode promises what the device cannot give.
-void RequireFloatSupport(const codegen::Program& program, FloatSupport support);
+/// For a device without subnormal floats. Throws DriverError if the program needs them.
+void RefuseExactFloats(const codegen::Program& program);
 
 }  // namespace pbricks::runtime

@@ -211,12 +211,13 @@ class DeviceShare : public Share {
     StagedQueue& queue = *slot.queue;
     for (const codegen::Dispatch& dispatch : dispatches) {
       if (slot.prints) queue.Commands().Fill(*slot.prints, 0, 8, std::array<std::byte, 4>{});
-      const std::optional<int> status =
-          QueueDispatch(job_, code_, dispatch,
-                        {streams, tables_.get(), slot.partials.get(), slot.prints.get(), join_}, queue);
       std::byte* partials = slot.host_partials.Data();
-      if (slot.partials && join_ == nullptr)
-        queue.Download(partials, *slot.partials, 0, code_.program.partial_bytes * dispatch.TeamCount());
+      const std::int64_t wanted = join_ == nullptr ? code_.program.partial_bytes * dispatch.TeamCount() : 0;
+      const std::optional<LaunchArgument> direct = queue.Receive(partials, wanted);
+      const LaunchArgument records = direct.value_or(LaunchArgument{slot.partials.get()});
+      const std::optional<int> status = QueueDispatch(
+          job_, code_, dispatch, {streams, tables_.get(), records, slot.prints.get(), join_}, queue);
+      if (!direct && wanted > 0) queue.Download(partials, *slot.partials, 0, wanted);
       if (slot.prints) queue.Download(reinterpret_cast<std::byte*>(&slot.words_printed), *slot.prints, 0, 8);
       if (&dispatch == &dispatches.back()) follow();
       queue.Wait();

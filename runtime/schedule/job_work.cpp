@@ -64,7 +64,7 @@ class JobWork : public Work {
     if (tables_) queue.Upload(*tables_, 0, GatherTables(job_, program).Data(), program.table_bytes);
     status_ = QueueDispatch(
         job_, GetCode(), dispatch_,
-        {{streams_.data(), streams_.size()}, tables_.get(), partials_.get(), nullptr, join_}, queue);
+        {{streams_.data(), streams_.size()}, tables_.get(), {partials_.get()}, nullptr, join_}, queue);
     // Its true time is never seen, so specialisation goes by an estimate.
     route_.stops[0].choice.Record(
         kQueuedLaunchSeconds + WorkSeconds(EffortOf(job_, route_.box), Way::kDevice), route_.box.Size());

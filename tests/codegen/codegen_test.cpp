@@ -37,8 +37,8 @@ std::vector<Target> DeviceTargets(const Target& target) {
   if (target.isa != codegen::Isa::kSpirv && target.isa != codegen::Isa::kVulkan) return {target};
   Target plain = target;
   // As on AMD's and Intel's GPUs.
-  if (target.isa == codegen::Isa::kVulkan)
-    plain.features += ",+rough-division32,+rough-division64,+rough-root32,+rough-root64";
+  plain.features += ",+rough-division32,+rough-root32";
+  if (target.isa == codegen::Isa::kVulkan) plain.features += ",+rough-division64,+rough-root64";
   plain.has_half = false;
   plain.has_float_atomic_add = false;
   plain.sub_group_size = 1;
@@ -87,7 +87,10 @@ TEST_CASE("Random kernels give the interpreter's results") {
     // More than four vectors of floats is no plan's choice, and takes seconds to compile.
     if (subject.IsCpu() && target.lanes == 0 && random.Percent(40))
       target.lanes = std::min(1 << random.Below(7), target.vector_bytes);
-    RequireAgreement(GenerateTrial(seed, kSteps), RandomVariation(seed, target), *subject.machine);
+    Variation variation = RandomVariation(seed, target);
+    // Math::kFused lets such a device flush what the interpreter keeps.
+    if (HasFeature(target, "flushing-fma32")) variation.fused = false;
+    RequireAgreement(GenerateTrial(seed, kSteps), variation, *subject.machine);
   }
 }
 

@@ -20,6 +20,7 @@ codegen::Schedule StraySchedule(Random& random, const ir::Extents& domain, bool 
     schedule.team[axis] = axis == 0 ? random.Pick({1, 4, 8, 32}) : random.Pick({1, 2, 4});
   if (random.Percent(75)) schedule.chunk = random.Pick({1, 4, 16, 64, 512});
   schedule.guarded = random.Percent(50);
+  schedule.abreast = random.Percent(50);
   if (schedule.chunk > 0 && random.Percent(60)) return schedule;
   for (int axis = 0; axis < axes; ++axis) schedule.tile[axis] = random.Pick({1, 2, 4});
   schedule.shifted = random.Percent(80);
@@ -48,9 +49,10 @@ std::string FindFlaw(const Trial& trial, const Result& expected, Variation varia
   std::vector<codegen::Schedule> schedules = first.proposals;
   Random random(variation.strays);
   for (int stray = 0; stray < 2 && variation.strays != 0; ++stray)
-    schedules.push_back(variation.target.isa == codegen::Isa::kCpu
-                            ? StrayCpuSchedule(random, first.schedule)
-                            : StraySchedule(random, trial.Domain(), first.workload.flat));
+    schedules.push_back(
+        variation.target.isa == codegen::Isa::kCpu
+            ? StrayCpuSchedule(random, first.schedule)
+            : StraySchedule(random, first.workload.folded.value_or(trial.Domain()), first.workload.flat));
   for (std::size_t i = 0; i < schedules.size(); ++i) {
     variation.schedule = codegen::ParseSchedule(Print(schedules[i]));
     std::string flaw;

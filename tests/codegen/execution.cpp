@@ -86,6 +86,7 @@ class Execution {
                 .alignment = aligned ? 16U : ByteWidth(trial_.types[argument.index])};
       case Argument::Kind::kTables: return {&tables_};
       case Argument::Kind::kStatus: return {&status_};
+      case Argument::Kind::kAlarm: alarm_.assign(1, std::byte{0}); return {&alarm_};
       case Argument::Kind::kPartials: return {&partials_};
       case Argument::Kind::kPrints: prints_.resize(codegen::kPrintWords * 8); return {&prints_};
       case Argument::Kind::kHostValue:
@@ -101,6 +102,7 @@ class Execution {
   }
 
   bool TakeFault(const codegen::Dispatch& dispatch) {
+    if (!alarm_.empty() && alarm_[0] == std::byte{0}) return false;
     codegen::Status status;
     std::memcpy(status.words.data(), status_.data(), status_.size());
     const auto fault = status.Decode(dispatch);
@@ -153,6 +155,7 @@ class Execution {
   Result result_;
   Bytes tables_;
   Bytes status_;
+  Bytes alarm_;
   Bytes partials_;
   Bytes prints_;
 };

@@ -7,10 +7,12 @@
 #include "codegen/lower/atomics.hpp"
 #include "codegen/spirv/emit.hpp"
 #include "ir/builder.hpp"
+#include "ir/definitions.hpp"
 #include "ir/format/text.hpp"
 #include "tests/codegen/coverage.hpp"
 #include "tests/codegen/random/loops.hpp"
 #include "tests/codegen/random/require.hpp"
+#include "tests/cpu/texts.hpp"
 #include "tests/support/system.hpp"
 
 namespace pbricks::test {
@@ -19,7 +21,11 @@ namespace {
 using codegen::Isa;
 using codegen::Target;
 
-const Target kPtx{.isa = Isa::kPtx, .architecture = "sm_90", .version = 80, .sub_group_size = 32};
+const Target kPtx{.isa = Isa::kPtx,
+                  .architecture = "sm_90",
+                  .version = 80,
+                  .sub_group_size = 32,
+                  .reaches_pinned_memory = true};
 const Target kSpirv{.isa = Isa::kSpirv, .version = 13, .sub_group_size = 16, .max_group_size = 256};
 const Target kPlainSpirv{.isa = Isa::kSpirv, .version = 10, .has_half = false, .has_float_atomic_add = false};
 
@@ -76,6 +82,19 @@ TEST_CASE("Loops that a GPU team shares give the interpreter's results") {
   }
 }
 
+TEST_CASE("A loop that is proposed for sharing is shared") {
+  int shared = 0;
+  for (const std::uint64_t seed : Seeds(4 * kLoopKinds)) {
+    const Case subject = LoopCase(seed, kPtx);
+    const codegen::Program program = LowerTrial(subject.trial, subject.variation, false);
+    if (program.schedule.chunk == 0) continue;
+    ++shared;
+    CAPTURE(seed);
+    CHECK(ir::Uses(program.kernel.body, ir::Op::kBarrier));
+  }
+  CHECK(shared > 0);
+}
+
 TEST_CASE("Under kFast a team adds a line's floats in parts, which whole numbers do not show") {
   const auto gpu = MakeSimulatedGpu();
   int reordered = 0;
@@ -106,6 +125,62 @@ TEST_CASE("A loop whose terms do not fit a team's memory is left to its owners")
   CHECK(Difference(subject.trial, Interpreted(subject.trial), actual).empty());
 }
 
+TEST_CASE("A team shares long lists, and short ones only if it wins the tuning") {
+  const ir::Kernel kernel = KernelOf(R"(
+    %x_at = mul nsw %x, 4
+    %end_at = add nsw %x_at, 4
+    %first:i32 = load @b %x_at
+    %past:i32 = load @b %end_at
+    %begin:i64 = sext %first
+    %end:i64 = sext %past
+    %total:f32 = loop ^k (%sum:f32 = 0, %k:i64 = %begin) {
+      %more = slt %k, %end
+      if %more {} else { break ^k %sum }
+      %k_at = mul nsw %k, 4
+      %term:f32 = load @a %k_at
+      %new = fadd %sum, %term
+      %next = add nsw %k, 1
+      continue ^k %new, %next
+    }
+  )" + kWriteTotal);
+  const auto ways = [&](std::int64_t mean_length) {
+    constexpr std::int64_t kLists = 1'000'000;
+    codegen::Request request;
+    request.facts.shapes = {
+        {ir::kDomain, {{kLists, 1, 1}}}, {0, {{kLists * mean_length, 1, 1}}}, {1, {{kLists + 1, 1, 1}}}};
+    std::string letters;
+    for (const codegen::Schedule& schedule : Lower(kernel, kPtx, request).proposals)
+      letters += schedule.abreast ? 's' : schedule.Cooperates() ? 't' : 'a';
+    return letters.substr(0, 2);
+  };
+  CHECK(ways(6) == "at");
+  CHECK(ways(13) == "ta");
+  CHECK(ways(500) == "st");
+}
+
+TEST_CASE("A GPU's first schedule follows the number of elements and the distance between their loads") {
+  const auto first = [](const std::string& body, std::int64_t elements) {
+    codegen::Request request{.aligned = true};
+    request.facts.shapes = {{ir::kDomain, {{elements, 1, 1}}}, {0, {{1000, 100'000, 1}, 2}}};
+    Target target = kPtx;
+    target.compute_units = 100;
+    return Lower(KernelOf(body + kWriteTotal), target, request).schedule;
+  };
+  const auto stepping = [](const std::string& bytes) {
+    return "%at = mul nsw %x, " + bytes + "\n%total:f32 = load @a %at\n";
+  };
+  CHECK(first(stepping("4"), 1'000'000).tile[0] == 4);
+  CHECK(first(stepping("16"), 1'000'000).tile[0] == 1);
+
+  const std::string chain = Summing("%size", "%term = fmul %sum, %sum");
+  CHECK(first(chain, 1'000'000).workers > 64);
+  CHECK(first(chain, 2000).workers == 64);
+
+  std::string highest = Summing("100000", Loading("term", "a", "%k", "%x"));
+  CHECK(first(highest, 100).workers == 256);
+  CHECK(first(highest.replace(highest.find("fadd"), 4, "fmax"), 100).workers == 1024);
+}
+
 TEST_CASE("Every pass changes some random kernel, and keeps its results") {
   std::set<std::string> features;
   for (const Target& target : {kPtx, codegen::HostTarget()}) {
@@ -117,7 +192,7 @@ TEST_CASE("Every pass changes some random kernel, and keeps its results") {
   std::vector<std::string_view> wanted = codegen::PassNames();
   // The passes for shaders come last, and tests/shader has their random kernels.
   wanted.erase(std::ranges::find(wanted, "expand-halves"), wanted.end());
-  wanted.insert(wanted.end(), {"groups", "faults", "shifted", "chunk", "coalesced", "retreating"});
+  wanted.insert(wanted.end(), {"groups", "faults", "shifted", "chunk", "coalesced", "retreating", "padded"});
   for (const std::string_view feature : wanted) {
     CAPTURE(feature);
     CHECK(features.contains(std::string(feature)));

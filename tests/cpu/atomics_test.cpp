@@ -29,6 +29,31 @@ TEST_CASE("Copies of a table add up, and leave the slots that nobody named") {
   }
 }
 
+TEST_CASE("Rows that are added to the rows of a table lose no term, and name the first bad index") {
+  const auto add_row = [](InputStream<int> label, GatherStream<int> rows, ScatterStream<int> sums) {
+    for (int k = 0; k < rows.Width(); ++k)
+      sums.AtomicAdd(label.Current() * rows.Width() + k, rows(label.X(), k));
+  };
+  constexpr int kRows = 40'000, kLabels = 7;
+  for (const int width : {16, 37}) {
+    Stream<int> labels(Shape{kRows}), rows(Shape{kRows, width});
+    std::vector<int> sums(kLabels * width), expected = sums;
+    for (int row = 0; row < kRows; ++row) labels.Edit()[row] = row * row % kLabels;
+    for (int slot = 0; int& value : rows.Edit()) {
+      expected[labels.Read()[slot / width] * width + slot % width] += value = slot % 101;
+      ++slot;
+    }
+    Strict(add_row).GetResults(labels, rows, sums);
+    CHECK(sums == expected);
+
+    sums.resize(4 * width + 5);
+    const auto message = [&](const auto& brick) {
+      return std::string(Thrown<KernelError>([&] { brick.GetResults(labels, rows, sums); }).what());
+    };
+    CHECK(message(Strict(add_row)) == message(SeqBrick(add_row)));
+  }
+}
+
 TEST_CASE("Threads may count into the same vector at the same time") {
   const auto brick = Strict([](Item item, ScatterStream<int> counts) { counts.AtomicAdd(item.X() % 2, 1); });
   std::vector<int> counts(2);

@@ -45,6 +45,36 @@ TEST_CASE("A loop along rows gathers nothing where they end with a whole run") {
   CHECK(assembly.find("gather") == std::string::npos);
 }
 
+TEST_CASE("A loop that fills a row of its own has its vectors along that row") {
+  const auto filling = [](const std::string& length) {
+    return Lowered("loop ^k (%k:i64 = 0) {\n%more = slt %k, " + length + "\nif %more {} else { break ^k }\n" +
+                       Loading("v", "a", "%x", "%k") +
+                       "%square = fmul %v, %v\nstore @sums %v_at, %square\n%next = add nsw %k, 1\ncontinue "
+                       "^k %next\n}\n",
+                   std::nullopt);
+  };
+  const Program program = filling("%n");
+  CHECK(program.workers == 1);
+  CHECK(EmitAssembly(program).find("vmulps") != std::string::npos);
+  CHECK(filling("3").workers > 1);
+}
+
+TEST_CASE("One lane takes a loop whose rows would evict each other, or that goes through a row of indices") {
+  const auto lanes = [](const std::string& trip) {
+    return Lowered(Summing("1000", "%k_at = mul nsw %k, 4\n" + trip) + kWriteTotal, {{{992, 1, 1}}}).workers;
+  };
+  const auto in_place = [](const std::string& pitch) {
+    return "%row = mul nsw %x, " + pitch +
+           "\n%at = add nsw %row, %k_at\n%term:f32 = load @sums %at\nstore @sums %at, %sum";
+  };
+  CHECK(lanes(in_place("4000")) > 1);
+  CHECK(lanes(in_place("4096")) == 1);
+
+  const std::string both = Loading("p", "a", "%x", "%k") + Loading("q", "b", "%x", "%k");
+  CHECK(lanes(both + "%term = fmul %p, %q") > 1);
+  CHECK(lanes(both + "%at:i64 = ftos %q\n%v:f32 = load @a %at\n%term = fmul %p, %v") == 1);
+}
+
 TEST_CASE("A long filter runs without its test for the edge, away from that edge") {
   const std::string trip = "%inside = sle %k, %x\n%term:f32 = if ^tap %inside {\n%back = sub nsw %x, %k\n" +
                            Loading("v", "a", "0:i64", "%back") + "break ^tap %v\n} else { break ^tap 0 }";
@@ -71,6 +101,9 @@ TEST_CASE("Kernels of different cost cut one domain alike") {
     program.workload.cost = cost;
     CHECK(PlanDispatches(program, domain, {.end = domain.lengths})[0].teams == ir::Triple{1, 64, 1});
   }
+  program.workload.cost = 0.5;
+  CHECK(PlanDispatches(program, domain, {.end = domain.lengths})[0].TeamCount() == 1);
+  CHECK(PlanDispatches(program, domain, {.end = domain.lengths}, true)[0].teams == ir::Triple{1, 64, 1});
 }
 
 TEST_CASE("Only a stream whose old values nobody looks at may be copied for each thread") {

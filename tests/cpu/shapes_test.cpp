@@ -78,6 +78,29 @@ TEST_CASE("A guard that fails leaves the fault to the element that has it") {
   }
 }
 
+TEST_CASE("The lowest fault is found when the domain is walked in another shape") {
+  constexpr int kWidth = 2000, kHeight = 1500;
+  const auto by_cell = [](GatherStream<int> in, OutputStream<int> out) {
+    const int y = out.X() / kWidth, x = out.X() % kWidth;
+    out.Write(in[in[y * kWidth + x]] + x - y);
+  };
+  const auto by_row = [](Item row, GatherStream<int> in, ScatterStream<int> out) {
+    for (int x = 0; x < kWidth; ++x) out[row.X() * kWidth + x] = in[in[row.X() * kWidth + x]];
+  };
+  Stream<int> in(Shape{kHeight * kWidth}), out(Shape{kHeight * kWidth});
+  const auto messages = [&] {
+    return std::pair<std::string, std::string>(
+        Thrown<KernelError>([&] { Strict(by_cell).GetResults(in, out); }).what(),
+        Thrown<KernelError>([&] { Strict(by_row).GetResults(Shape{kHeight}, in, out); }).what());
+  };
+  for (int y = kHeight - 1; y > 700; --y) in.Edit()[y * kWidth + 9] = -1;
+  for (int launch = 0; launch < 4; ++launch) {
+    const auto [cell, row] = messages();
+    CHECK(cell.find("element 1402009 ") != std::string::npos);
+    CHECK(row.find("element 701 ") != std::string::npos);
+  }
+}
+
 TEST_CASE("Planes that share their loads keep their bits") {
   const auto mix = [](GatherStream<double> in, GatherStream<double> weights, OutputStream<double> out) {
     double sum = 0;

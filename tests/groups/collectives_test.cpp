@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <cstdlib>
 #include <limits>
 #include <span>
 
@@ -142,6 +143,8 @@ TEST_CASE("Sub-groups exchange values, in a short one and in a branch too") {
                lanes.Ballot(x % 3 == 0)});
   }).GetResults(Groups{Shape{2}, Shape{count}}, seen);
   const int size = seen[0].size;
+  // A run that asks for sub-groups must not pass because the device's self-test has turned them off.
+  if (const char* requested = std::getenv("PBRICKS_SUB_GROUP")) REQUIRE(std::to_string(size) == requested);
   for (int x = 0; x < 2 * count; ++x) {
     const int lane = x % count % size;
     const int members = std::min(size, count - (x % count - lane));

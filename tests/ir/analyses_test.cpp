@@ -90,6 +90,22 @@ TEST_CASE("A footprint covers the halo of a box, and all of a stream that data i
   CHECK(footprints[2].written == ByteRange{0, 28});
 }
 
+TEST_CASE("A counter that is tested after its step is bounded") {
+  const Kernel kernel = Parse(R"(
+    parameter $a scatter 1
+    object @a stream $a align 1
+    loop ^k (%before:i32 = 3) {
+      %k = add nsw %before, 1
+      %more = slt %k, 40
+      if %more {} else { break ^k }
+      %at:i64 = sext %k
+      store @a %at, 0:i8
+      continue ^k %k
+    }
+  )");
+  CHECK(FindRanges(kernel, {}, DomainBounds({})).offsets.begin()->second == Interval{4, 39});
+}
+
 /// Watches a launch on the later half of the domain, and notes what contradicts the analyses.
 class Auditor {
  public:

@@ -114,9 +114,9 @@ TEST_CASE("Passes keep the meaning of random kernels") {
                                         : WithHostValues(trial);
       const Box box = DomainBounds(facts);
       Specialize(changed.kernel, facts);
-      for (const auto pass : {FoldByRanges, NarrowByRanges}) {
+      for (const bool narrows : {false, true}) {
         Simplify(changed.kernel);
-        pass(changed.kernel, facts, box);
+        narrows ? NarrowByRanges(changed.kernel, facts, box) : FoldByRanges(changed.kernel, facts, box);
         Verify(changed.kernel);
         NormalizeOffsets(changed.kernel, facts, box);
         Verify(changed.kernel);

@@ -10,17 +10,20 @@ pbricks_add_test(providers_test SOURCES cache_folder_test.cpp known_faults_test.
 
 pbricks_add_test(device_test SOURCES device_test.cpp LINK pbricks_corpus PROVIDERS cuda opencl level-zero vulkan)
 
-pbricks_add_test(many_streams_test SOURCES many_streams_test.cpp LINK pbricks KERNELS
-                 PROVIDERS cpu cuda opencl level-zero)
-pbricks_add_skip(many_streams_test.vulkan "lavapipe reports a false fault at the 80th check in a row")
+pbricks_add_test(many_streams_test SOURCES many_streams_test.cpp LINK pbricks KERNELS PER_PROVIDER)
+
+pbricks_add_test(idioms_test SOURCES idioms_test.cpp LINK pbricks KERNELS PROVIDERS cpu cuda opencl vulkan)
 
 pbricks_add_test(switching_test SOURCES switching_test.cpp LINK pbricks KERNELS)
-pbricks_use_provider(switching_test opencl level-zero)
-# PoCL and lavapipe each bring an LLVM, and the two crash in one process.
-pbricks_add_run(switching_test.vulkan switching_test)
-pbricks_use_provider(switching_test.vulkan vulkan)
-set_property(TEST switching_test APPEND PROPERTY ENVIRONMENT VK_DRIVER_FILES=/dev/null)
-set_property(TEST switching_test.vulkan APPEND PROPERTY ENVIRONMENT OCL_ICD_VENDORS=/dev/null)
+pbricks_use_provider(switching_test opencl level-zero vulkan)
+
+if(CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64")
+  add_library(sleef_4 MODULE sleef_4.cpp)
+  pbricks_configure(sleef_4)
+  pbricks_add_run(math_test.sleef-4 math_test)
+  set_property(TEST math_test.sleef-4 APPEND PROPERTY ENVIRONMENT PBRICKS_PROVIDER=cpu PBRICKS_CPU=x86-64-v2 PBRICKS_CACHE_MB=0
+               "LD_PRELOAD=$<TARGET_FILE:sleef_4>")
+endif()
 
 add_executable(exit_program exit_program.cpp)
 pbricks_configure(exit_program)
@@ -28,16 +31,14 @@ target_link_libraries(exit_program PRIVATE pbricks)
 _pbricks_use_plugin(exit_program exit_program.cpp)
 foreach(provider cuda opencl level-zero vulkan)
   foreach(way pending destructor fork)
-    if(provider STREQUAL "vulkan" AND way STREQUAL "fork")
-      pbricks_add_skip(exit_fork.vulkan "on lavapipe it hangs")
-      continue()
-    endif()
     pbricks_add_run(exit_${way}.${provider} exit_program ${way})
     set_property(TEST exit_${way}.${provider} APPEND PROPERTY ENVIRONMENT PBRICKS_PROVIDER=${provider})
     pbricks_use_provider(exit_${way}.${provider} ${provider})
   endforeach()
   set_property(TEST exit_pending.${provider} APPEND PROPERTY ENVIRONMENT POCL_KERNEL_CACHE=0)
 endforeach()
+# The validation layer's own exit handler waits for a thread that a forked child does not have.
+set_property(TEST exit_fork.vulkan APPEND PROPERTY ENVIRONMENT VK_INSTANCE_LAYERS=)
 
 foreach(factor 3 5)
   add_executable(cached_program_${factor} cached_program.cpp)
@@ -60,12 +61,14 @@ if(PBRICKS_LAVAPIPE_DIR AND PBRICKS_VULKAN_DIR AND PBRICKS_VMA_DIR)
   target_compile_definitions(vulkan_double PRIVATE LAVAPIPE="${PBRICKS_LAVAPIPE_DIR}/lib/libvulkan_lvp.so")
   file(GENERATE OUTPUT vulkan_double.json CONTENT
        [[{"file_format_version": "1.0.0", "ICD": {"library_path": "$<TARGET_FILE:vulkan_double>", "api_version": "1.3.0"}}]])
-  pbricks_add_test(vulkan_test SOURCES vulkan_test.cpp LINK pbricks KERNELS TAGS software lost long)
+  pbricks_add_test(vulkan_test SOURCES vulkan_test.cpp LINK pbricks KERNELS TAGS software gpu pocl lost long)
   add_dependencies(vulkan_test vulkan_double)
-  foreach(tag software lost long)
+  foreach(tag software gpu pocl lost long)
     set_property(TEST vulkan_test.${tag} APPEND PROPERTY ENVIRONMENT PBRICKS_PROVIDER=cpu
                  "VK_DRIVER_FILES=${CMAKE_CURRENT_BINARY_DIR}/vulkan_double.json" "LD_LIBRARY_PATH=${PBRICKS_LAVAPIPE_DIR}/lib")
   endforeach()
+  pbricks_use_provider(vulkan_test.pocl opencl)
+  set_tests_properties(vulkan_test.pocl PROPERTIES DISABLED $<NOT:$<BOOL:${PBRICKS_POCL_DIR}>>)
 else()
   pbricks_add_skip(vulkan_test "it needs the vulkan provider and lavapipe")
 endif()

@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <set>
 
+#include "codegen/pipeline.hpp"
 #include "ir/builder.hpp"
 #include "ir/definitions.hpp"
 #include "ir/format/stored.hpp"
-#include "ir/passes/array_sizes.hpp"
 #include "tests/support/system.hpp"
 
 namespace pbricks::test {
@@ -43,11 +43,8 @@ std::vector<ir::Kernel> KernelsOfTests() {
   std::vector<ir::Kernel> kernels;
   for (const std::string& stored : all) {
     ir::Kernel kernel = ir::Restore(stored);
-    // Only the kernels that a launch derives from this one are compiled.
-    if (ir::Uses(kernel.body, ir::Op::kTarget)) continue;
-    // As a launch would. An array whose length only the launch knows leaves the kernel to the host.
-    if (ir::Uses(kernel.body, ir::Op::kReserve)) ir::SizeArrays(kernel, {});
-    if (kernel.reach == ir::Reach::kAnywhere) kernels.push_back(std::move(kernel));
+    if (kernel.reach == ir::Reach::kAnywhere && codegen::WhyNeedsLaunch(kernel).empty())
+      kernels.push_back(std::move(kernel));
   }
   return kernels;
 }

@@ -68,6 +68,20 @@ TEST_CASE("AMDGCN subtracts from zero, and does not negate") {
   CHECK(Has(assembly, R"(v_sub(rev)?_f\d\d|v_add_f64.*-v)"));
 }
 
+TEST_CASE("A choice of zero becomes the hardware's minimum or maximum only if that has the same sign") {
+  const codegen::Target target =
+      GENERATE(runtime::ChoosePtxTarget(90, 13000), codegen::AmdgcnTarget("gfx1100"));
+  const std::string type = GENERATE("f32", "f64");
+  const auto is_one_instruction = [&](const std::string& test, const std::string& zero) {
+    return Has(Assembly(target, "%x:" + type + " = load @b %at\n%is = flt " + test +
+                                    "\n%y = select %is, %x, " + zero + "\nstore @b %at, %y"),
+               R"((min|max)[._]f\d\d)");
+  };
+  CHECK_FALSE(is_one_instruction("%x, 0.0", "0.0"));
+  CHECK_FALSE(is_one_instruction("-0.0, %x", "-0.0"));
+  CHECK(is_one_instruction("0.0, %x", "0.0"));
+}
+
 TEST_CASE("A scalar select on gfx9 does not read the borrow of a subtraction") {
   const std::string assembly = Assembly(codegen::AmdgcnTarget(GENERATE("gfx90a", "gfx942")), R"(
     %end = argument 1

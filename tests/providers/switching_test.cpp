@@ -20,7 +20,8 @@ std::int64_t ResidentBytes() {
 
 TEST_CASE("A live stream passes through every provider 100 times") {
   std::vector<std::string> providers{"seq", "native"};
-  for (const char* name : {"cpu", "cuda", "hip", "level-zero", "opencl", "vulkan"}) {
+  // Lavapipe must be opened before PoCL.
+  for (const char* name : {"cpu", "cuda", "vulkan", "hip", "level-zero", "opencl"}) {
     std::string reason;
     if (IsAvailable(name, &reason)) {
       providers.emplace_back(name);

@@ -21,7 +21,7 @@ TEST_CASE("PTX is as new as the device, the driver and LLVM all allow") {
   CHECK_THROWS_AS(choose(75, 10020), runtime::DriverError);
 }
 
-TEST_CASE("A device with inexact floats takes only the kernels that cannot tell") {
+TEST_CASE("A device without subnormal floats takes only the kernels that cannot tell") {
   const auto program = [](const std::string& body, codegen::MathMode math = codegen::MathMode::kExact) {
     codegen::Program lowered;
     lowered.math = math;
@@ -29,12 +29,9 @@ TEST_CASE("A device with inexact floats takes only the kernels that cannot tell"
     return lowered;
   };
   const std::string sum = "%x:f32 = stof %n\n%y = fadd %x, %x\n";
-  const std::string root = "%x:f32 = stof %n\n%y = sqrt %x\n";
-  CHECK_NOTHROW(runtime::RequireFloatSupport(program("%x:f64 = stof %n\n%y = sqrt %x\n"), {false, false}));
-  CHECK_NOTHROW(runtime::RequireFloatSupport(program(sum), {true, false}));
-  CHECK_NOTHROW(runtime::RequireFloatSupport(program(root, codegen::MathMode::kFast), {false, false}));
-  CHECK_THROWS_AS(runtime::RequireFloatSupport(program(sum), {false, true}), runtime::DriverError);
-  CHECK_THROWS_AS(runtime::RequireFloatSupport(program(root), {true, false}), runtime::DriverError);
+  CHECK_NOTHROW(runtime::RefuseExactFloats(program("%x:f64 = stof %n\n%y = sqrt %x\n")));
+  CHECK_NOTHROW(runtime::RefuseExactFloats(program(sum, codegen::MathMode::kFast)));
+  CHECK_THROWS_AS(runtime::RefuseExactFloats(program(sum)), runtime::DriverError);
 }
 
 }  // namespace pbricks::test

@@ -30,6 +30,13 @@ TEST_CASE("auto takes a GPU that only Vulkan has", "[gpu]") {
   CHECK((provider == "vulkan" || provider.empty()));
 }
 
+TEST_CASE("Lavapipe is refused where PoCL has made it unsafe", "[pocl]") {
+  REQUIRE(IsAvailable("opencl"));
+  std::string reason;
+  CHECK(!IsAvailable("vulkan", &reason));
+  CHECK(Contains(reason, "use 'vulkan' before 'opencl'"));
+}
+
 TEST_CASE("A lost device is a DeviceError, and later launches fall back", "[lost]") {
   Stream<float> values(Shape{100}, 9);
   const auto brick = GpuBrick(kThird, {.provider = "vulkan"});

@@ -1,7 +1,5 @@
 pbricks_add_test(runtime_test SOURCES bricks_test.cpp errors_test.cpp native_test.cpp scalars_test.cpp streams_test.cpp
-                 sums_test.cpp threads_test.cpp LINK pbricks KERNELS
-                 PROVIDERS cpu cuda opencl level-zero)
-pbricks_add_skip(runtime_test.vulkan "on lavapipe some thread does not block signals, which ends the test")
+                 sums_test.cpp threads_test.cpp LINK pbricks KERNELS PER_PROVIDER)
 pbricks_add_test(scheduler_test SOURCES rig.cpp scheduler_test.cpp failures_test.cpp launches_test.cpp
                  LINK pbricks_internal KERNELS)
 

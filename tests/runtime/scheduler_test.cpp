@@ -4,6 +4,7 @@
 
 #include "codegen/compile.hpp"
 #include "codegen/dispatch.hpp"
+#include "runtime/host/data_whereabouts.hpp"
 #include "runtime/jit/kernel_cache.hpp"
 #include "runtime/memory/ranges.hpp"
 #include "tests/runtime/kernels.hpp"
@@ -237,6 +238,16 @@ TEST_CASE("Stable shapes and values are specialised, changing ones are not, and 
   CHECK(built == 33);
 }
 
+TEST_CASE("The divisor of a large launch is a constant from the first") {
+  const auto brick =
+      Strict([](OutputStream<char> out, int modulus) { out.Write(out.X() % modulus); }, {.provider = "cpu"});
+  Stream<char> out(Shape{1 << 22});
+  brick.GetResults(out, 7);
+  // Code for any divisor would serve the next launch too.
+  CHECK(brick.GetResults(out, 9).compile_seconds > 0);
+  CHECK(out.Read()[8] == 8);
+}
+
 TEST_CASE("A variant that has run for long tries its tunings, and the fastest is remembered") {
   const detail::StoredKernel& stored = *GpuBrick(Smear()).Info().kernel->describe();
   const runtime::CachedKernel& kernel = runtime::CachedKernel::Of({stored.bytes, stored.size});
@@ -276,6 +287,29 @@ TEST_CASE("A variant that has run for long tries its tunings, and the fastest is
     variant_forced.Pick(choice, report);
     CHECK(Print(choice.code->program.schedule) == "workers=2 masked");
   }
+}
+
+TEST_CASE("A kernel earns compilations by its share of all kernels' time") {
+  runtime::Prominence large, small, tiny;
+  for (int step = 0; step < 3; ++step) {
+    const std::array earned{large.Weigh(96), small.Weigh(31), tiny.Weigh(1)};
+    if (step == 0) continue;
+    CHECK(std::abs(earned[0] - 72) < 1e-6);
+    CHECK(std::abs(earned[1] - 31.0 * 31 / 128) < 1e-6);
+    CHECK(earned[2] == 1.0 / 32);
+  }
+  CHECK(tiny.Weigh(1) == 1);
+}
+
+TEST_CASE("Light launches follow a heavy one of their size to all cores, for a while") {
+  runtime::DataWhereabouts data;
+  CHECK_FALSE(data.IsSpread(10'000));
+  data.NoteSpread(10'000);
+  CHECK((data.IsSpread(9'900) && !data.IsSpread(100) && data.IsSpread(10'000)));
+  for (int launch = 0; launch < 20; ++launch) data.IsSpread(10'000);
+  CHECK_FALSE(data.IsSpread(10'000));
+  data.NoteSpread(100);
+  CHECK_FALSE(data.IsSpread(100));
 }
 
 TEST_CASE("A duel is fair to a challenger whose first launches are cold") {

@@ -15,7 +15,8 @@ const codegen::Target kVulkan{.isa = codegen::Isa::kVulkan,
                               .has_half = false};
 
 /// The shader of an element kernel over the streams @in and @out, whose elements have `size` bytes.
-std::string Shader(int size, const std::string& text, bool aliased = false) {
+std::string Shader(int size, const std::string& text, bool aliased = false,
+                   const codegen::Target& target = kVulkan) {
   const std::string bytes = std::to_string(size);
   const ir::Kernel kernel = ir::Parse(
       "parameter $in input " + bytes + "\nparameter $out output " + bytes +
@@ -24,7 +25,7 @@ std::string Shader(int size, const std::string& text, bool aliased = false) {
   codegen::Request request{.aliased = aliased, .aligned = true};
   request.facts.shapes[ir::kDomain] = {{1 << 24, 1, 1}};
   request.facts.size_bits = 27;
-  return codegen::EmitAssembly(Lower(kernel, kVulkan, request));
+  return codegen::EmitAssembly(Lower(kernel, target, request));
 }
 
 TEST_CASE("Random kernels become valid shaders, and keep their meaning") {
@@ -59,12 +60,92 @@ TEST_CASE("A tile's neighbouring accesses become one") {
   CHECK_THAT(Shader(1, "%x:i8 = load @in %at\nstore @out %at, %x"), Catch::Contains("OpBitcast %v4uchar"));
 }
 
-TEST_CASE("A constant that divides a double is hidden, unless it is a power of two") {
-  const auto dividing = [](const std::string& divisor) {
-    return Shader(8, "%x:f64 = load @in %at\n%y = fdiv %x, " + divisor + "\nstore @out %at, %y");
+TEST_CASE("A group array's neighbouring accesses become one where the device has views of it") {
+  const ir::Kernel kernel = ir::Parse(R"(
+    parameter $out output 8
+    parameter $item groupitem
+    object @out stream $out align 8
+    object @shared group size 256 align 16
+    %index = index
+    %at = mul %index, 8
+    %real:f64 = utof %index
+    %own = and %at, 248
+    store @shared %own, %real
+    barrier
+    %first:f32 = load @shared align 8 16
+    %second:f32 = load @shared 20
+    %sum = fadd %first, %second
+    store @out %at, %sum
+  )");
+  codegen::Request request;
+  request.facts.shapes[1] = {{32, 1, 1}};
+  codegen::Target viewing = kVulkan;
+  viewing.features = "+group-views";
+  CHECK_THAT(codegen::EmitAssembly(Lower(kernel, viewing, request)), Catch::Contains("OpLoad %v2float"));
+  CHECK_THAT(codegen::EmitAssembly(Lower(kernel, kVulkan, request)), !Catch::Contains("OpLoad %v2"));
+}
+
+TEST_CASE("What NVIDIA's driver gets wrong is disguised or written out") {
+  const auto of = [](const std::string& type, const std::string& code) {
+    return Shader(8, "%x:" + type + " = load @in %at\n" + code + "\nstore @out %at, %y");
   };
-  CHECK_THAT(dividing("2147483646.0"), !Catch::Contains("OpConstant %double"));
-  CHECK_THAT(dividing("4.0"), Catch::Contains("OpConstant %double 4"));
+  const auto disguised = Catch::Contains("OpBitwiseXor");
+  CHECK_THAT(of("i64", "%sum = add %x, %index\n%wraps = ult %sum, %x\n%y = select %wraps, -1, %sum"),
+             disguised);
+  CHECK_THAT(of("i64", "%larger = umax %x, %index\n%y = sub %larger, %index"), disguised);
+  CHECK_THAT(of("i64", "%bit = and %x, 1\n%y = mul %bit, 12"),
+             Catch::Contains("OpBitwiseXor %ulong %ulong_1"));
+  CHECK_THAT(of("i32",
+                "%wide:i64 = zext %x\n%y = mul %wide, %wide\n%fits = ult %y, 0x100000000\nif %fits { store "
+                "@out 0, %x }"),
+             disguised);
+  CHECK_THAT(of("i16", "%high = shl %x, 8\n%low = lshr %x, 8\n%y = or %high, %low"),
+             Catch::Contains("OpBitwiseXor %ushort"));
+  CHECK_THAT(of("f32", "%above = flt 1.0, %x\n%y = select %above, 1.0, %x"),
+             Catch::Contains("OpBitcast %float"));
+  for (const std::string division : {"udiv", "sdiv", "urem", "srem"}) {
+    CHECK_THAT(
+        of("i64", "%part = " + division + " %x, %index\n%y = " + division + " %part, 1000003"),
+        !Catch::Contains("Div %ulong") && !Catch::Contains("Mod %ulong") && !Catch::Contains("Rem %ulong"));
+  }
+}
+
+TEST_CASE("A driver may not drop a conversion and its inverse") {
+  for (const auto& [from, to, op] :
+       {std::tuple("i32", "f32", "stof"), std::tuple("i64", "f64", "utof"), std::tuple("f32", "i32", "ftos"),
+        std::tuple("f64", "i64", "ftou"), std::tuple("f64", "f32", "ftof")}) {
+    CHECK_THAT(Shader(8, std::string("%x:") + from + " = load @in %at\n%y:" + to + " = " + op +
+                             " %x\nstore @out %at, %y"),
+               Catch::Contains("NoContraction"));
+  }
+}
+
+TEST_CASE("Only a driver that folds divisions has their operands disguised") {
+  const std::string quotient = "%x:f32 = load @in %at\n%y = fdiv 0.0, %x\nstore @out %at, %y";
+  codegen::Target folding = kVulkan;
+  folding.features = "+folds-division";
+  CHECK_THAT(Shader(4, quotient, false, folding), Catch::Contains("OpBitcast %float"));
+  CHECK_THAT(Shader(4, quotient), !Catch::Contains("OpBitcast %float"));
+}
+
+TEST_CASE("A shallow driver gets any number of exits in a row, but no deep nest") {
+  codegen::Target shallow = kVulkan;
+  shallow.features = "+shallow";
+  const auto lower = [&](int tests, bool nests) {
+    std::string text = "parameter $s scatter 4\nobject @s stream $s align 4\nblock ^all {\n";
+    for (int test = 0; test < tests; ++test) {
+      const std::string number = std::to_string(test);
+      text.append("%x" + number)
+          .append(":i32 = atomic @s add 0, 1\n%is" + number)
+          .append(" = eq %x" + number);
+      text.append(", 9\nif %is" + number).append(nests ? " {\n" : " { break ^all }\n");
+    }
+    for (int open = nests ? tests : 0; open >= 0; --open) text += "store @s 4, 1:i32\n}\n";
+    Lower(ir::Parse(text), shallow, {});
+  };
+  CHECK_NOTHROW(lower(200, false));
+  CHECK_NOTHROW(lower(60, true));
+  CHECK_THROWS_WITH(lower(80, true), Catch::Contains("nest more than"));
 }
 
 TEST_CASE("Every math function becomes code of our own") {

@@ -47,7 +47,8 @@ TEST_CASE("emit writes one file for each kernel") {
       GENERATE(Case{"ir", "", ".pir", "kernel \""}, Case{"cpu", "", ".s", "pbricks_kernel:"},
                Case{"ptx", "sm_90", ".ptx", ".target sm_90"}, Case{"vulkan", "1.3", ".spv", "GLSL.std.450"},
                Case{"spirv", "1.0", ".spv", "\x03\x02\x23\x07"},
-               Case{"amdgcn", "gfx1100", ".hsaco", "amdgcn-amd-amdhsa--gfx1100"});
+               Case{"amdgcn", "gfx1100", ".hsaco", "amdgcn-amd-amdhsa--gfx1100"},
+               Case{"amdgcn", "gfx90a:sramecc+:xnack-", ".hsaco", "gfx90a:sramecc+:xnack-"});
   const TemporaryFolder root;
   const fs::path folder = root.Path() / "new folder";
   const Finished finished = Command(
@@ -81,6 +82,10 @@ TEST_CASE("Wrong options are named") {
   for (const std::string target : {"cpu", "ptx", "spirv", "vulkan", "amdgcn"}) {
     CheckSays(Command({"emit", SAMPLE_PROGRAM, "--target", target, "--arch", "z80", "--out", root.Path()}), 1,
               {"'z80' is n"});
+  }
+  for (const std::string id : {"gfx90a:xnack", "gfx90a:fast+", "gfx90a:xnack+:xnack-", "gfx1100:xnack+"}) {
+    CheckSays(Command({"emit", SAMPLE_PROGRAM, "--target", "amdgcn", "--arch", id, "--out", root.Path()}), 1,
+              {"cannot have the mode"});
   }
   CheckSays(Command({"emit", SAMPLE_PROGRAM, "--target", "ir", "--out", "/dev/null/out"}), 1,
             {"cannot make the folder"});

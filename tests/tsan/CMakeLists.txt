@@ -13,6 +13,8 @@ add_library(pbricks_runtime_tsan OBJECT ${sources} "${PROJECT_SOURCE_DIR}/runtim
 pbricks_configure(pbricks_runtime_tsan)
 target_link_libraries(pbricks_runtime_tsan PRIVATE pbricks_runtime)
 target_compile_options(pbricks_runtime_tsan PRIVATE -O0 -fsanitize=thread -gline-tables-only)
+# Otherwise clang-tidy would read each of these files twice.
+set_target_properties(pbricks_runtime_tsan PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
 
 foreach(test runtime_test scheduler_test)
   # The instrumented objects come first, so that their copies of inline functions are the ones that are kept.

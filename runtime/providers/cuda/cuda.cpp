@@ -19,6 +19,7 @@ enum class Attribute : std::uint8_t {
   kPciBus = 33,
   kPciDevice = 34,
   kL2CacheSize = 38,
+  kUnifiedAddressing = 41,
   kPciDomain = 50,
   kCapabilityMajor = 75,
   kCapabilityMinor = 76,
@@ -61,6 +62,7 @@ class CudaDriver final : public CudaLikeDriver {
     target.sub_group_size = get(Attribute::kWarpSize);
     target.max_group_size = get(Attribute::kMaxThreadsPerBlock);
     target.group_memory = get(Attribute::kMaxSharedMemoryPerBlock);
+    target.reaches_pinned_memory = get(Attribute::kUnifiedAddressing) != 0;
     return description;
   }
 

@@ -49,7 +49,7 @@ void ReadModuleProperties(const LevelZeroDriver& ze, ze_driver_handle_t driver, 
   if (module.maxArgumentsSize != 0) target.argument_bytes = static_cast<int>(module.maxArgumentsSize);
   // ZE_DEVICE_FP_FLAG_ROUNDED_DIVIDE_SQRT is not read. Intel's compiler takes a build option for exact
   // division, and writes longer code for it even on the GPUs that leave that flag clear.
-  description.floats.subnormals = (module.fp32flags & ZE_DEVICE_FP_FLAG_DENORM) != 0;
+  description.has_subnormals = (module.fp32flags & ZE_DEVICE_FP_FLAG_DENORM) != 0;
 }
 
 std::string FindIdentity(const LevelZeroDriver& ze, ze_device_handle_t device) {

@@ -72,7 +72,7 @@ class LevelZeroDriver final : public Driver {
 
 struct LevelZeroDescription {
   DeviceDescription device;
-  FloatSupport floats;
+  bool has_subnormals = true;
   std::uint32_t queue_group = 0;  ///< One that both computes and copies.
 };
 

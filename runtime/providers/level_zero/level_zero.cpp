@@ -173,7 +173,7 @@ class ZeDevice final : public Device {
   }
 
   std::unique_ptr<Module> Load(const codegen::Program& program, const std::string& code) override {
-    RequireFloatSupport(program, description_.floats);
+    if (!description_.has_subnormals) RefuseExactFloats(program);
     auto loaded = std::make_unique<ZeModule>(program);
     loaded->module = Build(code, program.math);
     std::call_once(compiler_started_, Driver::GuardExit);

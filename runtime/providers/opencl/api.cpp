@@ -105,7 +105,12 @@ OpenClDescription DescribeOpenClDevice(const OpenClDriver& cl, cl_device_id devi
   target.has_float_atomic_add =
       has("cl_ext_float_atomics") && adds(kFloatAtomics) && (!target.has_double || adds(kDoubleAtomics));
   const cl_ulong floats = wide(CL_DEVICE_SINGLE_FP_CONFIG);
-  result.floats = {(floats & CL_FP_DENORM) != 0, (floats & CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT) != 0};
+  result.has_subnormals = (floats & CL_FP_DENORM) != 0;
+  result.divides_exactly = (floats & CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT) != 0;
+  for (const std::string_view flaw : {codegen::spirv::kRoughDivision, codegen::spirv::kRoughRoot}) {
+    if (!result.divides_exactly)
+      codegen::spirv::AddFeature(target, codegen::spirv::OfType(flaw, ir::Type::kF32));
+  }
   const std::string version = text(CL_DEVICE_VERSION);
   result.is_pocl = version.find("PoCL") != std::string::npos;
   result.takes_spirv_by_extension = version < "OpenCL 2.1";

@@ -75,7 +75,8 @@ class OpenClDriver final : public Driver {
 
 struct OpenClDescription {
   DeviceDescription device;
-  FloatSupport floats;
+  bool has_subnormals = true;
+  bool divides_exactly = true;  ///< If it is asked to, and takes roots so too. Both are of floats.
   bool is_pocl = false;
   bool takes_spirv_by_extension = false;  ///< Before OpenCL 2.1.
   bool has_addresses = false;             ///< Shared virtual memory, which a table of arguments needs.

@@ -180,7 +180,7 @@ class ClDevice final : public Device {
   }
 
   std::unique_ptr<Module> Load(const codegen::Program& program, const std::string& code) override {
-    RequireFloatSupport(program, about_.floats);
+    if (!about_.has_subnormals) RefuseExactFloats(program);
     if (about_.is_pocl && !PoclIsMended() &&
         (program.workers == 1 || ir::Uses(program.kernel.body, ir::Op::kBarrier)))
       throw DriverError(kPoclRemedy);
@@ -192,7 +192,7 @@ class ClDevice final : public Device {
     }
     module->program = {CreateProgram(code), {&cl_.clReleaseProgram}};
     cl_program built = module->program.get();
-    const bool exact = about_.floats.exact_divide_and_sqrt && program.math != codegen::MathMode::kFast;
+    const bool exact = about_.divides_exactly && program.math != codegen::MathMode::kFast;
     const char* options = exact ? "-cl-fp32-correctly-rounded-divide-sqrt" : "";
     if (const int status = cl_.clBuildProgram.Try(built, cl_uint{1}, &device_, options, nullptr, nullptr)) {
       cl_.clBuildProgram.Check(status, OpenClDriver::Text(cl_.clGetProgramBuildInfo, built, device_,

@@ -1,8 +1,11 @@
 #include "runtime/providers/vulkan/api.hpp"
 
+#include <dlfcn.h>
+
 namespace pbricks::runtime {
 
 VulkanDriver::VulkanDriver() : Driver({"libvulkan.so.1"}) {
+  follows_clang = dlsym(RTLD_DEFAULT, "_ZN5clang19getClangFullVersionB5cxx11Ev") != nullptr;
   const VkApplicationInfo application{.sType = VK_STRUCTURE_TYPE_APPLICATION_INFO,
                                       .pEngineName = "pbricks",
                                       .apiVersion = VK_API_VERSION_1_3};

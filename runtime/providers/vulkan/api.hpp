@@ -25,6 +25,9 @@ class VulkanDriver final : public Driver {
   }
 
   VkInstance instance = nullptr;
+  /// The drivers were loaded after a Clang that is visible to the whole process, as PoCL makes its own. Their
+  /// LLVM is then bound to parts of that one.
+  bool follows_clang = false;
 
   PBRICKS_DRIVER_CALL(vkCreateInstance);
   PBRICKS_DRIVER_CALL(vkEnumeratePhysicalDevices);

@@ -162,10 +162,49 @@ bool CorrectionsFail(Device& device, const codegen::Target& target, Type type) {
   }
 }
 
+/// Tries every ordinary float, and judges each root by Tuckerman's test. That takes a GPU a few milliseconds.
+bool OneStepFindsRoots(Device& device, codegen::Target target) {
+  const auto has = [&](std::string_view flaw) { return HasFeature(target, spirv::OfType(flaw, Type::kF32)); };
+  if (!has(spirv::kRoughRoot) || has(spirv::kUnfusedFma)) return false;
+  spirv::AddFeature(target, spirv::OfType(spirv::kOneStepRoot, Type::kF32));
+  const OwnKernel kernel(device, target, R"(
+    kernel "root test"
+    parameter $words scatter 8
+    object @words stream $words align 8
+    %first:i32 = load @words 0
+    %index = index
+    %step:i32 = trunc %index
+    %bits = add %first, %step
+    %x:f32 = bitcast %bits
+    %root = sqrt %x
+    %negated = fneg %root
+    %root_bits:i32 = bitcast %root
+    %below_bits = sub %root_bits, 1
+    %above_bits = add %root_bits, 1
+    %below:f32 = bitcast %below_bits
+    %above:f32 = bitcast %above_bits
+    %past_below = fma %negated, %below, %x
+    %past_above = fma %negated, %above, %x
+    %is_low_enough = flt 0.0, %past_below
+    %is_high_enough = fle %past_above, 0.0
+    %is_nearest = and %is_low_enough, %is_high_enough
+    if ^test %is_nearest {
+      break ^test
+    } else {
+      store @words 8, %bits
+    }
+  )");
+  const codegen::shader::Format format(Type::kF32);
+  const auto first = static_cast<std::uint64_t>(format.LeastOrdinary());
+  return kernel.Transform({first, 0}, format.PastOrdinary() - format.LeastOrdinary())[1] == 0;
+}
+
 std::string FindFeatures(Device& device, codegen::Target target) {
   std::vector<Type> flawed;
   if (AddFlaws(device, target, Type::kF32)) flawed.push_back(Type::kF32);
   if (target.has_double && AddFlaws(device, target, Type::kF64)) flawed.push_back(Type::kF64);
+  if (OneStepFindsRoots(device, target))
+    spirv::AddFeature(target, spirv::OfType(spirv::kOneStepRoot, Type::kF32));
   std::erase_if(flawed, [&](Type type) { return !CorrectionsFail(device, target, type); });
   for (const Type type : flawed) spirv::AddFeature(target, spirv::OfType(spirv::kIncorrigible, type));
   return target.features;

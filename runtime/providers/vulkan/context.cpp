@@ -18,8 +18,12 @@ VulkanContext::VulkanContext(const VulkanDriver& vk, const VulkanHardware& hardw
                                            .pushConstantRangeCount = 1,
                                            .pPushConstantRanges = &range};
   layout = CreateOwned(vk.vkDestroyPipelineLayout, vk.vkCreatePipelineLayout, device.get(), &request);
-  for (std::uint32_t index = 0; index < hardware.queues; ++index)
+  for (std::uint32_t index = 0; index < hardware.queues; ++index) {
     vk.vkGetDeviceQueue(device.get(), hardware.queue_family, index, &queues[index].handle);
+    // A queue's first submission may start a thread, and signals are blocked now.
+    const VkSubmitInfo nothing{VK_STRUCTURE_TYPE_SUBMIT_INFO};
+    vk.vkQueueSubmit(queues[index].handle, 1U, &nothing, nullptr);
+  }
 }
 
 VulkanModule::VulkanModule(const VulkanContext& context, const codegen::Program& program,

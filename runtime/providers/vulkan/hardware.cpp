@@ -12,10 +12,13 @@ namespace {
 
 namespace spirv = codegen::spirv;
 
-constexpr std::array kWantedExtensions{
-    VK_EXT_MEMORY_BUDGET_EXTENSION_NAME,       VK_EXT_PCI_BUS_INFO_EXTENSION_NAME,
-    VK_EXT_SHADER_ATOMIC_FLOAT_EXTENSION_NAME, VK_KHR_SHADER_SUBGROUP_UNIFORM_CONTROL_FLOW_EXTENSION_NAME,
-    VK_NV_SHADER_SM_BUILTINS_EXTENSION_NAME,   VK_AMD_SHADER_CORE_PROPERTIES_EXTENSION_NAME};
+constexpr std::array kWantedExtensions{VK_EXT_MEMORY_BUDGET_EXTENSION_NAME,
+                                       VK_EXT_PCI_BUS_INFO_EXTENSION_NAME,
+                                       VK_EXT_SHADER_ATOMIC_FLOAT_EXTENSION_NAME,
+                                       VK_KHR_SHADER_SUBGROUP_UNIFORM_CONTROL_FLOW_EXTENSION_NAME,
+                                       VK_NV_SHADER_SM_BUILTINS_EXTENSION_NAME,
+                                       VK_AMD_SHADER_CORE_PROPERTIES_EXTENSION_NAME,
+                                       VK_KHR_WORKGROUP_MEMORY_EXPLICIT_LAYOUT_EXTENSION_NAME};
 
 /// Puts `link` second in the chain that `head` begins.
 void Chain(auto& head, auto& link) { link.pNext = std::exchange(head.pNext, &link); }
@@ -28,6 +31,7 @@ struct Features {
     Chain(all, v13);
     if (hardware.HasExtension(VK_EXT_SHADER_ATOMIC_FLOAT_EXTENSION_NAME)) Chain(all, atomics);
     if (hardware.HasExtension(VK_KHR_SHADER_SUBGROUP_UNIFORM_CONTROL_FLOW_EXTENSION_NAME)) Chain(all, flow);
+    if (hardware.HasExtension(VK_KHR_WORKGROUP_MEMORY_EXPLICIT_LAYOUT_EXTENSION_NAME)) Chain(all, views);
   }
   Features(const Features&) = delete;
   Features& operator=(const Features&) = delete;
@@ -46,9 +50,15 @@ struct Features {
                       std::pair(&v13.computeFullSubgroups, "computeFullSubgroups")};
   }
   auto Optional() {
-    return std::array{&all.features.shaderFloat64,           &v12.shaderBufferInt64Atomics,
-                      &v12.shaderSharedInt64Atomics,         &atomics.shaderBufferFloat32AtomicAdd,
-                      &atomics.shaderBufferFloat64AtomicAdd, &flow.shaderSubgroupUniformControlFlow};
+    return std::array{&all.features.shaderFloat64,
+                      &v12.shaderBufferInt64Atomics,
+                      &v12.shaderSharedInt64Atomics,
+                      &atomics.shaderBufferFloat32AtomicAdd,
+                      &atomics.shaderBufferFloat64AtomicAdd,
+                      &flow.shaderSubgroupUniformControlFlow,
+                      &views.workgroupMemoryExplicitLayout,
+                      &views.workgroupMemoryExplicitLayout8BitAccess,
+                      &views.workgroupMemoryExplicitLayout16BitAccess};
   }
 
   VkPhysicalDeviceFeatures2 all{VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_FEATURES_2};
@@ -59,6 +69,8 @@ struct Features {
       VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SHADER_ATOMIC_FLOAT_FEATURES_EXT};
   VkPhysicalDeviceShaderSubgroupUniformControlFlowFeaturesKHR flow{
       VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SHADER_SUBGROUP_UNIFORM_CONTROL_FLOW_FEATURES_KHR};
+  VkPhysicalDeviceWorkgroupMemoryExplicitLayoutFeaturesKHR views{
+      VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_WORKGROUP_MEMORY_EXPLICIT_LAYOUT_FEATURES_KHR};
 };
 
 struct Properties {
@@ -134,6 +146,13 @@ codegen::Target DescribeTarget(const Properties& properties, const Features& fea
         modes.shaderSignedZeroInfNanPreserveFloat64);
   if (features.flow.shaderSubgroupUniformControlFlow != 0)
     spirv::AddFeature(target, spirv::kUniformControlFlow);
+  if (features.views.workgroupMemoryExplicitLayout8BitAccess != 0 &&
+      features.views.workgroupMemoryExplicitLayout16BitAccess != 0)
+    spirv::AddFeature(target, spirv::kGroupViews);
+  if (properties.v12.driverID == VK_DRIVER_ID_MESA_LLVMPIPE) {
+    spirv::AddFeature(target, spirv::kShallow);
+    spirv::AddFeature(target, spirv::kFoldsDivision);
+  }
   return target;
 }
 
@@ -182,6 +201,11 @@ VulkanHardware::VulkanHardware(const VulkanDriver& vk, VkPhysicalDevice physical
     if (*present == 0) throw DriverError(description.name + " lacks Vulkan's " + name);
   }
   const Properties properties(vk, *this);
+  if (properties.v12.driverID == VK_DRIVER_ID_MESA_LLVMPIPE && vk.follows_clang) {
+    throw DriverError(description.name +
+                      " would crash in the LLVM that this process loaded earlier, as PoCL does; use 'vulkan' "
+                      "before 'opencl'");
+  }
   const auto& pci = properties.pci;
   if (HasExtension(VK_EXT_PCI_BUS_INFO_EXTENSION_NAME))
     description.identity = PciAddress(pci.pciDomain, pci.pciBus, pci.pciDevice, pci.pciFunction);

@@ -1,8 +1,8 @@
 // An in-order queue on Vulkan's unordered ones.
 //
-// Commands are recorded with a full barrier after each. A launch or a long transfer is submitted at once, so
-// that it runs while the host goes on. Short commands wait for the next submission, which costs far more than
-// they do. Wait submits the rest, and afterwards all command buffers can be used again.
+// Commands are recorded with a full barrier between each two. A submission costs far more than recording a
+// command, so there are few: a long transfer is submitted at once, launches at Start, and the rest by Wait.
+// A launch and the download of its status thus go together. After Wait all command buffers can be used again.
 #include "runtime/providers/vulkan/queue.hpp"
 
 #include <algorithm>
@@ -23,6 +23,9 @@ constexpr std::size_t kLongTransfer = 256 << 10;
 constexpr std::size_t kLongCopy = 4 << 20;
 /// Being woken by the driver costs some 25 microseconds, which is little after a wait of this length.
 constexpr std::chrono::milliseconds kPolling(2);
+constexpr VkPipelineStageFlags kStages =
+    VK_PIPELINE_STAGE_COMPUTE_SHADER_BIT | VK_PIPELINE_STAGE_TRANSFER_BIT;
+constexpr VkAccessFlags kWrites = VK_ACCESS_SHADER_WRITE_BIT | VK_ACCESS_TRANSFER_WRITE_BIT;
 
 class VulkanQueue final : public Queue {
  public:
@@ -66,8 +69,9 @@ class VulkanQueue final : public Queue {
     if (bytes == 0) return;
     const auto mapped = context_.memory.FindMapped(to);
     if (!mapped) deliveries_.push_back({to, Stage(bytes).Data(), bytes});
+    host_reads_ = true;
     Transfer(mapped ? *mapped : Spot{staged_.back()->Handle(), 0}, {VulkanBuffer::Of(from).Handle(), offset},
-             bytes, true);
+             bytes);
   }
 
   void Copy(Buffer& to, std::size_t to_offset, Buffer& from, std::size_t from_offset,
@@ -92,9 +96,9 @@ class VulkanQueue final : public Queue {
     Upload(to, offset, word.data(), head);
     Upload(to, offset + bytes - tail, word.data(), tail);
     if (head + tail == bytes) return;
-    vk_.vkCmdFillBuffer(Recording(), VulkanBuffer::Of(to).Handle(), offset + head, bytes - head - tail,
+    vk_.vkCmdFillBuffer(NextCommand(), VulkanBuffer::Of(to).Handle(), offset + head, bytes - head - tail,
                         std::bit_cast<std::uint32_t>(word));
-    EndCommand(bytes >= kLongTransfer);
+    if (bytes >= kLongTransfer) Submit();
   }
 
   void Launch(Module& module, const ir::Triple& teams, std::span<const LaunchArgument> arguments) override {
@@ -104,7 +108,7 @@ class VulkanQueue final : public Queue {
     words_[shader::kConstantsWord] = tables_.Word({loaded.constants.get()});
     for (const LaunchArgument& argument : tables_.Fit(arguments, loaded.direct_arguments))
       words_.push_back(tables_.Word(argument));
-    VkCommandBuffer commands = Recording();
+    VkCommandBuffer commands = NextCommand();
     vk_.vkCmdBindPipeline(commands, VK_PIPELINE_BIND_POINT_COMPUTE, loaded.pipeline.get());
     const std::int64_t most = context_.hardware.most_teams;
     for (std::int64_t first = 0; first < teams[0]; first += most) {
@@ -114,7 +118,11 @@ class VulkanQueue final : public Queue {
       vk_.vkCmdDispatch(commands, static_cast<std::uint32_t>(std::min(most, teams[0] - first)),
                         static_cast<std::uint32_t>(teams[1]), static_cast<std::uint32_t>(teams[2]));
     }
-    EndCommand(true);
+    holds_launch_ = true;
+  }
+
+  void Start() override {
+    if (holds_launch_) Submit();
   }
 
   void Wait() override {
@@ -143,14 +151,21 @@ class VulkanQueue final : public Queue {
         std::make_unique<VulkanBuffer>(context_.memory, bytes, VulkanBuffer::Place::kHost));
   }
 
-  void Transfer(Spot to, Spot from, std::size_t bytes, bool host_reads = false) {
+  void Transfer(Spot to, Spot from, std::size_t bytes) {
     const VkBufferCopy region{from.offset, to.offset, bytes};
-    vk_.vkCmdCopyBuffer(Recording(), from.buffer, to.buffer, 1U, &region);
-    EndCommand(bytes >= kLongTransfer, host_reads);
+    vk_.vkCmdCopyBuffer(NextCommand(), from.buffer, to.buffer, 1U, &region);
+    if (bytes >= kLongTransfer) Submit();
   }
 
-  VkCommandBuffer Recording() {
-    if (recording_ != nullptr) return recording_;
+  /// Where to record a command that follows all earlier ones.
+  VkCommandBuffer NextCommand() {
+    const bool is_idle = used_ == 0;
+    if (recording_ == nullptr) BeginRecording();
+    if (!is_idle) ShowWritesTo(kStages, kWrites | VK_ACCESS_SHADER_READ_BIT | VK_ACCESS_TRANSFER_READ_BIT);
+    return recording_;
+  }
+
+  void BeginRecording() {
     if (used_ == buffers_.size()) {
       const VkCommandBufferAllocateInfo request{.sType = VK_STRUCTURE_TYPE_COMMAND_BUFFER_ALLOCATE_INFO,
                                                 .commandPool = pool_.get(),
@@ -162,22 +177,17 @@ class VulkanQueue final : public Queue {
     const VkCommandBufferBeginInfo once{.sType = VK_STRUCTURE_TYPE_COMMAND_BUFFER_BEGIN_INFO,
                                         .flags = VK_COMMAND_BUFFER_USAGE_ONE_TIME_SUBMIT_BIT};
     vk_.vkBeginCommandBuffer(buffers_[used_], &once);
-    return recording_ = buffers_[used_++];
+    recording_ = buffers_[used_++];
   }
 
-  void EndCommand(bool submits, bool host_reads = false) {
-    constexpr VkPipelineStageFlags kStages =
-        VK_PIPELINE_STAGE_COMPUTE_SHADER_BIT | VK_PIPELINE_STAGE_TRANSFER_BIT;
-    constexpr VkAccessFlags kWrites = VK_ACCESS_SHADER_WRITE_BIT | VK_ACCESS_TRANSFER_WRITE_BIT;
-    VkMemoryBarrier barrier{VK_STRUCTURE_TYPE_MEMORY_BARRIER, nullptr, kWrites,
-                            kWrites | VK_ACCESS_SHADER_READ_BIT | VK_ACCESS_TRANSFER_READ_BIT};
-    if (host_reads) barrier.dstAccessMask |= VK_ACCESS_HOST_READ_BIT;
-    vk_.vkCmdPipelineBarrier(recording_, kStages, host_reads ? kStages | VK_PIPELINE_STAGE_HOST_BIT : kStages,
-                             0U, 1U, &barrier, 0U, nullptr, 0U, nullptr);
-    if (submits) Submit();
+  void ShowWritesTo(VkPipelineStageFlags stages, VkAccessFlags accesses) {
+    const VkMemoryBarrier barrier{VK_STRUCTURE_TYPE_MEMORY_BARRIER, nullptr, kWrites, accesses};
+    vk_.vkCmdPipelineBarrier(recording_, kStages, stages, 0U, 1U, &barrier, 0U, nullptr, 0U, nullptr);
   }
 
   void Submit() {
+    if (std::exchange(host_reads_, false)) ShowWritesTo(VK_PIPELINE_STAGE_HOST_BIT, VK_ACCESS_HOST_READ_BIT);
+    holds_launch_ = false;
     VkCommandBuffer commands = std::exchange(recording_, nullptr);
     vk_.vkEndCommandBuffer(commands);
     VkSemaphore finished = finished_.get();
@@ -226,6 +236,8 @@ class VulkanQueue final : public Queue {
   std::vector<VkCommandBuffer> buffers_;
   std::size_t used_ = 0;  ///< Of `buffers_`, since the last Wait.
   VkCommandBuffer recording_ = nullptr;
+  bool holds_launch_ = false;  ///< `recording_` does.
+  bool host_reads_ = false;    ///< What `recording_` writes.
   std::vector<std::uint64_t> words_;
 };
 

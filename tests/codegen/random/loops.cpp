@@ -38,7 +38,18 @@ class LoopWriter {
       case 8: return Planes();
       case 9: return Images();
       case 10: return Centres();
-      default: return Structs();
+      case 11: return Structs();
+      case 12: return Searches();
+      case 13: return Pointers();
+      case 14: return Triangle();
+      case 15: return Windows();
+      case 16: return Masked();
+      case 17: return SumsInPlace();
+      case 18: return RowsOfResults();
+      case 19: return PassesOverRow();
+      case 20: return NestedRows();
+      case 21: return RecordUpdates();
+      default: return BestFew();
     }
   }
 
@@ -53,6 +64,15 @@ class LoopWriter {
     trial_.facts.shapes[ir::kDomain] = domain;
     x_ = b_.Emit(Op::kPosition, Type::kI64, {}, 0);
     y_ = b_.Emit(Op::kPosition, Type::kI64, {}, 1);
+  }
+
+  /// Half of them have one axis, which the kernel takes apart.
+  void SetPlane(std::int64_t width, std::int64_t height) {
+    if (random_.Percent(50)) return SetDomain({{width, height, 1}, 2});
+    SetDomain({{width * height, 1, 1}});
+    const Reg index = b_.Resize(x_, Type::kI32, true);
+    x_ = b_.Resize(b_.With(Op::kSRem, index, width), Type::kI64, true);
+    y_ = b_.Resize(b_.With(Op::kSDiv, index, width), Type::kI64, true);
   }
 
   int AddStream(ParameterKind kind, Type type, const std::vector<ir::Bits>& values, int members = 1) {
@@ -111,25 +131,32 @@ class LoopWriter {
   Reg Plus(Reg left, Reg right) { return b_.Combine(ir::Combiner::kAdd, left, right); }
   Reg Times(Reg left, Reg right) { return b_.Combine(ir::Combiner::kMul, left, right); }
 
-  /// `for (k = first; k < limit; ++k) value = trip(k, value)`, with an int for k.
+  /// `for (k = first; k < limit; ++k) value = trip(k, value)`, with an int or a long for k.
   Reg Fold(Reg first, Reg limit, Reg value, const std::function<Reg(Reg, Reg)>& trip) {
+    const Type counter = random_.Percent(25) ? Type::kI64 : Type::kI32;
+    limit = b_.Resize(limit, counter, true);
+    const bool steps_first = random_.Percent(15);
+    first = b_.With(Op::kSub, b_.Resize(first, counter, true), steps_first ? 1 : 0);
     return b_.Loop({first, value}, {type_}, [&](ir::Label loop, const Regs& now) {
       trial_.essential.insert(trial_.kernel.labels);
-      b_.When(b_.Binary(Op::kSLe, limit, now[0]), [&] { b_.Break(loop, {now[1]}); });
-      const Reg next = trip(b_.Resize(now[0], Type::kI64, true), now[1]);
-      b_.Continue(loop, {Increment(now[0]), next});
+      const Reg k = steps_first ? Increment(now[0]) : now[0];
+      b_.When(b_.Binary(Op::kSLe, limit, k), [&] { b_.Break(loop, {now[1]}); });
+      const Reg next = trip(b_.Resize(k, Type::kI64, true), now[1]);
+      b_.Continue(loop, {steps_first ? k : Increment(k), next});
     })[0];
   }
   Reg Sum(const std::function<Reg(Reg)>& term) {
     return Fold(b_.I32(0), b_.I32(trips_), b_.Const(type_, 0),
                 [&](Reg k, Reg sum) { return Plus(sum, term(k)); });
   }
-  Reg Increment(Reg counter) {
-    const Reg next = trial_.kernel.NewRegister(Type::kI32);
-    b_.Append(ir::Instruction{
-        .op = Op::kAdd, .no_signed_wrap = true, .results = {next}, .operands = {counter, b_.I32(1)}});
-    return next;
+  Reg Increment(Reg counter) { return b_.Exactly(Op::kAdd, counter, b_.Const(b_.TypeOf(counter), 1)); }
+  void Repeat(Reg first, Reg limit, const std::function<void(Reg)>& trip) {
+    Fold(first, limit, b_.Const(type_, 0), [&](Reg k, Reg unused) {
+      trip(k);
+      return unused;
+    });
   }
+  Reg IsLess(Reg left, Reg right) { return b_.Binary(ir::IsFloat(type_) ? Op::kFLt : Op::kSLt, left, right); }
 
   void Lines(bool columns) {
     SetDomain(random_.Percent(70) ? ir::Extents{{Length(70), 1, 1}} : ir::Extents{{Length(20), 3, 1}, 2});
@@ -156,7 +183,8 @@ class LoopWriter {
   /// A sum over the rows and columns of an image, or of all but its last column.
   void Images() {
     SetDomain({{Length(30), 1, 1}});
-    const std::int64_t height = Length(10), width = Length(20), margin = random_.Percent(20) ? 1 : 0;
+    const std::int64_t margin = random_.Percent(40) ? 1 : 0, height = Length(margin > 0 ? 4 : 10),
+                       width = Length(margin > 0 ? 85 : 20);
     const int images =
         AddStream(ParameterKind::kGather, type_, Numbers(trial_.Domain().Size() * height * width));
     Finish(Fold(b_.I32(0), b_.I32(height), b_.Const(type_, 0), [&](Reg row, Reg before) {
@@ -168,7 +196,7 @@ class LoopWriter {
   void Product(bool transposed) {
     trips_ = Length(42);
     const std::int64_t width = Length(44), height = Length(42);
-    SetDomain({{width, height, 1}, 2});
+    transposed ? SetDomain({{width, height, 1}, 2}) : SetPlane(width, height);
     const int left = Gather(height * trips_), right = Gather(trips_ * width);
     Finish(Sum([&](Reg k) {
       const Reg factor = Load(left, At(y_, trips_, k));
@@ -258,7 +286,8 @@ class LoopWriter {
     trips_ = 8;
     const int points = AddStream(ParameterKind::kGather, type_, Numbers(trial_.Domain().Size() * trips_));
     const int centres = Gather(20 * trips_), output = Output();
-    const int counts = trial_.kernel.AddObject({.size = 8, .alignment = 8});
+    // Too large for registers.
+    const int counts = trial_.kernel.AddObject({.size = 256, .alignment = 8});
     b_.Store(counts, b_.I64(0), b_.I64(0));
     const auto count_of = [&](Reg number) { return b_.With(Op::kMul, b_.With(Op::kAnd, number, 1), 4); };
     const Reg total = Fold(b_.I32(0), b_.I32(20), b_.Const(type_, 0), [&](Reg centre, Reg before) {
@@ -270,6 +299,240 @@ class LoopWriter {
     });
     b_.When(b_.With(Op::kEq, b_.Load(Type::kI32, counts, count_of(x_)), 10),
             [&] { b_.Store(output, OwnSlot(output), total); });
+  }
+
+  /// The least or greatest entry of a row, among many equal ones, and its place.
+  void Searches() {
+    const std::int64_t rows = Length(30);
+    SetDomain({{rows, 1, 1}});
+    std::vector<ir::Bits> numbers = Numbers(rows * trips_);
+    for (ir::Bits& number : numbers) number = numbers[random_.Below(9)];
+    const int matrix = AddStream(ParameterKind::kGather, type_, numbers);
+    const int places = AddStream(ParameterKind::kOutput, Type::kI32, std::vector<ir::Bits>(rows));
+    const Op less = ir::IsFloat(type_) ? Op::kFLt : random_.Pick({Op::kSLt, Op::kULt});
+    const bool rises = random_.Percent(50), combines = random_.Percent(40);
+    const Op extreme = less == Op::kFLt   ? (rises ? Op::kFMax : Op::kFMin)
+                       : less == Op::kSLt ? (rises ? Op::kSMax : Op::kSMin)
+                                          : (rises ? Op::kUMax : Op::kUMin);
+    const Regs initial{b_.I32(1), Load(matrix, At(x_, trips_, b_.I64(0))), b_.I32(0)};
+    const Reg limit = b_.I32(trips_);
+    const Regs found = b_.Loop(initial, {type_, Type::kI32}, [&](ir::Label loop, const Regs& now) {
+      trial_.essential.insert(trial_.kernel.labels);
+      b_.When(b_.Binary(Op::kSLe, limit, now[0]), [&] { b_.Break(loop, {now[1], now[2]}); });
+      const Reg value = Load(matrix, At(x_, trips_, b_.Resize(now[0], Type::kI64, true)));
+      const Reg wins = rises ? b_.Binary(less, now[1], value) : b_.Binary(less, value, now[1]);
+      const Reg best = combines ? b_.Binary(extreme, now[1], value) : b_.Select(wins, value, now[1]);
+      const Reg place = combines && less == Op::kFLt ? now[2] : b_.Select(wins, now[0], now[2]);
+      b_.Continue(loop, {Increment(now[0]), best, place});
+    });
+    b_.Store(places, OwnSlot(places), found[1]);
+    Finish(found[0]);
+  }
+
+  /// A row times a vector, by two pointers, of which one runs up or down to its end.
+  void Pointers() {
+    SetDomain({{Length(70), 1, 1}});
+    const int matrix = Gather(trial_.Domain().Size() * trips_ * 2), vector = Gather(trips_);
+    const std::int64_t step = random_.Pick({1, 2, -2});
+    const Reg first = At(x_, 2 * trips_, b_.I64(step < 0 ? 2 * trips_ - 1 : 0));
+    const bool is_exact = random_.Percent(60);
+    const Reg end = b_.With(Op::kAdd, first, step * trips_ - (is_exact ? 0 : step / 2));
+    Finish(b_.Loop({first, b_.I64(0), b_.Const(type_, 0)}, {type_}, [&](ir::Label loop, const Regs& now) {
+      const Reg ends = is_exact   ? b_.Binary(Op::kEq, now[0], end)
+                       : step > 0 ? b_.Binary(Op::kSLe, end, now[0])
+                                  : b_.Binary(Op::kSLe, now[0], end);
+      trial_.essential.insert(trial_.kernel.labels);
+      b_.When(ends, [&] { b_.Break(loop, {now[2]}); });
+      const Reg entry = Load(matrix, now[0]);
+      const Reg sum = Plus(now[2], Times(entry, Load(vector, now[1])));
+      b_.Continue(loop, {b_.With(Op::kAdd, now[0], step), b_.With(Op::kAdd, now[1], 1), sum});
+    })[0]);
+  }
+
+  /// A product with a triangular factor, or only a triangle of one.
+  void Triangle() {
+    trips_ = Length(48);
+    SetPlane(trips_, trips_);
+    const int left = Gather(trips_ * trips_), right = Gather(trips_ * trips_);
+    const int form = random_.Pick({0, 1, 2, 3});
+    const Reg x = b_.Resize(x_, Type::kI32, true), y = b_.Resize(y_, Type::kI32, true);
+    const auto product = [&] {
+      const Reg first = form == 1 ? x : b_.I32(0), limit = form == 2 ? y : b_.I32(trips_);
+      Finish(Fold(first, limit, b_.Const(type_, 0), [&](Reg k, Reg sum) {
+        const Reg factor = Load(left, At(y_, trips_, k));
+        return Plus(sum, Times(factor, Load(right, At(k, trips_, x_))));
+      }));
+    };
+    form == 0 || form == 3 ? b_.When(b_.Binary(Op::kSLe, x, y), product) : product();
+  }
+
+  /// A filter over a window around the element, and one whose loop takes its counter apart.
+  void Windows() {
+    const std::int64_t width = Length(40), height = Length(12), side = random_.Between(2, 5);
+    SetPlane(width, height);
+    const int image = Gather((width + side) * (height + side)), weights = Gather(side * side);
+    const Reg x = b_.Resize(x_, Type::kI32, true);
+    const Reg along = Fold(x, b_.With(Op::kAdd, x, side), b_.Const(type_, 0), [&](Reg j, Reg sum) {
+      const Reg weight = Load(weights, b_.Sub(j, x_));
+      return Plus(sum, Times(weight, Load(image, At(y_, width + side, j))));
+    });
+    Finish(Fold(b_.I32(0), b_.I32(side * side), along, [&](Reg k, Reg sum) {
+      const Reg row = b_.Add(y_, b_.With(Op::kSDiv, k, side));
+      const Reg weight = Load(weights, k);
+      return Plus(sum,
+                  Times(weight, Load(image, At(row, width + side, b_.Add(x_, b_.With(Op::kSRem, k, side))))));
+    }));
+  }
+
+  /// A sum of those entries of a row that a mask picks.
+  void Masked() {
+    SetDomain({{Length(50), 1, 1}});
+    std::vector<ir::Bits> picks(trial_.Domain().Size() * trips_);
+    for (ir::Bits& pick : picks) pick = random_.Below(3);
+    const int mask = AddStream(ParameterKind::kGather, Type::kI32, picks), matrix = Gather(std::ssize(picks));
+    Finish(Fold(b_.I32(0), b_.I32(trips_), b_.Const(type_, 0), [&](Reg k, Reg sum) {
+      const Reg at = At(x_, trips_, k);
+      return b_.If(
+          b_.With(Op::kEq, Load(mask, at), 0), {type_}, [&](ir::Label end) { b_.Break(end, {sum}); },
+          [&](ir::Label end) { b_.Break(end, {Plus(sum, Load(matrix, at))}); })[0];
+    }));
+  }
+
+  /// Sums that stay in a scatter stream while they grow. Some rows are empty, and some have no slots.
+  void SumsInPlace() {
+    const std::int64_t rows = Length(30);
+    SetDomain({{rows, 1, 1}});
+    const int matrix = Gather(rows * trips_);
+    const int sums =
+        AddStream(ParameterKind::kScatter, type_, Numbers(2 * rows - (random_.Percent(15) ? 2 : 0)));
+    const auto slot = [&](int member) { return Offset(sums, At(x_, 2, b_.I64(member))); };
+    if (random_.Percent(40)) b_.Store(sums, slot(0), b_.Const(type_, 0));
+    const Reg limit =
+        random_.Percent(50) ? b_.I64(trips_) : b_.With(Op::kURem, b_.Sub(b_.I64(rows - 1), x_), 7);
+    const int form = random_.Pick({0, 1, 2, 3});
+    const auto update = [&](Reg k) {
+      const Reg term = Load(matrix, At(x_, trips_, k)), first = slot(0);
+      if (form == 0) {
+        b_.When(IsLess(b_.Load(type_, sums, first), term), [&] { b_.Store(sums, first, term); });
+        return;
+      }
+      const Reg second = form == 1 ? first : slot(1);
+      b_.Store(sums, first, Plus(b_.Load(type_, sums, first), term));
+      b_.Store(sums, second, Plus(b_.Load(type_, sums, second), Times(term, term)));
+    };
+    const auto row = [&](Reg) { Repeat(b_.I32(0), limit, update); };
+    random_.Percent(30) ? Repeat(b_.I32(0), b_.I32(2), row) : row(x_);
+  }
+
+  /// Each element makes a whole row of a product, or of a triangle of one. Some take in the result before.
+  void RowsOfResults() {
+    const std::int64_t side = Length(24), inner = random_.Between(3, 9);
+    SetDomain({{side, 1, 1}});
+    const int left = Gather(side * inner), right = Gather(inner * side);
+    const int results = AddStream(ParameterKind::kScatter, type_, Numbers(side * side));
+    const int form = random_.Pick({0, 0, 1, 2, 3});
+    const Reg first = form == 1 ? x_ : b_.I64(form == 3 ? 1 : 0);
+    Repeat(first, form == 2 ? x_ : b_.I64(side), [&](Reg j) {
+      const Reg start = Load(results, At(x_, side, b_.With(Op::kSub, j, form == 3 ? 1 : 0)));
+      const Reg sum = Fold(b_.I32(0), b_.I32(inner), start, [&](Reg k, Reg before) {
+        const Reg factor = Load(left, At(x_, inner, k));
+        return Plus(before, Times(factor, Load(right, At(k, side, j))));
+      });
+      b_.Store(results, Offset(results, At(x_, side, j)), sum);
+    });
+  }
+
+  /// Each element clears a row, adds other rows to it, and scales it. Some look beside their slot, and some
+  /// add atomically or name a row that does not exist.
+  void PassesOverRow() {
+    const std::int64_t rows = Length(12), width = Length(24), inner = random_.Between(3, 6);
+    SetDomain({{rows, 1, 1}});
+    const int weights = Gather(rows * inner), table = Gather(inner * width);
+    const int results = AddStream(ParameterKind::kScatter, type_, Numbers(rows * width));
+    const int form = random_.Pick({0, 0, 1, 2, 3, 4});
+    const auto pass = [&](std::int64_t first, const std::function<void(Reg, Reg)>& trip) {
+      Repeat(b_.I32(first), b_.I32(width), [&](Reg j) { trip(j, Offset(results, At(x_, width, j))); });
+    };
+    pass(0, [&](Reg, Reg slot) { b_.Store(results, slot, b_.Const(type_, 0)); });
+    Repeat(b_.I32(0), b_.I32(inner), [&](Reg k) {
+      const Reg weight = Load(weights, At(x_, inner, form == 1 ? b_.With(Op::kMul, k, 2) : k));
+      pass(form == 2 ? 2 : 0, [&](Reg j, Reg slot) {
+        const Reg term = Times(weight, Load(table, At(k, width, j)));
+        if (form == 3 && ir::ByteWidth(type_) >= 4)
+          return void(b_.Atomic(ir::Combiner::kAdd, results, slot, term));
+        b_.Store(results, slot, Plus(b_.Load(type_, results, slot), term));
+      });
+    });
+    pass(1, [&](Reg j, Reg slot) {
+      const Reg other = Load(results, At(x_, width, b_.With(Op::kSub, j, form == 4 ? 1 : 0)));
+      b_.Store(results, slot, Plus(other, b_.Load(type_, results, slot)));
+    });
+  }
+
+  /// Each element scales a row of its own length, by a factor that it looks up in every trip. Some rows leave
+  /// their pool.
+  void NestedRows() {
+    const std::int64_t rows = Length(12), width = Length(90);
+    SetDomain({{rows, 1, 1}});
+    std::vector<ir::Bits> starts(rows);
+    for (ir::Bits& start : starts) start = random_.Between(0, width);
+    const int table = AddStream(ParameterKind::kGather, Type::kI64, starts);
+    const int pool = Gather(random_.Percent(25) ? width + width / 2 : 2 * width), factors = Gather(rows);
+    const int results = AddStream(ParameterKind::kScatter, type_, Numbers(rows * width));
+    const Reg start = Load(table, x_);
+    Repeat(b_.I32(0), b_.Sub(b_.I64(width), b_.With(Op::kAnd, start, 7)), [&](Reg j) {
+      const Reg value = Load(pool, b_.Add(start, j));
+      const Reg scaled = Times(value, Load(factors, x_));
+      b_.Store(results, Offset(results, At(x_, width, j)), Plus(scaled, Load(pool, j)));
+    });
+  }
+
+  /// Each element adds the fields of its record to each other, and reaches some through a second address.
+  void RecordUpdates() {
+    const std::int64_t count = Length(40), fields = random_.Between(3, 5), width = ir::ByteWidth(type_);
+    SetDomain({{count, 1, 1}});
+    std::vector<ir::Bits> places(count);
+    for (std::int64_t i = 0; i < count; ++i) places[i] = i * 2 * fields * width;
+    const int table = AddStream(ParameterKind::kGather, Type::kI64, places);
+    const int records = AddStream(ParameterKind::kScatter, type_, Numbers(count * 2 * fields));
+    const Reg own = b_.With(Op::kMul, x_, 2 * fields * width), looked_up = Load(table, x_);
+    const auto field = [&](int percent_looked_up) {
+      return b_.With(Op::kAdd, random_.Percent(percent_looked_up) ? looked_up : own,
+                     random_.Between(0, fields - 1) * width);
+    };
+    // The stores can be joined at the second, or the loads at the first, but not both.
+    const Reg second = b_.With(Op::kAdd, own, width), last = b_.With(Op::kAdd, own, (2 * fields - 1) * width);
+    b_.Store(records, second, b_.Const(type_, 0));
+    b_.Store(records, own, Plus(b_.Load(type_, records, own), b_.Load(type_, records, last)));
+    const Reg other = b_.Load(type_, records, looked_up);
+    b_.Store(records, last, Plus(other, b_.Load(type_, records, second)));
+    for (int update = 0; update < 60; ++update) {
+      const Reg value = b_.Load(type_, records, field(30)), slot = field(5);
+      b_.Store(records, slot, random_.Percent(70) ? Plus(value, b_.Load(type_, records, slot)) : value);
+    }
+  }
+
+  /// An insertion sort of a short row, in a private array.
+  void BestFew() {
+    const std::int64_t count = random_.Between(3, 9), width = ir::ByteWidth(type_);
+    SetDomain({{Length(50), 1, 1}});
+    const int matrix = Gather(trial_.Domain().Size() * count), output = Output();
+    const int list = trial_.kernel.AddObject({.size = count * width, .alignment = width});
+    Repeat(b_.I32(0), b_.I32(count), [&](Reg k) {
+      const Reg value = Load(matrix, At(x_, count, k));
+      const Reg place = b_.Loop({k}, {Type::kI64}, [&](ir::Label loop, const Regs& now) {
+        trial_.essential.insert(trial_.kernel.labels);
+        b_.When(b_.With(Op::kSLe, now[0], 0), [&] { b_.Break(loop, now); });
+        const Reg before = b_.With(Op::kAdd, now[0], -1);
+        const Reg other = b_.Load(type_, list, b_.With(Op::kMul, before, width));
+        b_.When(IsLess(other, value), [&] { b_.Break(loop, now); });
+        b_.Store(list, b_.With(Op::kMul, now[0], width), other);
+        b_.Continue(loop, {before});
+      })[0];
+      b_.Store(list, b_.With(Op::kMul, place, width), value);
+    });
+    const Reg rank = random_.Percent(50) ? b_.I64(count / 2) : b_.With(Op::kURem, x_, count);
+    b_.Store(output, OwnSlot(output), b_.Load(type_, list, b_.With(Op::kMul, rank, width)));
   }
 
   void Structs() {

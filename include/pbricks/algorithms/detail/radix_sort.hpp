@@ -68,6 +68,30 @@ struct CountDigits {
   }
 };
 
+/// The same for a device. `before` also gets, by tile and then by digit, the counts of the chunk's earlier
+/// tiles. So each tile can be moved by a group of its own, and tiles that run together write side by side.
+template <int Tile, class K>
+struct CountByTiles {
+  DigitOf<K> digit_of;
+
+  void operator()(GroupItem item, GroupArray<std::uint32_t> own, GatherStream<K> keys, std::int64_t length,
+                  ScatterStream<std::int64_t> counts, ScatterStream<std::uint32_t> before) const {
+    const int digit = item.LocalIndex();
+    const Stretch chunk = ChunkOf(item, length, keys.Size());
+    std::uint32_t total = 0;
+    // Two rows of counters take turns, so that one barrier a tile is enough.
+    int row = 0;
+    for (std::int64_t first = chunk.begin; first < chunk.end; first += Tile, row ^= kDigits) {
+      VisitAll(item, keys, {first, std::min(first + Tile, chunk.end)},
+               [&](K key) { own.AtomicAdd(row + digit_of(key), 1); });
+      item.Barrier();
+      before[first / Tile * kDigits + digit] = total;
+      total += std::exchange(own[row + digit], 0);
+    }
+    counts[digit * item.GroupCount() + item.GroupIndex()] = total;
+  }
+};
+
 /// For a group of one item.
 template <class K, class... V>
 struct MoveSerially {
@@ -91,7 +115,7 @@ struct MoveSerially {
 /// Sorts each tile by digit in the group's memory first, so that neighbouring items write
 /// neighbouring slots.
 template <int Each, class K, class... V>
-struct MoveByTiles {
+struct MoveTile {
   static constexpr int kTile = kGroup * Each;
   /// The sub-groups that rank keys, each with counters of its own.
   static constexpr int kMostParts = 8;
@@ -99,16 +123,20 @@ struct MoveByTiles {
   DigitOf<K> digit_of;
 
   void operator()(GroupItem item, GroupArray<int> counters, GroupArray<std::int64_t> shifts,
-                  GroupArray<K> tile, GroupArray<std::uint16_t> origins, std::int64_t length,
-                  GatherStream<std::int64_t> starts, GatherStream<K> keys, GatherStream<V>... values,
-                  ScatterStream<K> new_keys, ScatterStream<V>... new_values) const {
+                  GroupArray<K> tile, GroupArray<std::uint16_t> origins, int tiles_in_chunk,
+                  GatherStream<std::int64_t> starts, GatherStream<std::uint32_t> before, GatherStream<K> keys,
+                  GatherStream<V>... values, ScatterStream<K> new_keys,
+                  ScatterStream<V>... new_values) const {
     const SubGroup lanes = item.SubGroup();
     const int local = item.LocalIndex(), width = lanes.Size();
     const int parts = std::min(kMostParts, kGroup / width), part = local / width;
     const int step = parts * width * Each, own = part * width * Each + lanes.Lane();
-    const Stretch chunk = ChunkOf(item, length, keys.Size());
-    std::int64_t next = starts[local * item.GroupCount() + item.GroupIndex()];
+    const Stretch chunk = ChunkOf(item, kTile, keys.Size());
+    const auto number = static_cast<std::uint32_t>(item.GroupIndex());
+    std::int64_t next = starts[local * (starts.Size() / kDigits) + number / tiles_in_chunk] +
+                        before[item.GroupIndex() * kDigits + local];
 
+    // Only sub-groups of under 32 lanes need more than one round.
     for (std::int64_t first = chunk.begin; first < chunk.end; first += step) {
       const int count = static_cast<int>(std::min<std::int64_t>(chunk.end - first, step));
       K held[Each]{};
@@ -132,11 +160,12 @@ struct MoveByTiles {
         if constexpr (sizeof...(V) > 0) origins[slot] = static_cast<std::uint16_t>(own + k * width);
       });
       item.Barrier();
-      for (int row = 0; row < parts; ++row) counters[row * kDigits + local] = 0;
       const auto target = [&](int slot) { return shifts[digit_of(tile[slot])] + slot; };
       WriteTile(local, count, target, new_keys, [&](int slot) { return tile[slot]; });
       (WriteTile(local, count, target, new_values, [&](int slot) { return values[first + origins[slot]]; }),
        ...);
+      if (step == kTile) return;
+      for (int row = 0; row < parts; ++row) counters[row * kDigits + local] = 0;
       item.Barrier();
     }
   }
@@ -225,20 +254,28 @@ inline constexpr int kKeysEach = std::min<int>(16, 80 / (sizeof(K) + (sizeof...(
 
 template <class K, class... V>
 void RadixSort(Passes& passes, bool descending, Stream<K>& keys, Stream<V>&... values) {
-  using Tiled = MoveByTiles<kKeysEach<K, V...>, K, V...>;
+  using Tiled = MoveTile<kKeysEach<K, V...>, K, V...>;
   const Chunks chunks = passes.Divide(keys.Size(), Tiled::kTile);
   Stream<std::int64_t> counts(Shape{kDigits * chunks.Count()}), starts(counts.GetShape());
+  const Shape tiles{DivideUp(keys.Size(), Tiled::kTile)};
+  Stream<std::uint32_t> before(Shape{passes.OnHost() ? 0 : kDigits * tiles.Size()});
   SortBuffers<K, V...> buffers(keys, values...);
   for (int shift = 0; shift < 8 * static_cast<int>(sizeof(K)); shift += 8) {
     const DigitOf<K> digit_of{shift, static_cast<BitsOf<K>>(descending ? -1 : 0)};
-    passes.Run(CountDigits<K>{digit_of}, chunks.groups, Shape{kDigits}, keys, chunks.length, counts);
+    if (passes.OnHost()) {
+      passes.Run(CountDigits<K>{digit_of}, chunks.groups, Shape{kDigits}, keys, chunks.length, counts);
+    } else {
+      passes.Run(CountByTiles<Tiled::kTile, K>{digit_of}, chunks.groups, Shape{2 * kDigits}, keys,
+                 chunks.length, counts, before);
+    }
     ScanInTwoPasses<true>(passes, counts, starts, std::int64_t{0}, std::plus<>{});
     if (passes.OnHost()) {
       buffers.Pass(passes, MoveSerially<K, V...>{digit_of}, chunks.groups, Shape{kDigits}, chunks.length,
                    starts);
     } else {
-      buffers.Pass(passes, Tiled{digit_of}, chunks.groups, Shape{Tiled::kMostParts * kDigits}, Shape{kDigits},
-                   Shape{Tiled::kTile}, Shape{sizeof...(V) > 0 ? Tiled::kTile : 1}, chunks.length, starts);
+      buffers.Pass(passes, Tiled{digit_of}, Groups{tiles, Shape{kGroup}}, Shape{Tiled::kMostParts * kDigits},
+                   Shape{kDigits}, Shape{Tiled::kTile}, Shape{sizeof...(V) > 0 ? Tiled::kTile : 1},
+                   static_cast<int>(chunks.length / Tiled::kTile), starts, before);
     }
   }
 }
