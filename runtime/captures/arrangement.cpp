@@ -30,7 +30,7 @@ constexpr std::int64_t kWord = sizeof(std::int64_t);
 class Arranger {
  public:
   Arranger(ir::Kernel& kernel, const Arrangement& arrangement)
-      : kernel_(kernel), arrangement_(arrangement), late_(FindLateLoads(kernel)) {
+      : kernel_(kernel), arrangement_(arrangement), late_(FindLateLoads(kernel, arrangement.is_rehearsal)) {
     const std::int64_t bytes = kWord * std::ssize(arrangement.members);
     shifts_ = kernel.AddObject(
         {ir::ObjectKind::kHost, AddParameter(ir::ParameterKind::kConstant, bytes), bytes, kWord});
@@ -182,9 +182,9 @@ ir::Kernel Arrange(ir::Kernel kernel, const Arrangement& arrangement) {
   return kernel;
 }
 
-std::set<Reg> FindLateLoads(const ir::Kernel& kernel) {
+std::set<Reg> FindLateLoads(const ir::Kernel& kernel, bool is_rehearsal) {
   std::set<Reg> late;
-  bool has_written = false;
+  bool has_written = is_rehearsal;
   AddLateLoads(kernel, kernel.body, has_written, late);
   return late;
 }

@@ -34,6 +34,8 @@ struct Arrangement {
   std::vector<Member> members;
   /// Positions in Kernel::captures. An element that uses one of these faults.
   std::vector<int> missing;
+  /// Every load counts as late, so that a check for races sees it.
+  bool is_rehearsal = false;
 
   bool operator==(const Arrangement&) const = default;
 };
@@ -42,7 +44,8 @@ struct Arrangement {
 /// offsets; then for each group its memory, followed by its table if it is packed.
 ir::Kernel Arrange(ir::Kernel kernel, const Arrangement& arrangement);
 
-/// The results of the loads from kHost objects that may follow a write to captured memory.
-std::set<ir::Reg> FindLateLoads(const ir::Kernel& kernel);
+/// The results of the loads from kHost objects that may follow a write to captured memory. In a rehearsal
+/// that is all of them, since the write may be an earlier element's.
+std::set<ir::Reg> FindLateLoads(const ir::Kernel& kernel, bool is_rehearsal);
 
 }  // namespace pbricks::runtime

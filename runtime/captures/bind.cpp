@@ -50,12 +50,14 @@ class CaptureBinder {
 
   /// False if the launch cannot keep its promises in compiled code.
   bool Run() {
-    Blocks found = FindBlocks(plan_, job_, launch_.box, residents_, may_travel_, counters_);
+    Blocks found = FindBlocks(plan_, job_, launch_, residents_, may_travel_, counters_);
+    if (found.has_other_type) return false;
     blocks_ = std::move(found.blocks);
     arrangement_.missing = std::move(found.missing);
+    // A block without an object may still hold pointers, as the closure does for an array captured by value.
+    if (plan_.GetMemory()) AddMemory();
     const auto unused = std::ranges::remove(blocks_, -1, &Block::object);
     blocks_.erase(unused.begin(), unused.end());
-    if (plan_.GetMemory()) AddMemory();
     if (!SuitsCompany()) return false;
     const auto unbounded = std::ranges::find_if(blocks_, &Block::IsUnbounded);
     if (unbounded != blocks_.end()) {
@@ -84,7 +86,7 @@ class CaptureBinder {
       const auto block = std::ranges::find_if(blocks_, [&](const Block& one) {
         return one.shared != nullptr && one.shared->capture == &capture;
       });
-      if (block == blocks_.end()) return Pointee{};
+      if (block == blocks_.end()) return std::nullopt;
       return block->IsUnbounded() ? std::nullopt : std::optional(Pointee{block->start, block->addresses});
     };
     // Packing takes longer than nearly any loop over the same data, so `auto` leaves it on the host.
@@ -116,6 +118,8 @@ class CaptureBinder {
   }
 
   bool MayOverlap(const Block& one, const Block& other) const {
+    if (one.IsUnbounded() && other.shared != nullptr && other.shared->is_fixed_table && !launch_.is_rehearsal)
+      return false;
     if (one.IsUnbounded() || other.IsUnbounded()) return !one.is_stream && !other.is_stream;
     if (other.certainty == Captured::kPacked) return MayOverlap(other, one);
     if (one.certainty != Captured::kPacked) return Overlap(one.addresses, other.addresses);
@@ -261,6 +265,7 @@ class CaptureBinder {
 
   void Finish() {
     if (arrangement_ == Arrangement{}) return;
+    arrangement_.is_rehearsal = launch_.is_rehearsal;
     job_.kernel = &plan_.Arranged(arrangement_);
     const auto bytes = std::as_bytes(std::span(shifts_));
     job_.operands.push_back(
@@ -343,7 +348,8 @@ void BindCaptures(Job& job, const Circumstances& launch, Counters& counters) {
       job.deferred.kernel == nullptr)
     return;
   Job understudy = job;
-  if (TryCompiled(understudy, {launch.box, &Selection::Cpu()}, residents, counters))
+  if (TryCompiled(understudy, {.box = launch.box, .selection = &Selection::Cpu(), .is_rehearsal = true},
+                  residents, counters))
     job.understudy = std::make_shared<const Job>(std::move(understudy));
 }
 

@@ -14,6 +14,8 @@ struct Circumstances {
   bool has_company = false;
   /// One of them may change a value that decides this one's addresses.
   bool has_reducing_company = false;
+  /// The job is only to be checked for races.
+  bool is_rehearsal = false;
 };
 
 /// Sets aside the kernel of a newly bound job, if it has captures, so that the job runs its native code.

@@ -29,7 +29,7 @@ class BlockFinder {
         is_copied_(is_copied),
         hosts_(LocateHostObjects(job)) {}
 
-  Blocks Run(const ir::Box& box, Counters& counters) && {
+  Blocks Run(const Circumstances& launch, Counters& counters) && {
     for (int object = 0; object < std::ssize(kernel_.objects) && !residents_.IsEmpty(); ++object)
       residents_.BringHome(Shifted(map_.LoadedBytes(object), hosts_.starts[object]), false, counters);
     for (const int object : hosts_.damaged) NoteDamage(object);
@@ -41,10 +41,10 @@ class BlockFinder {
         block = {.shared = &shared};
       }
     }
-    spreads_ = plan_.FindSpreads(job_, box);
+    spreads_ = plan_.FindSpreads(job_, launch.box);
     for (std::size_t index = 0; index < spreads_->size(); ++index)
-      Bound(found_.blocks[index], (*spreads_)[index], box);
-    AddLateValues();
+      Bound(found_.blocks[index], (*spreads_)[index], launch.box);
+    AddLateValues(launch);
     return std::move(found_);
   }
 
@@ -67,15 +67,38 @@ class BlockFinder {
       return pointer != 0 && FollowStream(capture, pointer, block);
     if (capture.kind == ir::CaptureKind::kVector) {
       if (pointer == 0) return false;
-      block.addresses = VectorBetween(block.start, ReadAt<std::int64_t>(pointer + sizeof(void*)));
+      block.addresses = VectorAt(capture.object);
       if (is_copied_ && !map_.IsCertain(capture.object)) block.certainty = Captured::kHull;
     } else {
       if (!IsMappable(block.start)) return false;
       block.addresses = {block.start, block.start + capture.size};
     }
     Operand& operand = job_.operands[capture.parameter];
+    if (Length(block.addresses) % operand.info->element_size != 0) {
+      if (LiesOutsideAVector(kernel_.objects[capture.object])) return false;
+      found_.has_other_type = true;
+    }
     operand.extents.lengths[0] = Length(block.addresses) / operand.info->element_size;
     return true;
+  }
+
+  /// The pointer to the object must be readable.
+  ByteRange VectorAt(int object) const {
+    return VectorBetween(hosts_.starts[object],
+                         ReadAt<std::int64_t>(hosts_.pointers[object] + sizeof(void*)));
+  }
+
+  /// True if the way to the object leads through an element that a vector does not have, as `rows[30]` may.
+  bool LiesOutsideAVector(const ir::Object& object) const {
+    return std::ranges::any_of(kernel_.captures, [&](const ir::Capture& capture) {
+      if (capture.kind != ir::CaptureKind::kVector || capture.object < 0 ||
+          hosts_.pointers[capture.object] == 0)
+        return false;
+      const ir::Object& outer = kernel_.objects[capture.object];
+      const auto [rest, step] = std::ranges::mismatch(outer.path, object.path);
+      return outer.parameter == object.parameter && rest == outer.path.end() && step != object.path.end() &&
+             (*step < 0 || *step >= Length(VectorAt(capture.object)));
+    });
   }
 
   /// A Stream is its handle and then its shape.
@@ -133,11 +156,11 @@ class BlockFinder {
            });
   }
 
-  void AddLateValues() {
+  void AddLateValues(const Circumstances& launch) {
     const auto writes_anywhere = [](const Block& block) { return block.Writes() && block.IsUnbounded(); };
     const bool is_open = (plan_.GetMemory() && plan_.GetMemory()->writes) ||
                          std::ranges::any_of(found_.blocks, writes_anywhere);
-    for (const CapturePlan::LateValues& values : plan_.GetLateValues()) {
+    for (const CapturePlan::LateValues& values : plan_.GetLateValues(launch.is_rehearsal)) {
       const ir::Object& object = kernel_.objects[values.object];
       const std::int64_t start = hosts_.starts[values.object];
       if (std::ranges::count(hosts_.damaged, values.object) > 0) continue;
@@ -149,7 +172,8 @@ class BlockFinder {
       for (std::size_t number = 0; number < spreads_->size(); ++number)
         is_written = is_written || (IsWrittenAt(number, addresses) &&
                                     (!is_constant || found_.blocks[number].start == start));
-      if (!is_written && (!is_open || is_constant)) continue;
+      const bool cannot_change = is_constant || (values.are_read_by_all && launch.box.Size() > 1);
+      if (!is_written && (!is_open || cannot_change)) continue;
       found_.blocks.push_back(
           {.object = values.object, .start = start, .addresses = addresses, .certainty = Captured::kHull});
       if (is_written && values.steers) ForgetSpreads();
@@ -180,9 +204,9 @@ class BlockFinder {
 
 }  // namespace
 
-Blocks FindBlocks(CapturePlan& plan, Job& job, const ir::Box& box, const Residents& residents, bool is_copied,
-                  Counters& counters) {
-  return BlockFinder(plan, job, residents, is_copied).Run(box, counters);
+Blocks FindBlocks(CapturePlan& plan, Job& job, const Circumstances& launch, const Residents& residents,
+                  bool is_copied, Counters& counters) {
+  return BlockFinder(plan, job, residents, is_copied).Run(launch, counters);
 }
 
 }  // namespace pbricks::runtime

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "runtime/captures/bind.hpp"
 #include "runtime/captures/plan.hpp"
 #include "runtime/order/residents.hpp"
 
@@ -31,12 +32,15 @@ struct Blocks {
   codegen::SmallVector<Block, 8> blocks;
   /// Positions in Kernel::captures of those that are not there.
   std::vector<int> missing;
+  /// A vector holds no whole number of the elements that the kernel counts in, as another member of a union
+  /// may.
+  bool has_other_type = false;
 };
 
 /// Follows the pointers that all elements share, and gives each container's operand its shape. Late values
 /// are among the blocks only if the kernel may write to them. With `is_copied`, a block may be read as a
 /// whole.
-Blocks FindBlocks(CapturePlan& plan, Job& job, const ir::Box& box, const Residents& residents, bool is_copied,
-                  Counters& counters);
+Blocks FindBlocks(CapturePlan& plan, Job& job, const Circumstances& launch, const Residents& residents,
+                  bool is_copied, Counters& counters);
 
 }  // namespace pbricks::runtime

@@ -28,6 +28,8 @@ class CapturePlan {
     bool writes;
     /// Why no device can run the kernel if this capture's extent is not known.
     std::string obstacle;
+    /// It holds only pointers or containers, and the kernel writes only floating numbers, so none to it.
+    bool is_fixed_table = false;
   };
 
   /// A kHost object from which the kernel may load after it has written to captured memory.
@@ -35,6 +37,8 @@ class CapturePlan {
     int object;
     ByteRange bytes;
     bool steers;  ///< It may decide an address.
+    /// Every element reads all of them, so none may change them unless it is alone.
+    bool are_read_by_all = true;
   };
 
   static CapturePlan& Of(CachedKernel& kernel);
@@ -45,7 +49,9 @@ class CapturePlan {
   CachedKernel& HostOnly() const { return host_only_; }
 
   const std::vector<Shared>& GetShared() const { return shared_; }
-  const std::vector<LateValues>& GetLateValues() const { return late_values_; }
+  const std::vector<LateValues>& GetLateValues(bool is_rehearsal) const {
+    return is_rehearsal ? all_values_ : late_values_;
+  }
   /// The parameter that is indexed by address, if there is one. Its capture is the least known of them.
   const std::optional<Shared>& GetMemory() const { return memory_; }
 
@@ -70,14 +76,18 @@ class CapturePlan {
     CachedKernel& kernel;
   };
 
-  void FindLateValues();
+  std::vector<LateValues> FindLateValues(bool is_rehearsal) const;
   std::vector<Spread> Analyze(const ir::Facts& facts, const ir::Box& box) const;
+  std::vector<Spread> SpreadsIn(const ir::Kernel& source, const ir::Facts& facts, const ir::Box& box) const;
 
   CachedKernel& kernel_;
   CachedKernel& host_only_;
   std::vector<Shared> shared_;
   std::optional<Shared> memory_;
   std::vector<LateValues> late_values_;
+  std::vector<LateValues> all_values_;
+  /// Some loop steps several integers, of which it may test only one.
+  bool has_running_indices_ = false;
   /// Set if all the raw pointers' offsets are constants, or own elements.
   std::shared_ptr<const std::vector<Spread>> constant_spreads_;
   InternTable<Derivation> derivations_;

@@ -7,6 +7,7 @@
 #include "runtime/cluster/halos.hpp"
 #include "runtime/cluster/step.hpp"
 #include "runtime/graph/bind.hpp"
+#include "runtime/graph/captures.hpp"
 #include "runtime/graph/launch.hpp"
 #include "runtime/graph/run_stage.hpp"
 #include "runtime/job/overlaps.hpp"
@@ -85,6 +86,7 @@ class ClusterLaunch {
  private:
   void Prepare(Stages stages) {
     stages_ = std::move(stages);
+    BindAllCaptures(stages_, counters_);
     if (Listener::current != nullptr) recorded_ = Listener::current->Hear(stages_);
     for (Stage& stage : stages_) {
       Settle(stage);

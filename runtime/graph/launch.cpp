@@ -4,7 +4,7 @@
 
 #include "pbricks/errors.hpp"
 #include "runtime/auto/auto_run.hpp"
-#include "runtime/captures/bind.hpp"
+#include "runtime/graph/captures.hpp"
 #include "runtime/graph/flow.hpp"
 #include "runtime/graph/fusion.hpp"
 #include "runtime/graph/run_stage.hpp"
@@ -61,16 +61,6 @@ Uses AllUses(const Stages& stages) {
     }
   }
   return uses;
-}
-
-void BindAllCaptures(Stages& stages, Counters& counters) {
-  const bool has_company = stages.size() > 1;
-  const bool has_reductions = has_company && std::ranges::any_of(stages, [](const Stage& stage) {
-                                return std::ranges::any_of(stage.job.operands, &Operand::IsReduction);
-                              });
-  for (Stage& stage : stages)
-    BindCaptures(stage.job, {stage.box, stage.selection, stage.is_auto, has_company, has_reductions},
-                 counters);
 }
 
 /// True if the stage reads captured memory that the caller may change as soon as Launch returns.

@@ -65,6 +65,7 @@ test_add_kernels_with_gcc() {
   need g++
   configure installed -DCMAKE_CXX_COMPILER=g++ -DPBRICKS_CLANG="$clang"
   builds_and_prints mixed "native cpu"
+  builds_and_prints loop "native cpu 16 23"
 }
 
 test_wrong_clang() {

@@ -76,6 +76,23 @@ TEST_CASE("an element reads back a variable that it wrote under another name") {
   CHECK(seen[0] == 6);
 }
 
+TEST_CASE("an element may change the limit of a loop that only it runs") {
+  const Ints order(8);
+  Ints trips(8);
+  int limit = 0;
+  int* alias = &limit;
+  const auto count = [&](int i) {
+    for (int k = 0; k < limit; ++k) alias[order[i]] = 5, ++trips[i];
+  };
+  limit = 1;
+  Compiled(1, count);
+  limit = 1;
+  Compiled(8, [&](int i) {
+    if (i == 3) count(i);
+  });
+  CHECK(trips == Ints{5, 0, 0, 5, 0, 0, 0, 0});
+}
+
 TEST_CASE("an element follows a pointer that it has changed") {
   Ints first(4);
   Ints second(4);
@@ -87,6 +104,31 @@ TEST_CASE("an element follows a pointer that it has changed") {
     cursor[i] = 9;
   });
   CHECK(std::tuple(first[2], second[2], cursor) == std::tuple(0, 9, second.data()));
+}
+
+TEST_CASE("rows of a vector of vectors may be the same, and a table of pointers may hold their targets") {
+  constexpr int kRows = 70, kWidth = 131;
+  std::vector<std::vector<double>> rows(kRows, std::vector<double>(kWidth, 1));
+  const auto& same = rows;
+  Loop(kRows, [&](int j) {
+    for (int i = 1; i < kWidth; ++i) rows[j][i] += same[j][i - 1];
+  });
+  CHECK(rows[kRows - 1][kWidth - 1] == kWidth);
+
+  struct Cell {
+    double* left;
+    double* right;
+    double value;
+  };
+  std::vector<Cell> cells(kRows);
+  for (Cell& cell : cells) cell = {&cell.value, &cell.value, 1};
+  std::vector<double> seen(kRows);
+  Compiled(kRows, [&](int j) {
+    const double before = cells[j].value;
+    *(j % 2 == 0 ? cells[j].left : cells[j].right) = before + j;
+    seen[j] = cells[j].value;
+  });
+  CHECK(seen[kRows - 1] == kRows);
 }
 
 TEST_CASE("a copy of a global keeps the old value") {

@@ -1,12 +1,14 @@
 // The ways in which a loop reaches the program's memory.
 #include <algorithm>
 #include <array>
+#include <cstring>
 #include <list>
 #include <memory>
 #include <memory_resource>
 #include <numeric>
 #include <optional>
 #include <span>
+#include <variant>
 
 #include "tests/loops/support.hpp"
 #include "tests/support/pages.hpp"
@@ -76,6 +78,26 @@ TEST_CASE("a pointer may be chosen among several") {
   CHECK(std::tuple(even[0], even[1], odd[0], odd[1]) == std::tuple(26, 1, 2, 27));
 }
 
+TEST_CASE("a Stream may be chosen among several") {
+  Stream<int> even(Shape{9}), odd(Shape{5});
+  for (const bool is_odd : {false, true, true}) Loop(5, [&](int i) { (is_odd ? odd : even)[i] += i; });
+  CHECK(std::pair(even[4], odd[4]) == std::pair(4, 8));
+}
+
+TEST_CASE("a variant may hold vectors of different types") {
+  std::variant<Reals, std::vector<short>> values = std::vector<short>(9, 1);
+  Loop(9, [&](int i) { std::visit([i](auto& some) { some[i] += 1; }, values); });
+  CHECK(std::get<1>(values) == std::vector<short>(9, 2));
+
+  // Here the size of only one type's elements shows.
+  Ints last(3);
+  ForEach(3, [&](int i) {
+    last[i] = values.index() == 0 ? static_cast<int>(std::get<0>(values)[i])
+                                  : static_cast<int>(std::get<1>(values).size());
+  });
+  CHECK(last == Ints(3, 9));
+}
+
 TEST_CASE("containers nest") {
   struct Cell {
     std::string name;
@@ -103,6 +125,36 @@ TEST_CASE("containers nest") {
     REQUIRE(cells[c].total == expected + (c % 2 == 0 ? c : -1));
     REQUIRE(cells[c].faces == std::vector(c % 4, Iota(c % 5, c + 1)));
   }
+}
+
+TEST_CASE("an array that is captured by value may hold containers and pointers") {
+  Ints first(30, 1);
+  Ints second(30, 2);
+  const std::array spans{std::span(first), std::span(second)};
+  Loop(Shape{2, 30}, [=](int k, int i) { spans[k][i] += i; });
+  Loop(30, [tables = std::array{first, second}, &second](int i) { second[i] = 10 * tables[i % 2][i]; });
+  const std::array pointers{first.data(), second.data()};
+  Compiled(Shape{2, 30}, [=](int k, int i) { pointers[k][i] += k + 1; });
+  CHECK(std::tuple(first[8], second[8], second[9]) == std::tuple(10, 92, 112));
+}
+
+TEST_CASE("a raw pointer has an extent however a loop walks along it") {
+  const Ints sizes{12, 3};
+  const int width = sizes[0];
+  const int skip = sizes[1];
+  Ints actual(std::size_t{5} * width);
+  Ints expected = actual;
+  const auto body_on = [&](int* table) {
+    return [=](int row) {
+      for (int i = skip + 1; i < width; ++i) table[row * width + i] += 1;
+      for (int i = 0; i + 1 < width; ++i) table[row * width + i + 1] += 2;
+      for (int i = 0, at = row * width; i < width; ++i) table[at++] += i;
+      std::fill_n(table + row * width, skip, row);
+    };
+  };
+  Loop(5, body_on(actual.data()));
+  for (int row = 0; row < 5; ++row) body_on(expected.data())(row);
+  CHECK(actual == expected);
 }
 
 TEST_CASE("memory of unknown extent runs on cpu, and says which access") {
@@ -138,6 +190,20 @@ TEST_CASE("an index outside a container is an error") {
   small = Iota(5);
   Loop(6, [&](int i) { sums[i] = std::accumulate(&small[i], &small[small.size()], 0); });
   CHECK(sums == Ints{10, 10, 9, 7, 4, 0});
+}
+
+TEST_CASE("the bytes past a vector's last row are not taken for a row") {
+  std::vector<Ints> rows(40);
+  rows.resize(20);
+  // These look like a vector of one and a half ints.
+  std::array<char, 8> text{};
+  const std::array stale{text.data(), text.data() + 6, text.data() + 6};
+  std::memcpy(static_cast<void*>(rows.data() + 30), stale.data(), sizeof stale);
+  RequireError<KernelError>("index 30", [&] { Loop(20, [&](int i) { rows[30][0] = i; }); });
+
+  Ints firsts(20);
+  Loop(20, [&](int i) { firsts[i] = rows.size() > 30 ? rows[30][i] : -1; });
+  CHECK(firsts == Ints(20, -1));
 }
 
 TEST_CASE("a pointer is followed only if an element follows it") {

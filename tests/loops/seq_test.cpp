@@ -29,6 +29,24 @@ TEST_CASE("seq reports the second element of a race") {
   CHECK(race([&](int i) { ++rows[std::min(i, 20)][0]; }) == 21);
 }
 
+TEST_CASE("seq reports a change to a value that other elements read under another name") {
+  Ints cells(30, 2);
+  const Ints zeros(30);
+  int* first = cells.data();
+  const int& pivot = cells[4];
+  const auto race = [&](const auto& body) {
+    return RequireError<KernelError>("race", [&] { InOrder(30, body); }).Index();
+  };
+  CHECK(race([=](int i) { first[i] *= first[0]; }) == 1);
+  CHECK(race([&](int i) { cells[i] += pivot; }) == 4);
+  const auto changes_limit = [&](int i) {
+    for (int k = 0; k < pivot; ++k)
+      if (i == 7) first[4 + zeros[i]] = 9;
+  };
+  CHECK(race(changes_limit) == 7);
+  CHECK_NOTHROW(InOrder(4, [&](int i) { cells[i] += pivot; }));
+}
+
 TEST_CASE("seq accepts flags, atomics and neighbouring bytes") {
   std::vector<char> bytes(64);
   bool flag = false;

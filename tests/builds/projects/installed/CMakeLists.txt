@@ -11,3 +11,6 @@ add_executable(mixed ../../sources/mixed_main.cpp)
 pbricks_add_kernels(mixed ../../sources/kernels.cpp)
 target_compile_options(mixed PRIVATE -Wall -Werror
                        "$<$<CXX_COMPILER_ID:GNU>:-Wlogical-op;-fconcepts-diagnostics-depth=2;-flto>")
+
+add_executable(loop ../../sources/loop_main.cpp)
+pbricks_add_kernels(loop ../../sources/loop.cpp)
