@@ -2,6 +2,8 @@
 // Each is built around an *adder*: a kernel that adds the own slot of parameter 0 to that of parameter 1.
 #pragma once
 
+#include <span>
+
 #include "ir/passes/rows.hpp"
 
 namespace pbricks::ir {
@@ -32,6 +34,19 @@ struct AddInOrder {
   enum Parameter : std::uint8_t { kData, kSlots, kPlaces, kShared, kRange, kCount };
 
   static Kernel Make(const Kernel& adder, std::int64_t alignment);
+};
+
+/// A kernel with row parameters whose elements add their own slots as AddInOrder would, so they must run one
+/// at a time. The parameters are those of ExpandRows, whose slots need room for one row, and then these for
+/// each increment. kSlots is not used, and kTargets has the target of each shared slot.
+struct AddAtOnce {
+  enum Parameter : std::uint8_t { kData, kSlots, kPlaces, kShared, kTargets, kCount };
+
+  /// `adders` has one for each increment of `rows`, in order.
+  static Kernel Make(std::span<const Kernel* const> adders, Kernel kernel, const Rows& rows);
+  /// Takes the kernel after ExpandRows. True if Make keeps its meaning, and it has too little arithmetic for
+  /// vectors to repay a second pass over the slots.
+  static bool Pays(std::span<const Kernel* const> adders, const Kernel& staged);
 };
 
 }  // namespace pbricks::ir

@@ -13,8 +13,8 @@
 namespace pbricks::runtime {
 namespace {
 
-/// About 10 microseconds of adding.
-constexpr std::int64_t kSlotsOfTask = 8192;
+/// A few microseconds of adding, since other cores wrote the slots and the targets.
+constexpr std::int64_t kSlotsOfTask = 2048;
 
 }  // namespace
 
@@ -22,13 +22,6 @@ HostAdder::HostAdder(const Job& job, const Mapping& increment, Tier tier, Counte
     : job_(job), increment_(increment), is_sequential_(tier == Tier::kSeq) {
   if (tier != Tier::kJit) return;
   adding_ = AddInOrderJob(job, increment);
-  // The shapes are the largest that a map can have, so one compilation serves all. The odd origin says that
-  // the memory may have any address.
-  const Operand any{.kind = ir::ParameterKind::kGather,
-                    .info = job.operands[increment.parameter].info,
-                    .extents = {{INT32_MAX, 1, 1}},
-                    .origin = 1};
-  adding_.operands.assign(ir::AddInOrder::kCount, any);
   adding_.settings.allow_fallback = false;
   code_ = ChooseRoute(adding_, adding_.Whole(), Selection::Cpu(), counters).stops.front().choice.code;
 }

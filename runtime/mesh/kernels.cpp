@@ -36,6 +36,9 @@ ir::Kernel NeedingHost(const Job& job, const Mapping& increment) {
   return refused;
 }
 
+/// A replay of a job has lost its prints, so a kernel that is derived from the original would print again.
+bool HasPrints(const Mesh& mesh) { return ir::Uses(mesh.original->Ir().body, ir::Op::kPrint); }
+
 Job DerivedJob(const Job& job, CachedKernel& kernel) {
   Job derived;
   derived.kernel = &kernel;
@@ -46,13 +49,25 @@ Job DerivedJob(const Job& job, CachedKernel& kernel) {
   return derived;
 }
 
+/// The shape is the largest that a map can have, so one compilation serves all. The odd origin says that the
+/// memory may have any address.
+Operand AnyArray(const Job& job, const Mapping& increment) {
+  return {.kind = ir::ParameterKind::kGather,
+          .info = job.operands[increment.parameter].info,
+          .extents = {{INT32_MAX, 1, 1}},
+          .origin = 1};
+}
+
 }  // namespace
+
+bool CanCompile(const Mapping& mapping) {
+  return !mapping.adder ||
+         (mapping.adder->kernel != nullptr && ir::IsUsableAdder(mapping.adder->kernel->Ir()));
+}
 
 CachedKernel& StagedKernel(const Job& job, const ir::Rows& rows, const std::vector<Mapping>& mappings) {
   for (const Mapping& mapping : mappings) {
-    if (!mapping.adder ||
-        (mapping.adder->kernel != nullptr && ir::IsUsableAdder(mapping.adder->kernel->Ir())))
-      continue;
+    if (CanCompile(mapping)) continue;
     return Derive(*job.kernel, std::tuple(mapping.parameter, mapping.adder->kernel),
                   [&] { return NeedingHost(job, mapping); });
   }
@@ -81,9 +96,7 @@ CachedKernel* RecomputingKernel(const Job& job, const Mesh& mesh, std::size_t pl
   const CachedKernel* adder = mesh.mappings[place].adder->kernel;
   // A kernel that needs the host stands for none.
   CachedKernel& kernel = Derive(*job.kernel, std::tuple(adder, place), [&] {
-    // A replay of the job may have lost its prints, but the original has not.
-    if (!ir::Collect::RecomputingPays(job.kernel->Ir(), mesh.rows) ||
-        ir::Uses(mesh.original->Ir().body, ir::Op::kPrint))
+    if (!ir::Collect::RecomputingPays(job.kernel->Ir(), mesh.rows) || HasPrints(mesh))
       return ir::Kernel{.reach = ir::Reach::kNative};
     return ir::Collect::MakeRecomputing(adder->Ir(), mesh.original->Ir(), mesh.rows, place);
   });
@@ -93,8 +106,30 @@ CachedKernel* RecomputingKernel(const Job& job, const Mesh& mesh, std::size_t pl
 Job AddInOrderJob(const Job& job, const Mapping& increment) {
   const CachedKernel& adder = *increment.adder->kernel;
   const std::int64_t alignment = job.operands[increment.parameter].info->alignment;
-  return DerivedJob(job,
-                    Derive(adder, alignment, [&] { return ir::AddInOrder::Make(adder.Ir(), alignment); }));
+  Job adding =
+      DerivedJob(job, Derive(adder, alignment, [&] { return ir::AddInOrder::Make(adder.Ir(), alignment); }));
+  adding.operands.assign(ir::AddInOrder::kCount, AnyArray(job, increment));
+  return adding;
+}
+
+std::optional<Job> AddAtOnceJob(const Job& job, const Mesh& mesh) {
+  std::vector<const ir::Kernel*> adders;
+  for (const Mapping& mapping : mesh.mappings) {
+    if (mapping.adder) adders.push_back(&mapping.adder->kernel->Ir());
+  }
+  CachedKernel& kernel = Derive(*job.kernel, adders, [&] {
+    if (!ir::AddAtOnce::Pays(adders, job.kernel->Ir()) || HasPrints(mesh))
+      return ir::Kernel{.reach = ir::Reach::kNative};
+    return ir::AddAtOnce::Make(adders, mesh.original->Ir(), mesh.rows);
+  });
+  if (kernel.Ir().reach != ir::Reach::kAnywhere) return std::nullopt;
+  Job adding = job;
+  adding.kernel = &kernel;
+  for (const Mapping& mapping : mesh.mappings) {
+    if (mapping.adder)
+      adding.operands.insert(adding.operands.end(), ir::AddAtOnce::kCount, AnyArray(job, mapping));
+  }
+  return adding;
 }
 
 }  // namespace pbricks::runtime

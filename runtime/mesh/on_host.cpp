@@ -1,23 +1,32 @@
 // A mesh on the host's cores, by tiles. A core takes one tile at a time and goes through it in batches. The
 // kernel computes a batch's slots, in vectors, into a buffer that stays in the core's cache. A serial loop
-// then adds them to the tile's inner targets, which no other core touches, and sets aside the few slots of
-// shared targets. Those are added when all tiles are done. Either way a target gets its slots in the order of
-// the entries, so the bits are those of a plain loop however the tiles are cut, and nothing is atomic.
+// then adds them to the tile's own targets, which no other core touches, and sets aside the few slots for
+// earlier tiles' targets. Those are added when all tiles are done. Either way a target gets its slots in the
+// order of the entries, so the bits are those of a plain loop however the tiles are cut, and nothing is
+// atomic.
+//
+// A light kernel runs without vectors, and each of its elements adds its own slots at once.
 #include "runtime/mesh/on_host.hpp"
 
 #include <algorithm>
+#include <array>
 #include <atomic>
 #include <bit>
 #include <deque>
 
+#include "ir/passes/collect.hpp"
 #include "pbricks/errors.hpp"
 #include "runtime/host/cores.hpp"
 #include "runtime/host/cpu.hpp"
 #include "runtime/host/native.hpp"
+#include "runtime/jit/kernel_cache.hpp"
+#include "runtime/job/key.hpp"
 #include "runtime/mesh/host_adder.hpp"
+#include "runtime/mesh/kernels.hpp"
 #include "runtime/mesh/tiling.hpp"
 #include "runtime/schedule/scheduler.hpp"
 #include "runtime/schedule/share.hpp"
+#include "runtime/schedule/staging.hpp"
 #include "runtime/support/trace.hpp"
 
 namespace pbricks::runtime {
@@ -25,23 +34,39 @@ namespace {
 
 /// The slots of a batch fit the second-level cache with room to spare, and outweigh the cost of starting it.
 constexpr std::int64_t kBatchBytes = 64 << 10;
-/// Tiles are about this many, to balance the cores. Short ones have long borders, so their length has a
-/// floor. The cores play no part, so reductions do not depend on them. These are set by the row edge-flux.
-constexpr std::int64_t kTiles = 128;
+/// More tiles balance the cores better, but have longer borders. These are set by the row edge-flux.
+constexpr std::int64_t kTilesOfCore = 4;
 constexpr std::int64_t kShortestTile = 2048;
-constexpr std::int64_t kLongestTile = 1 << 16;
+/// Where the cuts decide the bits of a reduction, the cores must play no part.
+constexpr std::int64_t kFixedTiles = 128;
 constexpr std::int64_t kCacheLine = 64;
 
 std::int64_t RoundUp(std::int64_t count, std::int64_t unit) { return (count + unit - 1) / unit * unit; }
 
+std::vector<std::int64_t> CutIntoTiles(const Job& job, const ir::Box& box, Tier tier) {
+  const int cores = ThreadsFor(box.Size());
+  const bool shows_cuts = tier == Tier::kJit ? job.kernel->IsOrderSensitive()
+                                             : std::ranges::any_of(job.operands, &Operand::IsReduction);
+  const std::int64_t tiles = tier == Tier::kSeq ? 1
+                             : shows_cuts       ? kFixedTiles
+                             : cores > 1        ? kTilesOfCore * cores
+                                                : 1;
+  const std::int64_t length = RoundUp(std::max((box.Size() - 1) / tiles + 1, kShortestTile), UnitOf(job));
+  std::vector<std::int64_t> cuts;
+  for (std::int64_t cut = box.begin[0]; cut < box.end[0]; cut += length) cuts.push_back(cut);
+  cuts.push_back(box.end[0]);
+  return cuts;
+}
+
 class HostRun {
  public:
   HostRun(const Job& job, const Mesh& mesh, const ir::Box& box, const Route& route, Counters& counters)
-      : job_(job), mesh_(mesh), route_(route), progress_(job, box) {
-    const std::int64_t wanted = std::clamp(box.Size() / kTiles, kShortestTile, kLongestTile);
-    const std::int64_t length = RoundUp(route.tier == Tier::kSeq ? box.Size() : wanted, UnitOf(job));
-    for (std::int64_t cut = box.begin[0]; cut < box.end[0]; cut += length) cuts_.push_back(cut);
-    cuts_.push_back(box.end[0]);
+      : job_(job),
+        mesh_(mesh),
+        route_(route),
+        progress_(job, box),
+        cuts_(CutIntoTiles(job, box, route.tier)) {
+    if (route.tier == Tier::kJit) ChooseCode(box, counters);
     std::int64_t bytes = 1;
     for (std::size_t place = 0; place < mesh.mappings.size(); ++place) {
       const Mapping& mapping = mesh.mappings[place];
@@ -56,6 +81,8 @@ class HostRun {
         RoundUp(static_cast<std::int64_t>(std::bit_floor(static_cast<std::uint64_t>(batch_))), UnitOf(job));
     Bring(box, counters);
   }
+
+  const Choice& GetChoice() const { return choice_; }
 
   Outcome Run(Counters& counters) {
     const auto tiles = std::ssize(cuts_) - 1;
@@ -72,7 +99,7 @@ class HostRun {
           faulted.compare_exchange_weak(lowest, tile);
       }
     };
-    OnAllCores(tiles, false, std::cref(run));
+    OnAllCores(tiles, false, run);
     counters.tasks += job_.settings.progress ? static_cast<int>(batches_) : 1;
     Outcome outcome;
     for (const Outcome& later : outcomes) outcome.Merge(job_, later);
@@ -111,7 +138,7 @@ class HostRun {
    public:
     explicit Core(HostRun& run) : run_(run), memory_(run.memory_), buffers_(run.increments_.size()) {
       if (run.route_.tier == Tier::kJit) {
-        compiled_.emplace(run.job_, *run.route_.stops.front().choice.code, memory_);
+        compiled_.emplace(run.at_once_ ? *run.at_once_ : run.job_, *run.choice_.code, memory_);
         return;
       }
       for (const Mapping& mapping : run.mesh_.mappings) {
@@ -145,7 +172,7 @@ class HostRun {
       if (outcome.HasFault()) return;
       for (std::size_t index = 0; index < buffers_.size(); ++index) {
         const Increment& one = run_.increments_[index];
-        if (!one.adder) continue;
+        if (!one.adder || run_.at_once_) continue;
         const std::int64_t first = one.map.Begin(begin);
         one.adder->Add(one.data, one.shared, buffers_[index].slots,
                        one.tiling->places.Values().subspan(first, one.map.Begin(end) - first));
@@ -155,9 +182,10 @@ class HostRun {
     }
 
     /// The kernel is told where the slots of the whole map would begin, and may count on that being aligned.
+    /// One that adds at once uses the same slots for every row.
     void PointAtSlots(const Increment& increment, Buffer& buffer, std::int64_t begin, std::int64_t end) {
       const std::int64_t skipped =
-          (EntriesBefore(increment.map) + increment.map.Begin(begin)) * increment.size;
+          run_.at_once_ ? 0 : (EntriesBefore(increment.map) + increment.map.Begin(begin)) * increment.size;
       const std::int64_t bytes = (increment.map.Begin(end) - increment.map.Begin(begin)) * increment.size;
       if (bytes + increment.alignment > buffer.capacity) {
         buffer.capacity = bytes + bytes / 8 + increment.alignment;
@@ -181,6 +209,31 @@ class HostRun {
     std::optional<NativeRunner> native_;
   };
 
+  void ChooseCode(const ir::Box& box, Counters& counters) {
+    at_once_ = AddAtOnceJob(job_, mesh_);
+    choice_ = route_.stops.front().choice;
+    if (!at_once_) return;
+    LaunchKey key = KeyOf(*at_once_, box, nullptr);
+    key.flags.one_lane = true;
+    try {
+      choice_ = at_once_->kernel->On(nullptr).Choose(key, counters);
+    } catch (const codegen::Unsupported&) {
+      at_once_.reset();
+    }
+  }
+
+  void AddMemoryForAdding(const Increment& increment) {
+    const auto start_of = [](const IntArray& array, std::int64_t skipped) {
+      return reinterpret_cast<std::byte*>(array.Values().data() - skipped);
+    };
+    std::array<std::byte*, ir::AddAtOnce::kCount> memory{};
+    memory[ir::AddAtOnce::kData] = increment.data;
+    memory[ir::AddAtOnce::kPlaces] = start_of(increment.tiling->places, EntriesBefore(increment.map));
+    memory[ir::AddAtOnce::kShared] = increment.shared;
+    memory[ir::AddAtOnce::kTargets] = start_of(increment.tiling->shared, 0);
+    memory_.insert(memory_.end(), memory.begin(), memory.end());
+  }
+
   void Bring(const ir::Box& box, Counters& counters) {
     Job whole = job_;
     mesh_.SetArrays(whole);
@@ -201,6 +254,7 @@ class HostRun {
       increment.scratch = increment.map.LendScratch(increment.tiling->shared.Size() * increment.size,
                                                     increment.alignment, nullptr);
       increment.shared = increment.scratch->Fetch({}, counters);
+      if (at_once_) AddMemoryForAdding(increment);
     }
   }
 
@@ -208,7 +262,10 @@ class HostRun {
   const Mesh& mesh_;
   const Route& route_;
   Progress progress_;
-  std::vector<std::int64_t> cuts_;
+  const std::vector<std::int64_t> cuts_;
+  /// What runs in place of the staged kernel, if the elements add their own slots.
+  std::optional<Job> at_once_;
+  Choice choice_;
   std::int64_t batch_ = 0;
   std::deque<Increment> increments_;
   std::vector<std::byte*> memory_;  ///< Byte 0 of each operand's whole shape.
@@ -219,6 +276,7 @@ class HostRun {
 
 Outcome RunOnHost(Job& job, const Mesh& mesh, const ir::Box& box, const Route& route, Counters& counters) {
   CopyOverlaps(job, route.tier == Tier::kJit, counters);
+  const Staging staging(job, box, route);
   HostRun run(job, mesh, box, route, counters);
   counters.provider = route.Name();
   double seconds = 0;
@@ -228,7 +286,7 @@ Outcome RunOnHost(Job& job, const Mesh& mesh, const ir::Box& box, const Route& r
     outcome = run.Run(counters);
   }
   counters.kernel_seconds += seconds;
-  if (route.tier == Tier::kJit) route.stops.front().choice.Record(seconds, box.Size());
+  if (route.tier == Tier::kJit) run.GetChoice().Record(seconds, box.Size());
   ReturnForeignResults(job, counters);
   return outcome;
 }

@@ -1,9 +1,9 @@
 // A range of bytes cannot describe what some rows of a map touch, since one far neighbour stretches it over
 // the whole stream. So the sources are cut into parts, and each part becomes a small mesh of its own, with
-// its targets' values packed by the host. Its targets are its inner ones, and then one for each of its shared
-// slots, which starts as zero and so ends as that slot. The host puts the inner values back, and adds the
-// shared slots after the last part. Any numbering fits, since a part has at most one target for each entry. A
-// good one has far fewer.
+// its targets' values packed by the host. Its targets are those that it owns, and then one for each of its
+// shared slots, which starts as zero and so ends as that slot. The host puts the owned values back, and adds
+// the shared slots after the last part. Any numbering fits, since a part has at most one target for each
+// entry. A good one has far fewer.
 #include "runtime/mesh/parts.hpp"
 
 #include <algorithm>

@@ -38,6 +38,12 @@ TEST_CASE("Increments across ranks have one process's bits", "[residency]") {
     step(Strict(Exchange(), {.memory_limit = 32 << 10}), levels);
     step(SeqBrick(Exchange()), levels);
     step(Strict(Exchange()), Doubles(expected));
+    const Doubles signs{-1, 1};
+    step(Strict([&](MappedStream<double> level, InputStream<double> rate, IncrementStream<double> gain) {
+           for (int k = 0; k < gain.Arity(); ++k)
+             gain.Add(k, signs[k] * rate.Current() * (level[0] - level[1]));
+         }),
+         levels);
   }
 }
 
@@ -52,6 +58,14 @@ TEST_CASE("A gradient across ranks has one process's bits") {
   tape.Record([&] { OnCluster(Exchange()).GetResults(Via(ends, levels), spread_rates, Via(ends, gains)); });
   tape.Backward(gains, Spread(Stream(seed)));
   CHECK(Holds(tape.Gradient(by_level), Stream(Exchanged(whole, seed, rates, Doubles(seed.size())))));
+
+  const Stream<double> everywhere(seed);
+  Tape other;
+  other.Watch(everywhere);
+  const auto record = [&] {
+    OnCluster(Exchange()).GetResults(Via(ends, everywhere), spread_rates, Via(ends, gains));
+  };
+  CHECK(Contains(Thrown<GradientError>([&] { other.Record(record); }).what(), "make it a DistributedStream"));
 }
 
 TEST_CASE("A kernel across ranks sees global numbers") {
@@ -93,7 +107,7 @@ TEST_CASE("Mistakes with a distributed map are errors on every rank") {
 }
 
 TEST_CASE("A rank's memory for a map falls with the ranks") {
-  // Small enough that all of it comes from the heap.
+  // Small enough that all of it comes from the heap. The bounds follow the rank's own rows.
   const MeshMap whole = Grid(300);
   const DistributedStream<int> indices = SpreadRows(whole);
   const auto heap = [] { return static_cast<std::int64_t>(mallinfo2().uordblks + mallinfo2().hblkhd); };
@@ -102,6 +116,15 @@ TEST_CASE("A rank's memory for a map falls with the ranks") {
   const std::int64_t own_indices = indices.LocalShape().Size() * std::int64_t{sizeof(int)};
   CHECK(heap() - before > own_indices);
   CHECK(heap() - before < own_indices * 5 / 2);
+
+  // What a launch leaves in the map is bounded too.
+  const auto launch = [](const DistributedMap& map) {
+    DistributedStream<double> levels(Shape{map.Targets()}), rates(Shape{map.Sources()});
+    ClusterBrick(Strict(Exchange(), {.provider = "native"}))
+        .GetResults(Via(map, levels), rates, Via(map, levels));
+  };
+  launch(ends);
+  CHECK(heap() - before < own_indices * 4);
 }
 
 }  // namespace

@@ -137,6 +137,62 @@ TEST_CASE("Rows of any length add structs in order, beside outputs, reductions a
   CHECK(entries == std::ssize(indices));
 }
 
+struct Block {
+  std::array<double, 81> values;
+
+  void operator+=(const Block& other) {
+    for (std::size_t i = 0; i < values.size(); ++i) values[i] += other.values[i];
+  }
+};
+
+TEST_CASE("A += may loop over a large block") {
+  const MeshMap ends = Star(5000);
+  std::vector<Block> sums(ends.Targets());
+  Strict([](IncrementStream<Block> sum) {
+    Block block{};
+    block.values[sum.Index() % 81] = 1;
+    for (int k = 0; k < 2; ++k) sum.Add(k, block);
+  }).GetResults(Via(ends, sums));
+  CHECK((sums[0].values[58] == 62 && sums[0].values[59] == 61 && sums[82].values[0] == 1));
+}
+
+TEST_CASE("A kernel with much arithmetic adds in the same order") {
+  const auto bend = [](double x) {
+    for (int step = 0; step < 40; ++step) x = 0.5 * x * x - 0.25;
+    return x;
+  };
+  const MeshMap ends = Scrambled(Grid(70));
+  const Doubles rates = Scattered(ends.Sources(), 1);
+  Doubles gains = Scattered(ends.Targets(), 2), expected = gains;
+  for (int edge = 0; edge < ends.Sources(); ++edge)
+    expected[ends.Row(edge)[1]] += rates[edge] * bend(rates[edge]);
+  Strict([bend](InputStream<double> rate, IncrementStream<double> gain) {
+    gain.Add(1, rate.Current() * bend(rate.Current()));
+  }).GetResults(rates, Via(ends, gains));
+  CHECK((gains == expected));
+}
+
+TEST_CASE("A kernel over a mesh reads captured containers") {
+  const MeshMap ends = Grid(70);
+  const Options options{.memory_limit = GENERATE(0U, 400'000U)};
+  const Doubles levels = Scattered(ends.Targets(), 1), rates = Scattered(ends.Sources(), 2), signs{-1, 1};
+  const std::vector<Doubles> materials{{1}, {0, 1}, {0, 0, 1}};
+  Doubles gains = levels;
+  Strict(
+      [&, sign = signs.data()](MappedStream<double> level, IncrementStream<double> gain) {
+        const double flow = rates[level.Index()] * (level[0] - level[1]);
+        for (int k = 0; k < 2; ++k) gain.Add(k, sign[k] * flow);
+      },
+      options)
+      .GetResults(Via(ends, levels), Via(ends, gains));
+  CHECK((gains == Exchanged(ends, levels, rates, levels)));
+
+  Doubles counts(ends.Targets());
+  Strict([&](IncrementStream<double> count) { count.Add(0, materials[count.Target(1) % 3].back()); }, options)
+      .GetResults(Via(ends, counts));
+  CHECK(std::accumulate(counts.begin(), counts.end(), 0.0) == static_cast<double>(ends.Sources()));
+}
+
 TEST_CASE("Other updates read through the transposed map") {
   const MeshMap ends = Star(3000), around = ends.Transposed();
   const Ints lengths = Shuffled(3000, 1);
