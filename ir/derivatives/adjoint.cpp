@@ -12,11 +12,10 @@ using enum Source::Kind;
 
 class AdjointWriter {
  public:
-  AdjointWriter(const Kernel& kernel, const Question& question)
+  AdjointWriter(Primal primal, const Reversible& plan, const Question& question)
       : question_(question),
-        facts_{.shapes = question.shapes},
-        primal_(Prepare(kernel, question)),
-        plan_(PlanReversal(primal_, facts_)),
+        primal_(std::move(primal)),
+        plan_(plan),
         derivative_(primal_.derivative),
         draft_(StartDerived(primal_)) {
     draft_.kernel.registers = plan_.kernel.registers;
@@ -67,19 +66,32 @@ class AdjointWriter {
   }
 
   const Question& question_;
-  const Facts facts_;
   Primal primal_;
-  const Reversible plan_;
+  const Reversible& plan_;
   Derivative& derivative_;
   Draft draft_;
   Shadows shadows_;
   std::vector<Target> targets_;
 };
 
+double CostOf(const Derivative& derivative) {
+  double cost = 0;
+  for (const Pass& pass : derivative.passes) cost += derivatives::CostOf(pass.kernel, pass.kernel.body);
+  return cost;
+}
+
 }  // namespace
 
 Derivative Adjoint(const Kernel& kernel, const Question& question) {
-  return AdjointWriter(kernel, question).Run();
+  const Primal primal = Prepare(kernel, question, true);
+  const Facts facts{.shapes = question.shapes};
+  const Reversible plain = PlanReversal(primal, facts, false);
+  const Reversible sloped = PlanReversal(primal, facts, true);
+  Derivative derivative = AdjointWriter(primal, plain, question).Run();
+  // The shapes would change which loops are left.
+  if (sloped.links.size() == plain.links.size() || derivative.wants_shapes) return derivative;
+  Derivative other = AdjointWriter(primal, sloped, question).Run();
+  return std::move(CostOf(other) < CostOf(derivative) ? other : derivative);
 }
 
 }  // namespace pbricks::ir::derivatives

@@ -1,257 +1,146 @@
-// Where an index is a sum of multiples of the element's position and of a loop's trip, a slot can find its
-// readers. Some of those variables follow from the slot's index as the digits of a number do, and the slot
-// loops over the others. For m(y, k) in a matrix product, y and k are digits and x is free.
+// Where an index is affine in the element's position and in a loop's trip, a slot can find its readers, and
+// collects their terms in a later pass. For m(y, k) in a matrix product, y and k follow from the slot, which
+// loops over x.
 //
-// A term outside a loop is staged. For one inside, the slot runs that trip of the reader's loop itself, and
-// the main pass stages only the count of trips and the values that the loop takes from outside.
+// The slot computes a cheap term again, and the main pass stages a dear one. For a term inside a loop, the
+// slot runs that trip of the reader's loop itself. The main pass then stages only the values that the loop
+// takes from outside, and the count of its trips unless that is constant.
 #include <algorithm>
-#include <cstdlib>
 #include <utility>
 
-#include "ir/derivatives/inductions.hpp"
-#include "ir/derivatives/terms.hpp"
+#include "ir/analysis/counters.hpp"
+#include "ir/derivatives/partial_sums.hpp"
+#include "ir/derivatives/reader_visits.hpp"
 
 namespace pbricks::ir::derivatives {
 namespace {
 
-constexpr int kTrip = 3;
-constexpr std::int64_t kUnbounded = std::int64_t{1} << 31;
 /// A slot's loops may do this many times the work of the readers' own.
 constexpr double kMostWaste = 8;
 /// A few slots with longer sums would leave most lanes idle, and round badly.
 constexpr double kLongestSumOfFew = 4096;
 constexpr double kLongestSumPerSlot = 64;
+/// So many partial sums keep the largest GPUs busy, even in tiles.
+constexpr std::int64_t kEnoughSums = 1 << 20;
+/// Fewer for each slot do not pay for their memory and launches.
+constexpr std::int64_t kFewestSums = 8;
+/// Shorter rows of slots leave lanes idle.
+constexpr std::int64_t kNarrowRow = 16;
 
-/// x, y, z and the trip.
-using Variables = std::array<std::int64_t, 4>;
-
-/// An element's index in a stream.
-struct Pattern {
-  Variables factors{};
-  std::int64_t base = 0;
-  std::vector<std::pair<Reg, std::int64_t>> uniform;
-
-  auto operator<=>(const Pattern&) const = default;
-};
-
-struct Match {
-  Pattern pattern;
-  Variables lengths{};
-  Label loop = -1;  ///< The one whose trip counts.
-  std::int64_t member = 0;
-};
-
-class Matcher {
- public:
-  Matcher(const Sums& sums, const Target& target)
-      : sums_(sums),
-        size_(sums.main.kernel.parameters[target.parameter].element_size),
-        domain_(sums.question.shapes.at(kDomain).lengths),
-        forms_(sums.main.kernel, &sums.ranges),
-        counters_(FindInductions(sums.main.kernel, sums.ranges)) {}
-
-  std::optional<Match> Find(const Term& term) {
-    Match match{.lengths = {domain_[0], domain_[1], domain_[2], 1}};
-    Affine rest = term.offset;
-    for (const auto [reg, factor] : term.offset.terms) {
-      const auto counter = counters_.find(reg);
-      if (counter == counters_.end()) continue;
-      if (!AddCounter(term, reg, counter->second, factor, match)) return std::nullopt;
-      rest = forms_.Substitute(rest, reg, counter->second.first);
-    }
-    Pattern& pattern = match.pattern;
-    for (const auto [reg, factor] : rest.terms) {
-      if (!AddRegister(reg, factor, pattern)) return std::nullopt;
-    }
-    for (int variable = 0; variable <= kTrip; ++variable) {
-      std::int64_t& factor = pattern.factors[variable];
-      if (match.lengths[variable] == 1) factor = 0;
-      if (factor % size_ != 0 || !Interval::Of(factor / size_).Within({-kUnbounded, kUnbounded}))
-        return std::nullopt;
-      factor /= size_;
-    }
-    match.member = (rest.constant % size_ + size_) % size_;
-    pattern.base = (rest.constant - match.member) / size_;
-    return match.member + ByteWidth(term.type) <= size_ ? std::optional(match) : std::nullopt;
-  }
-
- private:
-  bool AddCounter(const Term& term, Reg reg, const Induction& counter, std::int64_t factor,
-                  Match& match) const {
-    if (!counter.is_exact || (match.loop >= 0 && match.loop != counter.loop) || !term.bounds.contains(reg) ||
-        !Interval::Of(factor).Within({-kUnbounded, kUnbounded})) {
-      return false;
-    }
-    const Interval moved =
-        Bound(Op::kSub, Type::kI64, Type::kI64, term.bounds.at(reg), term.bounds.at(counter.first), false);
-    const std::int64_t last =
-        counter.step > 0 ? moved.high / counter.step : std::max(moved.low, -INT64_MAX) / counter.step;
-    const std::int64_t trips = std::clamp<std::int64_t>(last, 0, kUnbounded - 1) + 1;
-    match.lengths[kTrip] = match.loop < 0 ? trips : std::min(match.lengths[kTrip], trips);
-    match.loop = counter.loop;
-    match.pattern.factors[kTrip] += factor * counter.step;
-    return true;
-  }
-
-  bool AddRegister(Reg reg, std::int64_t factor, Pattern& pattern) const {
-    if (sums_.IsUniform(reg))
-      return pattern.uniform.emplace_back(reg, factor / size_).second * size_ == factor;
-    const auto found = sums_.definitions.find(reg);
-    if (found == sums_.definitions.end() || !Interval::Of(factor).Within({-kUnbounded, kUnbounded}))
-      return false;
-    if (found->second.op == Op::kPosition) {
-      pattern.factors[found->second.a] += factor;
-      return true;
-    }
-    if (found->second.op != Op::kIndex || domain_[0] * domain_[1] > kUnbounded) return false;
-    pattern.factors[0] += factor;
-    pattern.factors[1] += factor * domain_[0];
-    pattern.factors[2] += factor * domain_[0] * domain_[1];
-    return true;
-  }
-
-  const Sums& sums_;
-  const std::int64_t size_;
-  const Triple domain_;
-  AffineForms forms_;
-  const std::map<Reg, Induction> counters_;
-};
-
-struct Solution {
-  std::vector<int> digits;  ///< The greatest factor first.
-  std::vector<int> free;
-  double combinations = 1;  ///< Of the free variables.
-};
-
-bool AreDigits(const std::vector<int>& digits, const Variables& factors, const Variables& lengths) {
-  double span = 0;
-  for (auto digit = digits.rbegin(); digit != digits.rend(); ++digit) {
-    const auto factor = static_cast<double>(std::abs(factors[*digit]));
-    const bool is_open = lengths[*digit] == kUnbounded;
-    if (factor <= span || (is_open && (factors[*digit] < 0 || *digit != digits.front()))) return false;
-    span += factor * static_cast<double>(lengths[*digit] - 1);
-  }
-  return true;
-}
-
-/// The digits that leave the fewest combinations.
-Solution Solve(const Variables& factors, const Variables& lengths) {
-  std::optional<Solution> best;
-  for (unsigned chosen = 0; chosen < 1U << factors.size(); ++chosen) {
-    Solution solution;
-    for (int variable = kTrip; variable >= 0; --variable) {
-      const bool is_digit = (chosen >> variable & 1) != 0;
-      if (lengths[variable] != 1) (is_digit ? solution.digits : solution.free).push_back(variable);
-      if (!is_digit) solution.combinations *= static_cast<double>(lengths[variable]);
-    }
-    std::ranges::sort(solution.digits, std::greater{},
-                      [&](int variable) { return std::abs(factors[variable]); });
-    if (AreDigits(solution.digits, factors, lengths) && (!best || solution.combinations < best->combinations))
-      best = solution;
-  }
-  return best.value_or(Solution{});
-}
-
-using Values = std::array<Reg, 4>;
-
-/// The terms of one target that have one pattern, in one loop or in none.
+/// The terms of one target that have the same readers.
 class Family {
  public:
-  Family(Sums& sums, Target& target) : sums_(sums), kernel_(sums.main.kernel), target_(target) {}
+  Family(Sums& sums, Target& target, Readers readers)
+      : sums_(sums),
+        kernel_(sums.main.kernel),
+        target_(target),
+        domain_(sums.question.shapes.at(kDomain)),
+        readers_(std::move(readers)) {}
 
-  void Add(const Term& term, const Match& match) {
-    const std::int64_t trips = std::max(match_.lengths[kTrip], match.lengths[kTrip]);
-    match_ = match;
-    match_.lengths[kTrip] = trips;
+  void Add(const Term& term, std::int64_t member) {
     terms_.push_back(term);
-    members_[term.Name()] = {match.member, term.type};
+    members_[term.Name()] = member;
   }
 
   const std::vector<Term>& Terms() const { return terms_; }
 
   bool TryPlan() {
-    solution_ = Solve(match_.pattern.factors, match_.lengths);
-    const Extents& domain = sums_.question.shapes.at(kDomain);
-    const auto slots = static_cast<double>(
-        target_.HasDomainShape() ? domain.Size() : sums_.question.shapes.at(target_.parameter).Size());
-    const double work = static_cast<double>(domain.Size()) * static_cast<double>(match_.lengths[kTrip]);
-    if (slots * solution_.combinations > kMostWaste * work + kLongestSumOfFew ||
-        solution_.combinations > std::max(kLongestSumOfFew, kLongestSumPerSlot * slots) ||
-        (match_.lengths[kTrip] == kUnbounded && std::ranges::count(solution_.free, kTrip) > 0)) {
-      return false;
-    }
-    if (match_.loop >= 0) return TryOutline();
-    Stage();
+    if (readers_.loop >= 0) return TryOutline();
+    if (!IsAffordable()) return false;
+    const std::optional<Region> slice = sums_.CheapSlice(terms_, members_, target_.object);
+    slice ? Recompute(*slice) : Stage();
     return true;
   }
 
  private:
-  Reg Flat(Builder& builder, const Values& at) const {
-    const Reg row = builder.Add(builder.With(Op::kMul, at[2], match_.lengths[1]), at[1]);
-    return builder.Add(builder.With(Op::kMul, row, match_.lengths[0]), at[0]);
+  /// True if a load moves less from one reader to the next than from one trip to the next, as m(k, x) does.
+  bool LoadsAlongReaders(const Instruction& loop, const std::map<Reg, Induction>& counters) const {
+    AffineForms forms(kernel_, &sums_.ranges);
+    return Contains(kernel_.body, [&](const Instruction& outer) {
+      return outer.op == Op::kLoop && outer.a == loop.a && Contains(outer, [&](const Instruction& load) {
+               if (load.op != Op::kLoad) return false;
+               std::int64_t by_reader = 0;
+               std::int64_t by_trip = 0;
+               for (const auto [reg, factor] : forms.Of(load.operands[0]).terms) {
+                 const Definition place = forms.GetDefinitions()[reg];
+                 if (place.op == Op::kIndex || (place.op == Op::kPosition && place.a == 0))
+                   by_reader = factor;
+                 if (counters.contains(reg)) by_trip = factor;
+               }
+               return by_reader > 0 && by_reader < by_trip;
+             });
+    });
   }
 
-  Reg StagedSlot(Builder& builder, int staging, const Values& at) const {
-    return builder.With(Op::kMul, Flat(builder, at), sums_.main.ParameterOf(staging).element_size);
+  /// Nothing if each slot should make the whole sum.
+  std::optional<Split> SplitFor(const Pattern& pattern) const {
+    const Triple lengths = SharingLengths(pattern);
+    if (!sums_.question.may_fold || target_.slots.Size() == 0) return std::nullopt;
+    const std::int64_t wish =
+        std::min(kEnoughSums / target_.slots.Size(), Extents{lengths}.Size() / sums_.question.shortest_part);
+    const bool has_lanes = loads_along_readers_ || target_.slots.lengths[0] < kNarrowRow;
+    if (wish < (has_lanes ? std::max(kFewestSums, std::min(kLanes, lengths[0])) : kFewestSums))
+      return std::nullopt;
+    return SplitOf(lengths, wish, has_lanes);
   }
 
-  /// Finds the digits of `rest`, and visits if they are all in range.
-  void WithDigits(Builder& builder, Reg rest, Values at,
-                  const std::function<void(const Values&)>& visit) const {
-    const Variables& factors = match_.pattern.factors;
-    for (const int digit : solution_.digits) {
-      if (factors[digit] < 0)
-        rest = builder.With(Op::kAdd, rest, -factors[digit] * (match_.lengths[digit] - 1));
-    }
-    Reg fits = builder.Binary(Op::kSLe, builder.I64(0), rest);
-    for (const int digit : solution_.digits) {
-      at[digit] = builder.With(Op::kUDiv, rest, std::abs(factors[digit]));
-      rest = builder.With(Op::kURem, rest, std::abs(factors[digit]));
-      if (match_.lengths[digit] != kUnbounded)
-        fits = builder.And(fits, builder.With(Op::kULt, at[digit], match_.lengths[digit]));
-      if (factors[digit] < 0) at[digit] = builder.Sub(builder.I64(match_.lengths[digit] - 1), at[digit]);
-    }
-    builder.When(builder.And(fits, builder.With(Op::kEq, rest, 0)), [&] { visit(at); });
+  bool IsAffordable() const {
+    const auto slots = static_cast<double>(target_.slots.Size());
+    return std::ranges::all_of(readers_.patterns, [&](const Pattern& pattern) {
+      const Solution solution = Solve(pattern);
+      double tries = slots;
+      for (const int variable : solution.free)
+        tries *= pattern.factors[variable] != 0 ? pattern.LikelyLength(variable) : 1;
+      const double work = static_cast<double>(domain_.Size()) * pattern.LikelyLength(kTrip);
+      const Split split = SplitFor(pattern).value_or(Split{});
+      const auto shares = static_cast<double>(split.parts * split.lanes);
+      return tries <= kMostWaste * std::max(work, slots) + kLongestSumOfFew &&
+             solution.combinations / shares <=
+                 std::max(kLongestSumOfFew, kLongestSumPerSlot * slots * shares);
+    });
   }
 
-  void ForReaders(Builder& builder, const std::function<void(const Values&)>& visit) const {
-    const Pattern& pattern = match_.pattern;
-    Reg index = builder.With(Op::kAdd, builder.Emit(Op::kIndex, Type::kI64), -pattern.base);
-    for (const auto [reg, factor] : pattern.uniform)
-      index = builder.Sub(
-          index, builder.With(Op::kMul, builder.Resize(sums_.RepeatUniform(builder, reg), Type::kI64, true),
-                              factor));
-    const Reg zero = builder.I64(0);
-    const std::function<void(std::size_t, Reg, Values)> along = [&](std::size_t level, Reg rest, Values at) {
-      if (level == solution_.free.size()) return WithDigits(builder, rest, at, visit);
-      const int variable = solution_.free[level];
-      const Reg end = builder.I64(match_.lengths[variable]);
-      builder.For(zero, end, builder.I64(1), [&](Reg value) {
-        at[variable] = value;
-        along(level + 1, builder.Sub(rest, builder.With(Op::kMul, value, pattern.factors[variable])), at);
+  Reg LoadStaged(Builder& builder, int staging, const Reader& at, const Number& number) const {
+    const Reg slot = builder.With(Op::kMul, sums_.FlatIndex(builder, at.position),
+                                  sums_.main.ParameterOf(staging).element_size);
+    return builder.Load(number.type, staging, builder.With(Op::kAdd, slot, number.offset));
+  }
+
+  /// `visit` adds a reader's terms to the running element's slot in `sums`.
+  void Collect(const std::function<void(Builder&, const Reader&, int sums)>& visit) {
+    for (const Pattern& pattern : readers_.patterns) {
+      const std::optional<Split> split = SplitFor(pattern);
+      PartialSums* partial = split ? &PartialSumsOf(sums_, target_, *split) : nullptr;
+      Builder builder(kernel_, partial != nullptr ? partial->code : target_.collector);
+      const Reg most =
+          most_trips_ >= 0 ? builder.Load(Type::kI64, most_trips_, builder.I64(0)) : builder.I64(INT64_MAX);
+      VisitReaders(builder, sums_, target_.slots, pattern, split, most, [&](const Reader& at) {
+        visit(builder, at, partial != nullptr ? partial->object : target_.object);
       });
-    };
-    along(0, index, {zero, zero, zero, zero});
+    }
   }
 
   void Stage() {
     std::set<Number> members;
-    for (const auto& [name, member] : members_) members.insert(member);
+    for (const Term& term : terms_) members.insert({members_[term.Name()], term.type});
     const int staging = sums_.AddStaging({members.begin(), members.end()},
                                          kernel_.parameters[target_.parameter].element_size);
     for (const Term& term : terms_) {
-      sums_.replacements[term.Name()] = [=, member = members_[term.Name()].offset](Builder& builder) {
+      sums_.replacements[term.Name()] = [=, member = members_[term.Name()]](Builder& builder) {
         builder.Atomic(Combiner::kAdd, staging, OwnOffset(builder, staging, member), term.access.operands[1]);
       };
     }
-    Builder builder(kernel_, target_.collector);
-    ForReaders(builder, [&](const Values& at) {
-      for (const auto [offset, type] : members) {
-        const Reg term =
-            builder.Load(type, staging, builder.With(Op::kAdd, StagedSlot(builder, staging, at), offset));
-        builder.Atomic(Combiner::kAdd, target_.object, OwnOffset(builder, target_.object, offset), term);
+    Collect([&](Builder& builder, const Reader& at, int sums) {
+      for (const Number& member : members) {
+        const Reg term = LoadStaged(builder, staging, at, member);
+        builder.Atomic(Combiner::kAdd, sums, OwnOffset(builder, sums, member.offset), term);
       }
     });
+  }
+
+  void Recompute(const Region& slice) {
+    sums_.Drop(terms_);
+    Collect([&](Builder& builder, const Reader& at, int sums) { RunAs(builder, at, sums, slice, {}); });
   }
 
   /// True for what costs less to compute again than to stage.
@@ -277,7 +166,7 @@ class Family {
     known_.insert(loop.parameters.begin(), loop.parameters.end());
     Walk(loop.regions[0], [&](Instruction& instruction) {
       if (instruction.op == Op::kAtomic)
-        known_.insert(instruction.operands[0] = builder.I64(members_[instruction.Result()].offset));
+        known_.insert(instruction.operands[0] = builder.I64(members_[instruction.Result()]));
       if (IsBranch(instruction) && instruction.a == loop.a) instruction = {.op = Op::kBreak, .a = loop.a};
       for (const Reg operand : instruction.operands) Import(operand);
       known_.insert(instruction.results.begin(), instruction.results.end());
@@ -294,11 +183,60 @@ class Family {
     builder.Append(Instruction{.op = Op::kBlock, .a = loop.a, .regions = std::move(loop.regions)});
   }
 
+  /// How often every element starts a trip of the loop, if constants decide that.
+  std::optional<std::int64_t> CountTrips(const Region& slice, const Instruction& loop) const {
+    if (std::ranges::none_of(slice, [&](const Instruction& one) { return &one == &loop; }))
+      return std::nullopt;
+    Definitions definitions(kernel_, kernel_.registers.size());
+    Walk(slice, [&](const Instruction& one) { definitions.Add(one); });
+    const std::optional<Counter> counter = FindCounter(loop, kernel_, definitions);
+    const auto whole_trips = counter ? ConstantTrips(*counter, definitions) : std::nullopt;
+    return whole_trips ? std::optional(*whole_trips + 1) : std::nullopt;
+  }
+
+  /// Lets the main pass leave the values in `staged_`, and then perhaps its count of trips, in a stream.
+  /// Gives its object, and their places.
+  std::pair<int, Numbers> StageImports(bool counts) {
+    Numbers places;
+    for (const Reg reg : staged_) places.push_back({0, StoredType(kernel_.TypeOf(reg))});
+    if (counts) places.push_back({0, Type::kI64});
+    if (places.empty()) return {};
+    std::int64_t size = 0;
+    Numbers sorted;
+    for (const int width : {8, 4}) {
+      for (Number& place : places) {
+        if (ByteWidth(place.type) == width)
+          sorted.push_back(place = {std::exchange(size, size + width), place.type});
+      }
+    }
+    const int staging = sums_.AddStaging(sorted, size == 4 ? size : (size + 7) / 8 * 8);
+    sums_.prologues.emplace(readers_.loop, [=, staged = staged_](Builder& before, Builder& trip) {
+      for (std::size_t i = 0; i < staged.size(); ++i)
+        before.Store(staging, OwnOffset(before, staging, places[i].offset),
+                     Convert(before, staged[i], places[i].type));
+      if (!counts) return;
+      const Reg count = OwnOffset(trip, staging, places.back().offset);
+      trip.Store(staging, count, trip.With(Op::kAdd, trip.Load(Type::kI64, staging, count), 1));
+    });
+    if (counts) FindMostTrips(staging, places.back());
+    return {staging, places};
+  }
+
+  /// The slots' loops end with the longest of the readers'.
+  void FindMostTrips(int staging, const Number& count) {
+    const Source most = AddTemporary(sums_.derivative, {8, kSingle, 0});
+    Builder builder(kernel_, sums_.epilogue);
+    builder.Do(Op::kReduce, {builder.Load(count.type, staging, OwnOffset(builder, staging, count.offset))},
+               sums_.main.AddParameter(ParameterKind::kReduce, 8, most),
+               static_cast<std::int64_t>(Combiner::kMax));
+    most_trips_ = sums_.main.AddStream(ParameterKind::kGather, 8, 8, most);
+  }
+
   bool TryOutline() {
     const Region slice = sums_.Slice(terms_);
     const Instruction* loop = nullptr;
     Walk(slice, [&](const Instruction& instruction) {
-      if (instruction.op == Op::kLoop && instruction.a == match_.loop) loop = &instruction;
+      if (instruction.op == Op::kLoop && instruction.a == readers_.loop) loop = &instruction;
       if (instruction.regions.empty() && !instruction.results.empty())
         defined_[instruction.Result()] = &instruction;
     });
@@ -307,100 +245,75 @@ class Family {
         !std::ranges::all_of(loop->parameters, [&](Reg reg) { return counters.contains(reg); })) {
       return false;
     }
+    const std::optional<std::int64_t> trips = CountTrips(slice, *loop);
+    for (Pattern& pattern : readers_.patterns) pattern.likely_trips = trips.value_or(kTypicalTrips);
+    loads_along_readers_ = LoadsAlongReaders(*loop, counters);
+    if (!IsAffordable()) return false;
     const Reg number = kernel_.NewRegister(Type::kI64);
     Outline(*loop, counters, number);
-
-    // A word for the count of trips, and one for each value.
-    const int staging = sums_.AddStaging({}, 8 * (1 + std::ssize(staged_)));
-    sums_.prologues.emplace(match_.loop, [staging, staged = staged_](Builder& before, Builder& trip) {
-      for (std::int64_t i = 0; i < std::ssize(staged); ++i)
-        before.Store(staging, OwnOffset(before, staging, 8 + 8 * i), before.ToWord(staged[i]));
-      const Reg count = OwnOffset(trip, staging);
-      trip.Store(staging, count, trip.With(Op::kAdd, trip.Load(Type::kI64, staging, count), 1));
-    });
-    for (const Term& term : terms_) sums_.replacements[term.Name()] = [](Builder&) {};
-    Builder builder(kernel_, target_.collector);
-    ForReaders(builder, [&](const Values& at) {
-      const Reg slot = StagedSlot(builder, staging, at);
-      const auto word = [&](std::int64_t i) {
-        return builder.Load(Type::kI64, staging, builder.With(Op::kAdd, slot, 8 * i));
-      };
-      builder.When(builder.Binary(Op::kSLt, at[kTrip], word(0)), [&] {
+    const auto [staging, places] = StageImports(!trips);
+    sums_.Drop(terms_);
+    Collect([&](Builder& builder, const Reader& at, int sums) {
+      const Reg count = trips ? builder.I64(*trips) : LoadStaged(builder, staging, at, places.back());
+      builder.When(builder.Binary(Op::kSLt, at.trip, count), [&] {
         Regs renamed(kernel_.registers.size(), kNoReg);
-        renamed[number] = at[kTrip];
-        for (std::int64_t i = 0; i < std::ssize(staged_); ++i)
-          renamed[staged_[i]] = builder.FromWord(word(1 + i), kernel_.TypeOf(staged_[i]));
-        builder.Append(
-            sums_.Transplant(trip_, renamed, [&](Builder& inner, const Instruction& one, Reg& replacement) {
-              return Relocate(inner, one, at, replacement);
-            }));
+        renamed[number] = at.trip;
+        for (std::size_t i = 0; i < staged_.size(); ++i)
+          renamed[staged_[i]] =
+              Convert(builder, LoadStaged(builder, staging, at, places[i]), kernel_.TypeOf(staged_[i]));
+        RunAs(builder, at, sums, trip_, renamed);
       });
     });
     return true;
   }
 
-  /// Makes an instruction that of the reader. Its terms go to the running slot.
-  bool Relocate(Builder& builder, const Instruction& instruction, const Values& at, Reg& replacement) const {
-    const auto& operands = instruction.operands;
-    switch (instruction.op) {
-      case Op::kAtomic:
-        builder.Atomic(Combiner::kAdd, target_.object,
-                       builder.Add(OwnOffset(builder, target_.object), operands[0]), operands[1]);
-        return true;
-      case Op::kIndex: replacement = Flat(builder, at); return true;
-      case Op::kPosition: replacement = at[instruction.a]; return true;
-      case Op::kNeighbor: {
-        const std::int64_t length = match_.lengths[instruction.a];
-        const Reg moved = builder.Add(at[instruction.a], builder.With(Op::kSMin, operands[0], length));
-        replacement = builder.With(Op::kSMin, builder.With(Op::kSMax, moved, 0), length - 1);
-        return true;
-      }
-      default: return false;
-    }
+  /// Emits a reader's code, in which the offset of each term is its member. They go to the running slot.
+  void RunAs(Builder& outer, const Reader& at, int sums, const Region& code, const Regs& renamed) const {
+    outer.Append(sums_.AsElement(at.position, code, renamed, [&](Builder& builder, Reg member, Reg term) {
+      builder.Atomic(Combiner::kAdd, sums, builder.Add(OwnOffset(builder, sums), member), term);
+    }));
   }
 
   Sums& sums_;
   Kernel& kernel_;
   Target& target_;
-  Match match_;
-  Solution solution_;
+  const Extents domain_;
+  Readers readers_;
   std::vector<Term> terms_;
-  std::map<Reg, Number> members_;  ///< By a term's name.
+  std::map<Reg, std::int64_t> members_;  ///< By a term's name.
 
   std::map<Reg, const Instruction*> defined_;  ///< In the slice.
   std::set<Reg> known_;
   Regs staged_;
   Region trip_;
+  bool loads_along_readers_ = false;
+  int most_trips_ = -1;  ///< The object with the greatest count of trips, unless that is constant.
 };
 
 }  // namespace
 
-bool IsOneToOne(const Sums& sums, const Target& target) {
-  if (sums.question.shapes.empty() || target.terms.empty()) return false;
-  Matcher matcher(sums, target);
-  std::optional<Match> all;
-  for (const Term& term : target.terms) {
-    const std::optional<Match> match = matcher.Find(term);
-    if (!match || (all && all->pattern != match->pattern)) return false;
-    if (!all || match->lengths[kTrip] > all->lengths[kTrip]) all = match;
-  }
-  return all && Solve(all->pattern.factors, all->lengths).free.empty();
-}
-
 void SumAlongAxes(Sums& sums, Target& target) {
   if (target.terms.empty()) return;
-  Matcher matcher(sums, target);
-  std::map<std::pair<Label, Pattern>, Family> families;
+  const Extents shape = target.slots;
+  const bool may_fold = shape.rank == 1 && !target.HasDomainShape() && sums.question.may_fold;
+  ReaderFinder finder(sums, target);
+  std::map<std::pair<Label, std::vector<Pattern>>, Family> families;
   std::erase_if(target.terms, [&](const Term& term) {
-    const std::optional<Match> match = matcher.Find(term);
-    if (!match || (match->loop >= 0 && term.loops != std::vector{match->loop})) return false;
-    families.try_emplace({match->loop, match->pattern}, sums, target).first->second.Add(term, *match);
+    const std::optional<Readers> readers = finder.Find(term);
+    if (!readers || (readers->loop >= 0 && term.loops != std::vector{readers->loop})) return false;
+    for (const Pattern& pattern : readers->patterns) {
+      if (may_fold && FoldLine(shape.Size(), pattern).rank > target.slots.rank)
+        target.slots = FoldLine(shape.Size(), pattern);
+    }
+    families.try_emplace({readers->loop, readers->patterns}, sums, target, *readers)
+        .first->second.Add(term, readers->member);
     return true;
   });
   for (auto& [key, family] : families) {
     if (!family.TryPlan())
       target.terms.insert(target.terms.end(), family.Terms().begin(), family.Terms().end());
   }
+  target.is_folded = target.slots != shape;
 }
 
 }  // namespace pbricks::ir::derivatives

@@ -22,9 +22,10 @@ constexpr std::int64_t kWordBytes = 4;
 constexpr std::uint32_t kSignBit = 0x8000'0000;
 
 [[noreturn]] void RefuseBits(const char* fate) {
-  throw NoDerivative(std::string("the kernel computes with the bits of an active number, as bit_cast, frexp, "
-                                 "ldexp, nextafter or a union do, and ") +
-                     fate + "; use floating arithmetic, or WithDerivative");
+  throw NoDerivative(
+      std::string("the kernel computes with the bits of an active number, as bit_cast, a union, "
+                  "a variant or a memmove of run-time length do, and ") +
+      fate + "; use floating arithmetic, or WithDerivative");
 }
 
 Word Join(Word one, Word other) {
@@ -37,6 +38,12 @@ Content ActiveNumber(Type type) {
   if (type == Type::kF16)
     throw NoDerivative("the kernel turns an active number into a _Float16; use float, or WithDerivative");
   return type == Type::kF32 ? Content{kSingle, kZero} : Content{kDoubleLow, kDoubleHigh};
+}
+
+/// The bits that a small change may move.
+Bits FractionOf(Word word) {
+  if (!IsActive(word)) return 0;
+  return word == kSingle ? 0x7f'ffff : word == kDoubleHigh ? 0xf'ffff : 0xffff'ffff;
 }
 
 /// Half of a double is of no use.
@@ -147,10 +154,16 @@ class ContentFinder {
     std::int64_t step = period;
     Interval span = Interval::Of(form.constant);
     for (const auto [reg, factor] : form.terms) {
-      if (factor % period == 0) continue;
-      step = std::gcd(step, factor % period);
-      const Interval part = Bound(Op::kMul, Type::kI64, Type::kI64, bounds(reg), Interval::Of(factor), false);
+      // Whole elements do not count, so `cells[i].parts[i]` stays within its array.
+      const std::int64_t rest = factor % period;
+      if (rest == 0) continue;
+      step = std::gcd(step, rest);
+      const Interval part = Bound(Op::kMul, Type::kI64, Type::kI64, bounds(reg), Interval::Of(rest), false);
       span = Bound(Op::kAdd, Type::kI64, Type::kI64, span, part, false);
+    }
+    if (kernel_.objects[access.a].kind == ObjectKind::kPrivate) {
+      const Interval whole = bounds(access.operands[0]);
+      if (whole.Within({0, period})) span = whole;
     }
     const int width = ByteWidth(AccessType(kernel_, access));
     const std::int64_t alignment =
@@ -280,6 +293,17 @@ class ContentFinder {
     contents_.results[reduce.a] = {{0, type}};
   }
 
+  /// True for a shift or mask that leaves only signs and exponents, which a small change does not move.
+  bool DropsFractions(const Instruction& instruction) const {
+    const Op op = instruction.op;
+    if (op != Op::kLShr && op != Op::kAShr && op != Op::kAnd) return false;
+    const std::optional<std::int64_t> constant = forms_.GetDefinitions().Constant(instruction.operands[1]);
+    if (!constant) return false;
+    const Bits kept = op == Op::kAnd ? static_cast<Bits>(*constant) : ~Bits{0} << (*constant & 63);
+    const Content content = Of(instruction.operands[0]);
+    return ((FractionOf(content[0]) | FractionOf(content[1]) << 32) & kept) == 0;
+  }
+
   Content Compute(const Instruction& instruction) const {
     const Type type = kernel_.TypeOf(instruction.Result());
     const auto& operands = instruction.operands;
@@ -301,7 +325,7 @@ class ContentFinder {
       if (is_fed && !takes_floats) RefuseBits("makes a number of them again");
       return is_fed ? ActiveNumber(type) : Filled(type, kPassive);
     }
-    Content content = Filled(type, is_fed ? kMangled : kPassive);
+    Content content = Filled(type, is_fed && !DropsFractions(instruction) ? kMangled : kPassive);
     for (int half = 0; half * 32 < BitWidth(type); ++half) {
       const auto move = FindMove(kernel_, forms_.GetDefinitions(), contents_.registers, instruction, half);
       if (!move) continue;

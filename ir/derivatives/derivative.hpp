@@ -32,12 +32,30 @@ struct Role {
   auto operator<=>(const Role&) const = default;
 };
 
+inline constexpr std::int64_t kShortestPart = 128;
+
+/// A stream whose derivative each worker could sum in a copy of its own.
+struct Table {
+  int parameter = 0;
+  std::int64_t most_slots = 0;
+  std::int64_t fewest_readers = 0;
+
+  bool Suits(const Extents& stream, const Extents& domain) const {
+    return stream.Size() > 0 && stream.Size() <= most_slots && domain.Size() >= fewest_readers;
+  }
+};
+
 struct Question {
   std::vector<Role> roles;  ///< By parameter.
   /// Sums may be made in any order.
   bool may_reorder = false;
-  /// As in Facts. An answer holds for any shapes unless they are given.
+  /// As in Facts. An answer holds for any shapes and values but those that are given.
   std::map<int, Extents> shapes;
+  std::map<HostValue, Bits> values;
+  /// A pass may have a domain that is no stream's shape.
+  bool may_fold = false;
+  /// The fewest terms that are worth a partial sum of their own. Only tests change it.
+  std::int64_t shortest_part = kShortestPart;
 
   auto operator<=>(const Question&) const = default;
 };
@@ -77,13 +95,21 @@ struct Temporary {
   int shape = kDomain;
   /// The bits that each element starts with. Nothing if its first pass writes all of it.
   std::optional<Bits> start;
+  std::optional<Extents> extents;  ///< If set, these replace the shape's.
+};
+
+/// What a pass runs over.
+struct Domain {
+  int shape = kDomain;
+  /// If set, these replace the shape's. The pass sees its inputs and outputs so, in their flat order.
+  std::optional<Extents> folded;
 };
 
 /// One launch. Its kernel has the original's parameters, though perhaps of other kinds, and then more.
 struct Pass {
   Kernel kernel;
   std::vector<Source> sources;  ///< By parameter.
-  int domain = kDomain;
+  Domain domain;
 };
 
 /// How the passes treat the wanted derivative of a parameter.
@@ -107,6 +133,8 @@ struct Derivative {
   bool must_repeat = false;
   /// The question's shapes would give a faster answer.
   bool wants_shapes = false;
+  /// So they would if one of these Suits them.
+  std::vector<Table> tables;
 };
 
 /// If so, a second run may differ from the first.

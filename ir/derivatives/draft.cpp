@@ -1,9 +1,12 @@
 #include "ir/derivatives/draft.hpp"
 
 #include <algorithm>
+#include <ranges>
 #include <utility>
 
+#include "ir/analysis/usage.hpp"
 #include "ir/definitions.hpp"
+#include "ir/derivatives/rules.hpp"
 #include "ir/passes/promote.hpp"
 #include "ir/passes/simplify.hpp"
 
@@ -27,15 +30,34 @@ bool Lasts(const Draft& draft, const Object& object) {
 
 /// By object: something depends on what it holds.
 std::vector<bool> FindRead(const Kernel& kernel) {
-  std::vector<bool> used(kernel.registers.size());
-  Walk(kernel.body, [&](const Instruction& instruction) {
-    for (const Reg operand : instruction.operands) used[operand] = true;
-  });
+  const std::vector<bool> used = FindUsedRegisters(kernel);
   std::vector<bool> read(kernel.objects.size());
   Walk(kernel.body, [&](const Instruction& access) {
     if (IsAccess(access) && !access.results.empty() && used[access.Result()]) read[access.a] = true;
   });
   return read;
+}
+
+/// Removes the writes to memory that does not outlive the pass, if nothing reads that memory afterwards.
+/// `is_read` says by object what the code after the region reads, and gets what the region does.
+bool EraseIdleWrites(const Draft& draft, Region& region, const std::vector<bool>& used,
+                     std::vector<bool>& is_read) {
+  const auto note = [&](const Instruction& one) {
+    if (IsAccess(one) && !one.results.empty() && used[one.Result()]) is_read[one.a] = true;
+  };
+  bool erased = false;
+  Region kept;
+  for (Instruction& one : std::views::reverse(region)) {
+    if (one.op == Op::kLoop) Walk(one.regions[0], note);
+    for (Region& inner : std::views::reverse(one.regions))
+      erased |= EraseIdleWrites(draft, inner, used, is_read);
+    note(one);
+    if (!IsAccess(one) || is_read[one.a] || Lasts(draft, draft.kernel.objects[one.a]))
+      kept.push_back(std::move(one));
+  }
+  erased |= kept.size() < region.size();
+  region.assign(std::move_iterator(kept.rbegin()), std::move_iterator(kept.rend()));
+  return erased;
 }
 
 /// The original launch ended, so a loop that only takes time can go.
@@ -142,6 +164,10 @@ Reg IndexAt(Builder& builder, const Shift& shift) {
   return flat;
 }
 
+Reg Convert(Builder& builder, Reg value, Type type) {
+  return builder.TypeOf(value) == type ? value : builder.FromWord(builder.ToWord(value), type);
+}
+
 void AddInPlace(Builder& builder, int object, Reg offset, Reg value) {
   const Reg old = builder.Load(builder.TypeOf(value), object, offset);
   builder.Store(object, offset, builder.Binary(Op::kFAdd, old, value));
@@ -164,15 +190,32 @@ void Promote(Kernel& kernel, const std::vector<int>& objects) {
   PromoteToRegisters(kernel, first);
 }
 
+double CostOf(const Kernel& kernel, const Region& code) {
+  constexpr double kFunction = 15;
+  constexpr double kDivision = 10;
+  double cost = 0;
+  for (const Instruction& one : code) {
+    for (const Region& inner : one.regions)
+      cost += CostOf(kernel, inner) * (one.op == Op::kLoop ? kTypicalTrips : 1);
+    if (!one.regions.empty() || one.results.empty() || !IsFloat(kernel.TypeOf(one.Result()))) continue;
+    if (Info(one.op).a == Immediate::kFunction) {
+      cost += kFunction;
+    } else if (one.op == Op::kFDiv || one.op == Op::kSqrt) {
+      cost += kDivision;
+    } else if (one.op != Op::kConst && one.op != Op::kSelect && one.op != Op::kFNeg) {
+      ++cost;
+    }
+  }
+  return cost;
+}
+
 void Prune(Draft& draft) {
   Kernel& kernel = draft.kernel;
   for (bool changed = true; changed;) {
     Simplify(kernel);
-    const std::vector<bool> read = FindRead(kernel);
-    changed = EraseIf(kernel.body, [&](const Instruction& instruction) {
-      if (!IsAccess(instruction)) return IsIdleLoop(instruction);
-      return !read[instruction.a] && !Lasts(draft, kernel.objects[instruction.a]);
-    });
+    std::vector<bool> is_read(kernel.objects.size());
+    changed = EraseIdleWrites(draft, kernel.body, FindUsedRegisters(kernel), is_read);
+    changed |= EraseIf(kernel.body, IsIdleLoop);
   }
 }
 
@@ -196,12 +239,15 @@ Draft Only(Draft draft, const std::function<bool(const Instruction&)>& keep) {
   return draft;
 }
 
-Pass Finish(Draft draft, int domain) {
+Pass Finish(Draft draft, const Domain& domain) {
+  Walk(draft.kernel.body, [](Instruction& one) {
+    if (IsGuard(one)) one.a = 0;
+  });
   EraseIf(draft.kernel.body,
           [&](const Instruction& check) { return check.op == Op::kCheck && draft.passed.contains(check.a); });
   Prune(draft);
   RemoveUnusedObjects(draft.kernel);
-  UnbindUnused(draft, domain == kDomain);
+  UnbindUnused(draft, domain.shape == kDomain);
   return {std::move(draft.kernel), std::move(draft.sources), domain};
 }
 

@@ -44,11 +44,21 @@ using Shift = std::array<Reg, 3>;
 /// The flat index of the element that lies `shift` from the running one, clamped to the domain.
 Reg IndexAt(Builder& builder, const Shift& shift);
 
+/// The type in which memory keeps a register, and a conversion of the bits to or from that.
+constexpr Type StoredType(Type type) { return BitWidth(type) < 32 ? Type::kI32 : type; }
+Reg Convert(Builder& builder, Reg value, Type type);
+
 /// Loads, adds and stores.
 void AddInPlace(Builder& builder, int object, Reg offset, Reg value);
 
 /// Replaces private objects that are only accessed at constant offsets with registers. Others stay.
 void Promote(Kernel& kernel, const std::vector<int>& objects);
+
+/// A guess for a loop whose count is not known.
+inline constexpr std::int64_t kTypicalTrips = 32;
+
+/// A rough count of the floating operations in some code.
+double CostOf(const Kernel& kernel, const Region& code);
 
 /// Removes what no result depends on: also loops, and writes to memory that does not outlive the pass.
 void Prune(Draft& draft);
@@ -57,6 +67,6 @@ void Prune(Draft& draft);
 Draft Only(Draft draft, const std::function<bool(const Instruction&)>& keep);
 
 /// Prunes, and unbinds the parameters that are left unused.
-Pass Finish(Draft draft, int domain = kDomain);
+Pass Finish(Draft draft, const Domain& domain = {});
 
 }  // namespace pbricks::ir::derivatives

@@ -23,18 +23,39 @@ Reg LoadBeside(Builder& builder, Type type, int object, int axis, std::int64_t d
   return builder.Load(type, object, builder.With(Op::kMul, IndexAt(builder, shift), ByteWidth(type)));
 }
 
+/// Replaces each number of an output with `join` of it and the input's.
+Kernel Joining(const char* name, std::int64_t element_size, const Numbers& numbers,
+               Reg (*join)(Builder&, Reg old, Reg given)) {
+  Draft draft{.kernel = {.name = name}};
+  const int input = AddStream(draft, ParameterKind::kInput, element_size, numbers);
+  const int output = AddStream(draft, ParameterKind::kOutput, element_size, numbers);
+  Builder builder = draft.AtEnd();
+  for (const auto [member, type] : numbers) {
+    const Reg offset = OwnOffset(builder, output, member);
+    const Reg given = builder.Load(type, input, offset);
+    builder.Store(output, offset, join(builder, builder.Load(type, output, offset), given));
+  }
+  return std::move(draft.kernel);
+}
+
 }  // namespace
 
 Kernel Addition(std::int64_t element_size, const Numbers& numbers) {
-  Draft draft{.kernel = {.name = "add derivatives"}};
-  const int terms = AddStream(draft, ParameterKind::kInput, element_size, numbers);
-  const int sums = AddStream(draft, ParameterKind::kOutput, element_size, numbers);
-  Builder builder = draft.AtEnd();
-  for (const auto [member, type] : numbers) {
-    const Reg offset = OwnOffset(builder, sums, member);
-    AddInPlace(builder, sums, offset, builder.Load(type, terms, offset));
-  }
-  return std::move(draft.kernel);
+  return Joining("add derivatives", element_size, numbers,
+                 [](Builder& builder, Reg sum, Reg term) { return builder.Binary(Op::kFAdd, sum, term); });
+}
+
+Kernel Inequality(std::int64_t element_size, const Numbers& numbers) {
+  return Joining("mark changes", element_size, numbers, [](Builder& builder, Reg old, Reg given) {
+    const Reg differs = builder.Resize(builder.Binary(Op::kFNe, old, given), Type::kI32, false);
+    return builder.Emit(Op::kSignedToFloat, builder.TypeOf(old), {differs});
+  });
+}
+
+Kernel Multiplication(std::int64_t element_size, const Numbers& numbers) {
+  return Joining("mask derivatives", element_size, numbers, [](Builder& builder, Reg old, Reg factor) {
+    return builder.Binary(Op::kFMul, old, factor);
+  });
 }
 
 Kernel Comparison(std::int64_t element_size, const Numbers& numbers) {

@@ -9,6 +9,12 @@ namespace pbricks::ir::derivatives {
 /// Takes an input and an output, and adds the numbers of one to those of the other.
 Kernel Addition(std::int64_t element_size, const Numbers& numbers);
 
+/// Takes the same. Each number of the output becomes 1 if it differs from the input's, and else 0.
+Kernel Inequality(std::int64_t element_size, const Numbers& numbers);
+
+/// Takes the same, and multiplies each number of the output by the input's.
+Kernel Multiplication(std::int64_t element_size, const Numbers& numbers);
+
 /// Takes two inputs and two reductions of doubles. They get the greatest difference between the inputs'
 /// numbers, and the greatest size of a number in the first.
 Kernel Comparison(std::int64_t element_size, const Numbers& numbers);

@@ -13,8 +13,6 @@ namespace {
 /// About what a GPU thread can keep without slowing the others.
 constexpr std::int64_t kMostPrivateBytes = 2048;
 
-Type StoredType(Type type) { return BitWidth(type) < 32 ? Type::kI32 : type; }
-
 Reg AddToCell(Builder& builder, int cell, std::int64_t amount) {
   const Reg at = builder.I64(0);
   const Reg sum = builder.With(Op::kAdd, builder.Load(Type::kI64, cell, at), amount);
@@ -90,15 +88,13 @@ Log::Record Log::Push(Builder& builder, Label loop) {
 Log::Record Log::Pop(Builder& builder, Label loop) { return {loop, AddToCell(builder, HeightOf(loop), -1)}; }
 
 void Log::Keep(Builder& builder, Record record, Reg name, Reg value) {
-  const Type type = builder.TypeOf(value);
-  if (type != StoredType(type)) value = builder.FromWord(builder.ToWord(value), StoredType(type));
-  builder.Store(ColumnOf(record, name), record.number, value);
+  builder.Store(ColumnOf(record, name), record.number,
+                Convert(builder, value, StoredType(builder.TypeOf(value))));
 }
 
 Reg Log::Recall(Builder& builder, Record record, Reg name) {
   const Type type = builder.TypeOf(name);
-  const Reg stored = builder.Load(StoredType(type), ColumnOf(record, name), record.number);
-  return type == StoredType(type) ? stored : builder.FromWord(builder.ToWord(stored), type);
+  return Convert(builder, builder.Load(StoredType(type), ColumnOf(record, name), record.number), type);
 }
 
 void Log::LayOut(const Primal& primal, const std::map<Label, LoopPlan>& loops, Derivative& derivative) {

@@ -3,8 +3,10 @@
 #include "ir/derivatives/loop_plans.hpp"
 
 #include <algorithm>
+#include <utility>
 
 #include "ir/derivatives/single_exits.hpp"
+#include "ir/derivatives/slopes.hpp"
 
 namespace pbricks::ir::derivatives {
 namespace {
@@ -80,11 +82,12 @@ class SumFollower {
 
 class Planner {
  public:
-  Planner(const Primal& primal, const Facts& facts) : primal_(primal), plan_{primal.draft.kernel} {
+  Planner(const Primal& primal, Reversible start, const Facts& facts)
+      : primal_(primal), plan_(std::move(start)) {
     Kernel& kernel = plan_.kernel;
     plan_.counters = FindInductions(kernel, FindRanges(kernel, facts, DomainBounds(facts)));
     unused_ = MakeSingleExits(kernel);
-    for (Reg reg = 0; reg < kernel.registers.size(); ++reg) plan_.active.push_back(primal.IsActive(reg));
+    plan_.active.resize(kernel.registers.size());
   }
 
   Reversible Run() && {
@@ -159,6 +162,9 @@ class Planner {
 
 }  // namespace
 
-Reversible PlanReversal(const Primal& primal, const Facts& facts) { return Planner(primal, facts).Run(); }
+Reversible PlanReversal(const Primal& primal, const Facts& facts, bool slopes_in_sums) {
+  const Reversible plain = Planner(primal, CarrySlopes(primal, {}, false), facts).Run();
+  return Planner(primal, CarrySlopes(primal, plain.loops, slopes_in_sums), facts).Run();
+}
 
 }  // namespace pbricks::ir::derivatives

@@ -15,14 +15,17 @@ struct LoopPlan {
   std::optional<std::int64_t> most_records;
 };
 
-/// A kernel with single exits, ready to be reversed.
+/// A kernel on its way to be reversed.
 struct Reversible {
   Kernel kernel;
   std::vector<bool> active;  ///< By register.
+  /// The results of `fma slope, input, value`, which have that derivative but are equal to `value`.
+  std::set<Reg> links;
   std::map<Reg, Induction> counters;
   std::map<Label, LoopPlan> loops;
 };
 
-Reversible PlanReversal(const Primal& primal, const Facts& facts);
+/// The result has single exits. For `slopes_in_sums`, see CarrySlopes.
+Reversible PlanReversal(const Primal& primal, const Facts& facts, bool slopes_in_sums);
 
 }  // namespace pbricks::ir::derivatives

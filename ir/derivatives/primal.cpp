@@ -7,15 +7,17 @@
 #include "ir/analysis/usage.hpp"
 #include "ir/derivatives/linear_reductions.hpp"
 #include "ir/derivatives/localize.hpp"
+#include "ir/derivatives/member_arrays.hpp"
 #include "ir/derivatives/retype.hpp"
+#include "ir/derivatives/short_loops.hpp"
 #include "ir/passes/simplify.hpp"
 
 namespace pbricks::ir::derivatives {
 namespace {
 
-/// The sites that a second run is sure to pass as the first did. It may round differently, so none is if
-/// a float decides a branch or is turned into an index.
-std::set<std::int64_t> FindPassed(const Kernel& kernel) {
+/// Which of the original's `sites` a second run is sure to pass as the first did. It may round differently,
+/// so none is if a float decides a branch or is turned into an index.
+std::set<std::int64_t> FindPassed(const Kernel& kernel, std::int64_t sites) {
   std::vector<bool> rounded(kernel.registers.size());
   const auto is_rounded = [&](Reg reg) { return rounded[reg]; };
   const bool may_differ = Contains(kernel.body, [&](const Instruction& instruction) {
@@ -30,7 +32,7 @@ std::set<std::int64_t> FindPassed(const Kernel& kernel) {
     return false;
   });
   std::set<std::int64_t> passed;
-  for (std::int64_t site = 0; site < std::ssize(kernel.sites); ++site) {
+  for (std::int64_t site = 0; site < sites; ++site) {
     const SiteKind kind = kernel.sites[site].kind;
     if (!may_differ || kind == SiteKind::kRank || kind == SiteKind::kIntOverflow) passed.insert(site);
   }
@@ -46,6 +48,19 @@ void NarrowScatters(Kernel& kernel, const Question& question) {
     if (kind == ParameterKind::kScatter && !use.stores && !use.atomics && !question.roles[index].in_rows)
       kind = ParameterKind::kGather;
   }
+}
+
+void Specialize(Kernel& kernel, const std::map<HostValue, Bits>& values) {
+  const Definitions definitions(kernel);
+  Expand(kernel, [&](Builder& builder, const Instruction& load, Reg& replacement) {
+    const auto offset = load.op == Op::kLoad ? definitions.Constant(load.operands[0]) : std::nullopt;
+    if (!offset) return false;
+    const auto known = values.find({static_cast<int>(load.a), *offset, kernel.TypeOf(load.Result())});
+    if (known != values.end())
+      replacement = builder.Const(known->first.type, static_cast<std::int64_t>(known->second));
+    return replacement != kNoReg;
+  });
+  Simplify(kernel);
 }
 
 Draft StartDraft(const Kernel& original, const Question& question) {
@@ -67,7 +82,7 @@ Draft StartDraft(const Kernel& original, const Question& question) {
     replacement = is_known ? builder.I64(shape->second.Get(measure)) : builder.Extent(owner, measure);
     return true;
   });
-  Simplify(kernel);
+  Specialize(kernel, question.values);
   for (int object = 0, count = static_cast<int>(kernel.objects.size()); object < count; ++object) {
     if (kernel.objects[object].kind == ObjectKind::kStream &&
         draft.ParameterOf(object).kind == ParameterKind::kOutput)
@@ -133,9 +148,12 @@ bool UsesAtomicResults(const Kernel& kernel) {
   });
 }
 
-Primal Prepare(const Kernel& original, const Question& question) {
+Primal Prepare(const Kernel& original, const Question& question, bool unrolls) {
   Primal primal{StartDraft(original, question)};
+  UnrollCopies(primal.draft, question);
+  if (unrolls) UnrollShortLoops(primal.draft, question);
   Kernel& kernel = primal.draft.kernel;
+  BoundMemberIndices(kernel, question.roles);
   const Contents raw = FindContents(kernel, question.roles);
   primal.derivative.results = ResultsOf(kernel, question, raw);
   primal.derivative.efforts.resize(kernel.parameters.size());
@@ -146,7 +164,7 @@ Primal Prepare(const Kernel& original, const Question& question) {
   }
   Retype(kernel, raw);
   DropPassiveReductions(kernel);
-  primal.draft.passed = FindPassed(kernel);
+  primal.draft.passed = FindPassed(kernel, std::ssize(original.sites));
 
   std::vector<Role> roles = question.roles;
   primal.contents = FindContents(kernel, roles);

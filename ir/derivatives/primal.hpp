@@ -22,8 +22,8 @@ struct Primal {
   bool IsOutput(std::int64_t object) const;
 };
 
-/// Throws NoDerivative.
-Primal Prepare(const Kernel& kernel, const Question& question);
+/// Throws NoDerivative. Only reverse mode gains from unrolled loops.
+Primal Prepare(const Kernel& kernel, const Question& question, bool unrolls = false);
 
 /// The primal's declarations, with outputs made inputs and with scatters on copies.
 Draft StartDerived(const Primal& primal);

@@ -98,6 +98,10 @@ class Reverser {
 
   void Copy(Instruction instruction) {
     instruction.operands = Values(instruction.operands);
+    if (instruction.op == Op::kFma && plan_.links.contains(instruction.Result())) {
+      values_[instruction.Result()] = instruction.operands[2];
+      return;
+    }
     for (Reg& result : instruction.results)
       result = values_[result] = kernel_.NewRegister(kernel_.TypeOf(result));
     b_.Append(std::move(instruction));

@@ -116,11 +116,12 @@ Reg Real(Builder& builder, Type type, double value) {
   return builder.Const(type, static_cast<std::int64_t>(FromDouble(type, value)));
 }
 
-Reg Product(Builder& builder, Reg left, Reg right) {
-  const Reg zero = builder.Const(builder.TypeOf(left), 0);
-  const Reg left_counts = builder.Binary(Op::kFNe, left, zero);
-  const Reg counts = builder.And(left_counts, builder.Binary(Op::kFNe, right, zero));
-  return builder.Select(counts, builder.Binary(Op::kFMul, left, right), zero);
+Reg Product(Builder& builder, Reg change, Reg factor) {
+  const Type type = builder.TypeOf(change);
+  const Reg zero = builder.Const(type, 0);
+  const Reg change_counts = builder.Binary(Op::kFNe, change, zero);
+  const Reg counts = builder.And(change_counts, builder.Binary(Op::kFNe, factor, zero));
+  return builder.Emit(Op::kSelect, type, {counts, builder.Binary(Op::kFMul, change, factor), zero}, 1);
 }
 
 Reg Scale(Builder& builder, const Instruction& instruction, std::size_t operand, Reg change,
@@ -145,17 +146,22 @@ Reg Scale(Builder& builder, const Instruction& instruction, std::size_t operand,
     case Op::kFma:
     case Op::kFMul:
       if (operand == 2) return change;
+      if (instruction.operands[0] == instruction.operands[1])
+        return operand == 0 ? (d + d).Times(at(0)).reg : kNoReg;
       return (is_tame(1 - operand) ? d * at(1 - operand) : d.Times(at(1 - operand))).reg;
     case Op::kFDiv:
       if (operand == 0) return (is_tame(1) ? d / at(1) : d.Times(at(1).Under(1))).reg;
-      return d.Times(-result * at(1).Under(1)).reg;
+      // This needs no division but the one that the other slope has.
+      return d.Times(-(at(0) * at(1).Under(1)) * at(1).Under(1)).reg;
     case Op::kFMin:
     case Op::kFMax: return only_if(result.Apply(Op::kFEq, at(0)), operand == 0);
-    case Op::kSelect: return only_if(at(0), operand == 1);
+    case Op::kSelect:
+      if (instruction.operands[1] == instruction.operands[2]) return operand == 1 ? change : kNoReg;
+      return only_if(at(0), operand == 1);
     case Op::kFAbs: return d.Times(at(0).Sign()).reg;
     case Op::kCopySign: return operand == 0 ? d.Times(at(0).Sign() * result.Sign()).reg : kNoReg;
-    // The root of -0 is -0.
-    case Op::kSqrt: return d.Times(result.Apply(Op::kFAbs).Under(0.5)).reg;
+    // The root of -0 is -0. Many kernels have its reciprocal already.
+    case Op::kSqrt: return d.Times(result.Under(1).Apply(Op::kFAbs) * 0.5).reg;
     case Op::kMath1: return d.Times(Slope(function, at(0), result)).reg;
     case Op::kMath2: return d.Times(Slope(function, at(0), at(1), result, operand == 0)).reg;
     case Op::kFloor:

@@ -13,7 +13,14 @@ Reg Scale(Builder& builder, const Instruction& instruction, std::size_t operand,
           const Definitions& definitions, const std::function<Reg(Reg)>& values);
 
 /// A product in which a zero factor beats an infinite or NaN one.
-Reg Product(Builder& builder, Reg left, Reg right);
+Reg Product(Builder& builder, Reg change, Reg factor);
+
+/// True for the `select` that ends a Product. Its operands are a
+/// condition, an `fmul` whose first factor is the change, and zero. Until Finish it has an immediate, which
+/// tells it from any `select` of the original's.
+inline bool IsGuard(const Instruction& instruction) {
+  return instruction.op == Op::kSelect && instruction.a != 0;
+}
 
 Reg Real(Builder& builder, Type type, double value);
 

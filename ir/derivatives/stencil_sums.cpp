@@ -2,20 +2,19 @@
 // domain one element reads it at each displacement. At an edge, where Neighbor clamps, a run of them does.
 //
 // Terms that are cheap are computed again at those elements, within the main pass. Others are staged: the
-// main pass leaves them in a slot for each displacement, and a second pass collects them. Staging also
-// serves displacements that are only known to be bounded.
+// main pass leaves them in a slot for each displacement, and a second pass collects them. If all that is dear
+// in them is a common factor, only that is staged. Staging also serves displacements that are only known to
+// be bounded.
 #include <algorithm>
 #include <cstdlib>
 #include <utility>
 
-#include "ir/analysis/slots.hpp"
-#include "ir/derivatives/terms.hpp"
-#include "ir/splice.hpp"
+#include "ir/derivatives/rules.hpp"
+#include "ir/derivatives/shared_factors.hpp"
 
 namespace pbricks::ir::derivatives {
 namespace {
 
-constexpr std::int64_t kFunctionCost = 15;
 constexpr std::int64_t kMostStagedBytes = 4096;
 constexpr std::int64_t kFarthest = 1 << 20;
 /// Up to this many readers at an edge are visited without a loop.
@@ -34,9 +33,18 @@ struct Read {
   Shift displacement;  ///< kNoReg for none.
 };
 
-/// Visits the element `back` before the running one if it reads the running one's slot at `displacement`.
+/// Is given where an element lies, and whether its terms count.
+using Visit = std::function<void(const Shift&, Reg counts)>;
+
+void AddIf(Builder& builder, Reg counts, int object, Reg offset, Reg term) {
+  const Reg nothing = Real(builder, builder.TypeOf(term), -0.0);
+  builder.Atomic(Combiner::kAdd, object, offset, builder.Select(counts, term, nothing));
+}
+
+/// Visits the element `back` before the running one, whose terms count if it reads the running one's slot at
+/// `displacement`. Only a harmless visit is made if they do not.
 void IfReads(Builder& builder, const Window& window, const Shift& displacement, const Shift& back,
-             const std::function<void(const Shift&)>& visit) {
+             bool is_harmless, const Visit& visit) {
   Reg reads = builder.Bool(true);
   Shift shift{};
   for (int axis = 0; axis < 3; ++axis) {
@@ -55,18 +63,20 @@ void IfReads(Builder& builder, const Window& window, const Shift& displacement, 
         builder.Binary(Op::kOr, is_clamped, builder.Binary(Op::kEq, back[axis], displacement[axis]));
     reads = builder.And(reads, builder.And(exists, lands));
   }
-  builder.When(reads, [&] { visit(shift); });
+  // Without branches, a GPU's tiles reach the edges, and share their loads.
+  if (is_harmless) return visit(shift, reads);
+  builder.When(reads, [&] { visit(shift, builder.Bool(true)); });
 }
 
 /// Visits the readers at a displacement within `window`, nearest first.
-void ForReaders(Builder& builder, const Window& window, const Shift& displacement,
-                const std::function<void(const Shift&)>& visit) {
+void ForReaders(Builder& builder, const Window& window, const Shift& displacement, bool is_harmless,
+                const Visit& visit) {
   std::int64_t count = 1;
   for (const auto& [low, high] : window) count *= std::max(-low, high) + 1;
   const bool is_unrolled = Cells(window) == 1 && count <= kMostUnrolled;
   Shift back{};
   const std::function<void(int)> along = [&](int axis) {
-    if (axis < 0) return IfReads(builder, window, displacement, back, visit);
+    if (axis < 0) return IfReads(builder, window, displacement, back, is_harmless, visit);
     const auto [low, high] = window[axis];
     if (is_unrolled || (low == 0 && high == 0)) {
       for (std::int64_t steps = 0; steps <= std::abs(low); ++steps) {
@@ -94,7 +104,8 @@ void ForReaders(Builder& builder, const Window& window, const Shift& displacemen
     if (window[axis].second > 0) is_inside = builder.And(is_inside, builder.Binary(Op::kSLt, at, last));
   }
   builder.Either(
-      is_inside, [&] { IfReads(builder, window, displacement, displacement, visit); }, [&] { along(2); });
+      is_inside, [&] { IfReads(builder, window, displacement, displacement, is_harmless, visit); },
+      [&] { along(2); });
 }
 
 /// Visits each cell of a window with its displacement.
@@ -126,7 +137,8 @@ Reg CellOf(Builder& builder, const Window& window, const Shift& displacement) {
 
 class StencilPlanner {
  public:
-  explicit StencilPlanner(Sums& sums) : sums_(sums), kernel_(sums.main.kernel), slots_(kernel_) {}
+  explicit StencilPlanner(Sums& sums)
+      : sums_(sums), kernel_(sums.main.kernel), slots_(sums.SlotsOf(kernel_)) {}
 
   void Take(Target& target) {
     const std::int64_t size = sums_.main.ParameterOf(target.object).element_size;
@@ -143,27 +155,49 @@ class StencilPlanner {
         window[axis] = {reach.low, reach.high};
       }
       if (Cells(window) > 1 && Cells(window) > kMostStagedBytes / size) return false;
+      members_[term.Name()] = read.member;
       reads_[{&target, window}].push_back(std::move(read));
       return true;
     });
   }
 
   void Plan() {
-    for (const auto& [key, reads] : reads_) {
-      const Window& window = key.second;
-      if (window == Window{}) {
-        for (const Read& read : reads) Redirect(read, read.target->object, window, 0);
-      } else if (Cells(window) > 1 || !TryRecompute(window, reads)) {
-        Stage(window, reads);
+    std::vector<const Group*> dear;
+    for (const Group& group : reads_) {
+      const auto& [key, reads] = group;
+      if (key.second == Window{}) {
+        for (const Read& read : reads) Redirect(read, read.target->object, {}, read.member, 0);
+      } else if (Cells(key.second) > 1) {
+        Stage(key.second, reads);
+      } else if (!TryRecompute(group)) {
+        dear.push_back(&group);
       }
+    }
+    std::vector<std::vector<Term>> terms;
+    for (const Group* group : dear) terms.push_back(TermsOf(*group));
+    const std::vector<Region> codes = StageSharedFactors(sums_, terms, members_);
+    for (std::size_t i = 0; i < dear.size(); ++i) {
+      const auto& [key, reads] = *dear[i];
+      codes.empty() ? Stage(key.second, reads) : Recompute(*dear[i], codes[i], true, key.first->collector);
     }
   }
 
  private:
-  /// The term goes to a cell of the element's own slot in `object`.
-  void Redirect(const Read& read, int object, const Window& window, std::int64_t cell_size) {
+  /// The targets lie in one vector, so their order is that of their parameters.
+  using Groups = std::map<std::pair<Target*, Window>, std::vector<Read>>;
+  using Group = Groups::value_type;
+
+  static std::vector<Term> TermsOf(const Group& group) {
+    std::vector<Term> terms;
+    for (const Read& read : group.second) terms.push_back(read.term);
+    return terms;
+  }
+
+  /// The term goes to that place in a cell of the element's own slot in `object`.
+  void Redirect(const Read& read, int object, const Window& window, std::int64_t place,
+                std::int64_t cell_size) {
     sums_.replacements[read.term.Name()] = [=](Builder& builder) {
-      Reg offset = OwnOffset(builder, object, read.member);
+      Reg offset = OwnOffset(builder, object, place);
       if (Cells(window) > 1)
         offset = builder.Add(offset,
                              builder.With(Op::kMul, CellOf(builder, window, read.displacement), cell_size));
@@ -171,58 +205,43 @@ class StencilPlanner {
     };
   }
 
-  static std::int64_t CostOf(const Kernel& kernel, const Region& code) {
-    std::int64_t cost = 0;
-    Walk(code, [&](const Instruction& instruction) {
-      if (Info(instruction.op).a == Immediate::kFunction) cost += kFunctionCost;
-      if (instruction.op != Op::kConst && !instruction.results.empty() &&
-          IsFloat(kernel.TypeOf(instruction.Result())))
-        ++cost;
-    });
-    return cost;
+  bool AreHarmless(const Region& code) const {
+    Draft alone = sums_.main.Blank();
+    alone.kernel.body = code;
+    const Definitions definitions(alone.kernel);
+    SlotFinder slots = sums_.SlotsOf(alone.kernel);
+    return std::ranges::all_of(
+        code, [&](const Instruction& one) { return IsHarmless(alone, one, definitions, slots); });
   }
 
-  bool TryRecompute(const Window& window, const std::vector<Read>& reads) {
-    std::vector<Term> terms;
-    std::int64_t bytes = 0;
-    for (const Read& read : reads) bytes += ByteWidth(terms.emplace_back(read.term).type);
-    const int target = reads[0].target->object;
-    Region slice = sums_.Slice(terms);
-    if (Uses(slice, Op::kLoop) || !sums_.IsMovable(slice, target) ||
-        static_cast<double>(CostOf(kernel_, slice)) > 2 * kOperationsPerByte * static_cast<double>(bytes))
-      return false;
-    // Each term's offset becomes its member, which survives the copying.
-    Region members;
-    Builder constants(kernel_, members);
-    Walk(slice, [&](Instruction& atomic) {
-      if (atomic.op != Op::kAtomic) return;
-      const auto read =
-          std::ranges::find(reads, atomic.Result(), [](const Read& one) { return one.term.Name(); });
-      atomic.operands[0] = constants.I64(read->member);
-    });
-    constants.Append(std::move(slice));
-    Builder builder(kernel_, sums_.epilogue);
+  bool TryRecompute(const Group& group) {
+    const std::optional<Region> slice = sums_.CheapSlice(TermsOf(group), members_, group.first.first->object);
+    if (slice) Recompute(group, *slice, AreHarmless(*slice), sums_.epilogue);
+    return slice.has_value();
+  }
+
+  void Recompute(const Group& group, const Region& slice, bool is_harmless, Region& where) {
+    const Window& window = group.first.second;
+    Builder builder(kernel_, where);
     ForCells(builder, window, [&](const Shift& displacement) {
-      ForReaders(builder, window, displacement, [&](const Shift& shift) {
+      ForReaders(builder, window, displacement, is_harmless, [&](const Shift& shift, Reg counts) {
         builder.Append(
-            sums_.Transplant(members, {}, [&](Builder& inner, const Instruction& one, Reg& replacement) {
-              return Relocate(inner, one, shift, replacement);
+            sums_.Transplant(slice, {}, [&](Builder& inner, const Instruction& one, Reg& replacement) {
+              return Relocate(inner, one, shift, counts, replacement);
             }));
       });
     });
-    for (const Term& term : terms) sums_.replacements[term.Name()] = [](Builder&) {};
-    return true;
+    sums_.Drop(TermsOf(group));
   }
 
-  /// Makes an instruction that of the element at `shift`, which exists. Its terms come here.
-  static bool Relocate(Builder& builder, const Instruction& instruction, const Shift& shift,
+  /// Makes an instruction that of the element at `shift`. Its terms come here.
+  static bool Relocate(Builder& builder, const Instruction& instruction, const Shift& shift, Reg counts,
                        Reg& replacement) {
     const auto& operands = instruction.operands;
     switch (instruction.op) {
       case Op::kAtomic: {
         const auto object = static_cast<int>(instruction.a);
-        builder.Atomic(Combiner::kAdd, object, builder.Add(OwnOffset(builder, object), operands[0]),
-                       operands[1]);
+        AddIf(builder, counts, object, builder.Add(OwnOffset(builder, object), operands[0]), operands[1]);
         return true;
       }
       case Op::kIndex: replacement = IndexAt(builder, shift); return true;
@@ -243,24 +262,32 @@ class StencilPlanner {
 
   void Stage(const Window& window, const std::vector<Read>& reads) {
     Target& target = *reads[0].target;
-    const std::int64_t size = sums_.main.ParameterOf(target.object).element_size;
-    std::set<Number> members;
-    for (const Read& read : reads) members.insert({read.member, read.term.type});
+    // A cell has room only for the members that are read there.
+    std::map<Number, std::int64_t> places;
+    std::int64_t width = 0;
+    for (const Read& read : reads) {
+      places[{read.member, read.term.type}] = 0;
+      width = std::max<std::int64_t>(width, ByteWidth(read.term.type));
+    }
+    std::int64_t size = 0;
+    for (auto& [member, place] : places) place = std::exchange(size, size + width);
     Numbers numbers;
     for (std::int64_t cell = 0; cell < Cells(window); ++cell) {
-      for (const Number& member : members) numbers.push_back({cell * size + member.offset, member.type});
+      for (const auto& [member, place] : places) numbers.push_back({cell * size + place, member.type});
     }
     const int staging = sums_.AddStaging(numbers, Cells(window) * size);
-    for (const Read& read : reads) Redirect(read, staging, window, size);
+    for (const Read& read : reads)
+      Redirect(read, staging, window, places[{read.member, read.term.type}], size);
+
     Builder builder(kernel_, target.collector);
     ForCells(builder, window, [&](const Shift& displacement) {
       const Reg cell = builder.With(Op::kMul, CellOf(builder, window, displacement), size);
-      ForReaders(builder, window, displacement, [&](const Shift& shift) {
+      ForReaders(builder, window, displacement, true, [&](const Shift& shift, Reg counts) {
         const Reg slot =
             builder.Add(builder.With(Op::kMul, IndexAt(builder, shift), Cells(window) * size), cell);
-        for (const auto [offset, type] : members) {
-          const Reg term = builder.Load(type, staging, builder.With(Op::kAdd, slot, offset));
-          builder.Atomic(Combiner::kAdd, target.object, OwnOffset(builder, target.object, offset), term);
+        for (const auto& [member, place] : places) {
+          const Reg term = builder.Load(member.type, staging, builder.With(Op::kAdd, slot, place));
+          AddIf(builder, counts, target.object, OwnOffset(builder, target.object, member.offset), term);
         }
       });
     });
@@ -269,8 +296,8 @@ class StencilPlanner {
   Sums& sums_;
   Kernel& kernel_;
   SlotFinder slots_;
-  /// The targets lie in one vector, so their order is that of their parameters.
-  std::map<std::pair<Target*, Window>, std::vector<Read>> reads_;
+  Groups reads_;
+  std::map<Reg, std::int64_t> members_;  ///< By a term's name.
 };
 
 }  // namespace

@@ -5,6 +5,7 @@
 //   a neighbour                       the slot's element gathers it (stencil_sums.cpp)
 //   a slot that all elements read     it joins a reduction
 //   affine in positions and a trip    the slot's element loops over its readers (axis_sums.cpp)
+//   any slot of a small stream        it is added to a worker's own copy of that (table_sums.cpp)
 //   anything else                     it joins a sum of integers (exact_sums.cpp)
 #include "ir/derivatives/sums.hpp"
 
@@ -14,6 +15,10 @@
 #include "ir/analysis/usage.hpp"
 #include "ir/derivatives/inductions.hpp"
 #include "ir/derivatives/localize.hpp"
+#include "ir/derivatives/partial_sums.hpp"
+#include "ir/derivatives/readers.hpp"
+#include "ir/derivatives/repairs.hpp"
+#include "ir/derivatives/rules.hpp"
 
 namespace pbricks::ir::derivatives {
 namespace {
@@ -35,18 +40,22 @@ class SumPlanner {
     for (Target& target : targets_) {
       if (target.HasDomainShape()) TakeOwn(target);
       const bool is_own = usage.parameters[kernel_.objects[target.object].parameter].own_element;
-      if (!target.HasDomainShape() && (is_own || RoleOf(target).in_rows || IsOneToOne(sums_, target)))
+      if (!target.HasDomainShape() && (is_own || RoleOf(target).in_rows || IsOneToOne(target)))
         plain_.insert(target.object);
       if (target.kind == ParameterKind::kScatter)
         sums_.derivative.wants_shapes |= !plain_.contains(target.object) && HasStatic(target);
-      if (plain_.contains(target.object) || target.kind == ParameterKind::kScatter) target.terms.clear();
+    }
+    const auto is_settled = [this](const Target& target) {
+      return plain_.contains(target.object) || target.kind == ParameterKind::kScatter || target.terms.empty();
+    };
+    for (Target& target : targets_) {
+      if (!is_settled(target)) continue;
+      if (!std::ranges::all_of(targets_, is_settled) && IsOnlyTaken(target)) ClearLast(target);
+      target.terms.clear();
     }
     SumStencils(sums_, targets_);
-    for (Target& target : targets_) {
-      TakeUniform(target);
-      if (!sums_.question.shapes.empty()) SumAlongAxes(sums_, target);
-      sums_.derivative.wants_shapes |= HasStatic(target);
-    }
+    for (Target& target : targets_)
+      sums_.question.shapes.empty() ? PlanForAnyShape(target) : PlanForShapes(target);
     ChangeMain();
     if (!sums_.question.may_reorder) SumExactly(sums_, targets_);
     AddPasses();
@@ -59,17 +68,60 @@ class SumPlanner {
     Reg offset;
     Type type;
     int parameter;
+    int cell;  ///< The private object with the element's share.
   };
 
   const Role& RoleOf(const Target& target) const { return sums_.question.roles[target.parameter]; }
 
+  bool IsOneToOne(const Target& target) const {
+    return !sums_.question.shapes.empty() && ReaderFinder(sums_, target).IsOneToOne();
+  }
+
+  void PlanForAnyShape(Target& target) {
+    TakeUniform(target);
+    sums_.derivative.wants_shapes |= HasStatic(target);
+    if (!target.terms.empty() && !target.HasDomainShape() && sums_.question.may_fold)
+      sums_.derivative.tables.push_back(TableOf(sums_, target));
+  }
+
+  void PlanForShapes(Target& target) {
+    if (target.terms.empty()) return;
+    target.slots = sums_.question.shapes.at(target.HasDomainShape() ? kDomain : target.parameter);
+    std::set<Reg> uniform;
+    for (const Term& term : target.terms) {
+      if (sums_.IsUniform(term.access.operands[0])) uniform.insert(term.access.operands[0]);
+    }
+    if (totals_.size() + uniform.size() > kMostReductions) SumInTable(sums_, target);
+    TakeUniform(target);
+    SumAlongAxes(sums_, target);
+    SumInTable(sums_, target);
+  }
+
+  /// The elements that can get to an access with those bounds.
+  Box BoxWithin(const Bounds& bounds, const Facts& facts) const {
+    const Box whole = DomainBounds(facts);
+    Box box = whole;
+    for (const Instruction& place : places_) {
+      if (place.op == Op::kIndex && (whole.end[1] > 1 || whole.end[2] > 1)) continue;
+      const Interval range = bounds(place.Result()).Meet({box.begin[place.a], box.end[place.a] - 1});
+      if (range.Empty()) continue;
+      box.begin[place.a] = range.low;
+      box.end[place.a] = range.high + 1;
+    }
+    return box;
+  }
+
   void FindTerms() {
+    Walk(kernel_.body, [this](const Instruction& one) {
+      if (one.op == Op::kPosition || one.op == Op::kIndex) places_.push_back(one);
+    });
     AffineForms forms(kernel_, &sums_.ranges);
     const std::map<Reg, Induction> counters = FindInductions(kernel_, sums_.ranges);
     std::map<const Instruction*, Term> terms;
     const Facts facts{.shapes = sums_.question.shapes, .stack_limit = INT32_MAX};
     FindRanges(kernel_, facts, DomainBounds(facts), [&](const Instruction& access, const Bounds& bounds) {
       if (std::ranges::count(targets_, access.a, &Target::object) == 0) return;
+      terms[&access].box = BoxWithin(bounds, facts);
       std::map<Reg, Interval>& known = terms[&access].bounds;
       for (const Affine::Term& term : forms.Of(access.operands[0]).terms) {
         known[term.reg] = bounds(term.reg);
@@ -86,7 +138,8 @@ class SumPlanner {
         const auto target = std::ranges::find(targets_, instruction.a, &Target::object);
         if (!IsAccess(instruction) || target == targets_.end()) continue;
         target->terms.push_back({instruction, AccessType(kernel_, instruction), loops,
-                                 forms.Of(instruction.operands[0]), terms[&instruction].bounds});
+                                 forms.Of(instruction.operands[0]), terms[&instruction].bounds,
+                                 terms[&instruction].box});
       }
     };
     visit(kernel_.body);
@@ -105,6 +158,39 @@ class SumPlanner {
              std::set<Reg> seen;
              return IsStatic(term.access.operands[0], seen);
            });
+  }
+
+  /// True for the derivative of a scatter whose slots the original writes at most once, and never reads.
+  bool IsOnlyTaken(const Target& target) const {
+    std::set<std::int64_t> offsets;
+    return plain_.contains(target.object) && !RoleOf(target).in_rows && !target.terms.empty() &&
+           std::ranges::all_of(target.terms, [&](const Term& term) {
+             return term.access.op == Op::kAtomic &&
+                    static_cast<Combiner>(term.access.b) == Combiner::kExchange && term.loops.empty() &&
+                    term.offset.terms == target.terms[0].offset.terms &&
+                    offsets.insert(term.offset.constant).second;
+           });
+  }
+
+  /// A last pass clears those slots. Until then they do not change, so other elements may read them too.
+  void ClearLast(const Target& target) {
+    const auto takes = [&](const Instruction& one) {
+      return one.op == Op::kAtomic && one.a == target.object;
+    };
+    Draft clearing = Only(main_, takes);
+    if (Uses(clearing.kernel.body, Op::kLoop)) return;
+    Expand(clearing.kernel, [&](Builder& builder, const Instruction& one, Reg& replacement) {
+      if (takes(one)) replacement = MakePlain(builder, one);
+      return takes(one);
+    });
+    clearings_.push_back(Finish(std::move(clearing)));
+    const int given = main_.AddLike(target.object, ParameterKind::kGather, main_.SourceOf(target.object));
+    Walk(kernel_.body, [&](Instruction& one) {
+      if (!takes(one)) return;
+      const int width = ByteWidth(kernel_.TypeOf(one.Result()));
+      one = {.op = Op::kLoad, .a = given, .b = width, .results = one.results, .operands = {one.operands[0]}};
+      sums_.definitions[one.Result()] = one;
+    });
   }
 
   void TakeOwn(Target& target) {
@@ -139,11 +225,12 @@ class SumPlanner {
         const int width = ByteWidth(term.type);
         const Source source = AddTemporary(sums_.derivative, {width, kSingle, 0});
         total = totals_.insert(
-            total, {&target, offset, term.type, main_.AddParameter(ParameterKind::kReduce, width, source)});
+            total, {&target, offset, term.type, main_.AddParameter(ParameterKind::kReduce, width, source),
+                    kernel_.AddObject({.size = width, .alignment = width})});
       }
       sums_.replacements[term.Name()] = [value = term.access.operands[1],
-                                         parameter = total->parameter](Builder& builder) {
-        builder.Do(Op::kReduce, {value}, parameter, static_cast<std::int64_t>(Combiner::kAdd));
+                                         cell = total->cell](Builder& builder) {
+        AddInPlace(builder, cell, builder.I64(0), value);
       };
       return true;
     });
@@ -174,7 +261,27 @@ class SumPlanner {
       return true;
     });
     main_.AtEnd().Append(std::move(sums_.epilogue));
+    Expand(kernel_, [&](Builder& builder, const Instruction& instruction, Reg& replacement) {
+      if (instruction.op == Op::kAtomic && plain_.contains(instruction.a))
+        replacement = MakePlain(builder, instruction);
+      return replacement != kNoReg;
+    });
+    ReduceShares();
     for (const auto& [object, numbers] : sums_.stagings) Localize(kernel_, object, numbers, true);
+  }
+
+  /// Each element adds to a reduction once, at its end.
+  void ReduceShares() {
+    std::vector<int> cells;
+    for (const Total& total : totals_) {
+      main_.Prepend(
+          [&](Builder& start) { start.Store(total.cell, start.I64(0), Real(start, total.type, -0.0)); });
+      Builder end = main_.AtEnd();
+      end.Do(Op::kReduce, {end.Load(total.type, total.cell, end.I64(0))}, total.parameter,
+             static_cast<std::int64_t>(Combiner::kAdd));
+      cells.push_back(total.cell);
+    }
+    Promote(kernel_, cells);
   }
 
   /// Notes that a pass adds to a target. True if it may write all of it in place of that.
@@ -217,15 +324,18 @@ class SumPlanner {
         AddInPlace(builder, total.target->object, sums_.RepeatUniform(builder, total.offset), sum);
       });
     }
-    return Finish(std::move(pass), kSingle);
+    return Finish(std::move(pass), {kSingle});
+  }
+
+  void AddPartialPass(const Target& target, PartialSums partial) {
+    Draft pass = StartLater(std::move(partial.code), kSingle);
+    pass.ParameterOf(partial.object).kind =
+        partial.has_all_slots ? ParameterKind::kScatter : ParameterKind::kOutput;
+    if (!partial.has_all_slots) Localize(pass.kernel, partial.object, RoleOf(target).active, true);
+    AddWithRepair(sums_.derivative, std::move(pass), {kSingle, partial.domain});
   }
 
   void AddPasses() {
-    Expand(kernel_, [&](Builder& builder, const Instruction& instruction, Reg& replacement) {
-      if (instruction.op == Op::kAtomic && plain_.contains(instruction.a))
-        replacement = MakePlain(builder, instruction);
-      return replacement != kNoReg;
-    });
     Draft first = main_;
     for (const Target& target : targets_) {
       if (!Contains(kernel_.body,
@@ -237,16 +347,22 @@ class SumPlanner {
         Claim(target, false);
       }
     }
-    std::vector<Pass>& passes = sums_.derivative.passes;
-    passes.push_back(Finish(std::move(first)));
+    AddWithRepair(sums_.derivative, std::move(first));
     for (Target& target : targets_) {
+      for (PartialSums& partial : target.partials) {
+        std::vector<PartialSums> joins = JoinParts(sums_, target, partial);
+        AddPartialPass(target, std::move(partial));
+        for (PartialSums& join : joins) AddPartialPass(target, std::move(join));
+      }
       if (target.collector.empty()) continue;
       const int domain = target.HasDomainShape() ? kDomain : target.parameter;
       Draft pass = StartLater(std::move(target.collector), domain);
       AddToOwnSlots(pass, target);
-      passes.push_back(Finish(std::move(pass), domain));
+      AddWithRepair(sums_.derivative, std::move(pass),
+                    {domain, target.is_folded ? std::optional(target.slots) : std::nullopt});
     }
-    if (!totals_.empty()) passes.push_back(AddTotals());
+    if (!totals_.empty()) sums_.derivative.passes.push_back(AddTotals());
+    std::ranges::move(clearings_, std::back_inserter(sums_.derivative.passes));
   }
 
   Sums sums_;
@@ -255,6 +371,8 @@ class SumPlanner {
   std::vector<Target> targets_;
   std::set<std::int64_t> plain_;  ///< The objects whose atomics need not be atomic.
   std::vector<Total> totals_;
+  std::vector<Pass> clearings_;
+  Region places_;  ///< The instructions that give the element's position.
 };
 
 }  // namespace

@@ -7,8 +7,8 @@
 //                                    store @wanted %at, %dy
 #include <utility>
 
-#include "ir/derivatives/primal.hpp"
-#include "ir/derivatives/rules.hpp"
+#include "ir/derivatives/repairs.hpp"
+#include "ir/derivatives/tangents.hpp"
 
 namespace pbricks::ir::derivatives {
 namespace {
@@ -20,9 +20,7 @@ class TangentWriter {
         derivative_(primal_.derivative),
         draft_(StartDerived(primal_)),
         kernel_(draft_.kernel),
-        definitions_(primal_.draft.kernel),
-        tangents_(kernel_.registers.size(), kNoReg),
-        receivers_(kernel_.labels) {}
+        tangents_(primal_, kernel_) {}
 
   Derivative Run() && {
     for (std::size_t parameter = 0; parameter < derivative_.results.size(); ++parameter) {
@@ -31,9 +29,9 @@ class TangentWriter {
     }
     for (int object = 0; object < std::ssize(primal_.contents.objects); ++object) AddShadows(object);
     Region body = primal_.draft.kernel.body;
-    Rebuild(body);
+    tangents_.AddTo(body, [this](Builder& builder, const Instruction& one) { return Take(builder, one); });
     draft_.AtEnd().Append(std::move(body));
-    derivative_.passes.push_back(Finish(std::move(draft_)));
+    AddWithRepair(derivative_, std::move(draft_));
     return std::move(derivative_);
   }
 
@@ -42,10 +40,6 @@ class TangentWriter {
   struct Shadows {
     int loaded = -1;
     int stored = -1;
-  };
-  struct Receivers {
-    Regs results;
-    Regs parameters;
   };
 
   void AddShadows(int object) {
@@ -68,80 +62,29 @@ class TangentWriter {
     derivative_.efforts[parameter] = Effort::kWrites;
   }
 
-  Reg TangentOf(Builder& builder, Reg reg) const {
-    return tangents_[reg] != kNoReg ? tangents_[reg] : builder.Const(kernel_.TypeOf(reg), 0);
-  }
-
-  void AddOperands(Builder& builder, Instruction& instruction, const Regs& receivers) const {
-    for (std::size_t i = 0; i < receivers.size(); ++i) {
-      if (primal_.IsActive(receivers[i]))
-        instruction.operands.push_back(TangentOf(builder, instruction.operands[i]));
-    }
-  }
-
-  void AddReceivers(Regs& receivers) {
-    for (const Reg reg : Regs(receivers)) {
-      if (primal_.IsActive(reg))
-        tangents_[reg] = receivers.emplace_back(kernel_.NewRegister(kernel_.TypeOf(reg)));
-    }
-  }
-
-  void Rebuild(Region& region) {
-    Builder builder(kernel_, region);
-    for (Instruction& instruction : std::exchange(region, {})) {
-      if (!instruction.regions.empty()) {
-        receivers_[instruction.a] = {instruction.results, instruction.parameters};
-        AddOperands(builder, instruction, instruction.parameters);
-        AddReceivers(instruction.parameters);
-        AddReceivers(instruction.results);
-        for (Region& inner : instruction.regions) Rebuild(inner);
-        builder.Append(std::move(instruction));
-      } else if (IsBranch(instruction)) {
-        const Receivers& target = receivers_[instruction.a];
-        AddOperands(builder, instruction, instruction.op == Op::kBreak ? target.results : target.parameters);
-        builder.Append(std::move(instruction));
-      } else {
-        Visit(builder, instruction);
-      }
-    }
-  }
-
-  void Visit(Builder& builder, const Instruction& instruction) {
+  bool Take(Builder& builder, const Instruction& instruction) {
     const Op op = instruction.op;
-    if (op == Op::kReduce) return Reduce(builder, instruction);
+    if (op == Op::kReduce) {
+      Reduce(builder, instruction);
+      return true;
+    }
+    if (!IsAccess(instruction)) return false;
     if (op != Op::kStore || !primal_.IsOutput(instruction.a)) builder.Append(instruction);
-    if (op == Op::kStore || op == Op::kAtomic) return Write(builder, instruction);
-    if (instruction.results.empty() || !primal_.IsActive(instruction.Result())) return;
-    Reg& tangent = tangents_[instruction.Result()];
-    const Type type = kernel_.TypeOf(instruction.Result());
-    Regs operands = instruction.operands;
-    if (op == Op::kLoad) {
-      tangent = builder.Emit(op, type, operands, shadows_[instruction.a].loaded, instruction.b);
-    } else if (Info(op).effect == Effect::kConvergent || op == Op::kFloatToFloat) {
-      operands[0] = TangentOf(builder, operands[0]);
-      tangent = builder.Emit(op, type, operands, instruction.a, instruction.b);
-    } else {
-      tangent = ChainRule(builder, instruction);
+    if (op == Op::kStore || op == Op::kAtomic) Write(builder, instruction);
+    if (op == Op::kLoad && primal_.IsActive(instruction.Result())) {
+      tangents_[instruction.Result()] =
+          builder.Emit(op, kernel_.TypeOf(instruction.Result()), instruction.operands,
+                       shadows_[instruction.a].loaded, instruction.b);
     }
+    return true;
   }
 
-  Reg ChainRule(Builder& builder, const Instruction& instruction) const {
-    Reg sum = kNoReg;
-    for (std::size_t i = 0; i < instruction.operands.size(); ++i) {
-      const Reg change = tangents_[instruction.operands[i]];
-      const Reg term =
-          change == kNoReg ? kNoReg : Scale(builder, instruction, i, change, definitions_, std::identity{});
-      if (term != kNoReg) sum = sum == kNoReg ? term : builder.Binary(Op::kFAdd, sum, term);
-    }
-    return sum;
-  }
-
-  void Write(Builder& builder, const Instruction& write) const {
+  void Write(Builder& builder, const Instruction& write) {
     const int shadow = shadows_[write.a].stored;
     const Reg value = write.operands[1];
     if (shadow < 0) return;
     if (write.op == Op::kStore) {
-      builder.Do(Op::kStore, {write.operands[0], TangentOf(builder, value)}, shadow, write.b);
+      builder.Do(Op::kStore, {write.operands[0], tangents_.OrZero(builder, value)}, shadow, write.b);
     } else if (tangents_[value] != kNoReg) {
       builder.Atomic(Combiner::kAdd, shadow, write.operands[0], tangents_[value]);
     }
@@ -162,10 +105,8 @@ class TangentWriter {
   Derivative& derivative_;
   Draft draft_;
   Kernel& kernel_;
-  const Definitions definitions_;
-  Regs tangents_;                     ///< By register; kNoReg for zero.
+  Tangents tangents_;
   std::vector<Shadows> shadows_;      ///< By object.
-  std::vector<Receivers> receivers_;  ///< By label, as they were.
   std::map<std::int64_t, int> sums_;  ///< The parameter for each reduction's derivative.
 };
 

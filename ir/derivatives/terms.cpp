@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "ir/splice.hpp"
+
 namespace pbricks::ir::derivatives {
 namespace {
 
@@ -16,6 +18,16 @@ Ranges RangesOf(const Kernel& kernel, const Question& question) {
 }
 
 }  // namespace
+
+bool IsHarmless(const Draft& draft, const Instruction& one, const Definitions& definitions,
+                SlotFinder& slots) {
+  if (one.op != Op::kLoad)
+    return one.op == Op::kAtomic || (Info(one.op).effect == Effect::kPure && !Divides(one));
+  const Object& object = draft.kernel.objects[one.a];
+  return definitions.Constant(one.operands[0]) ||
+         (object.kind == ObjectKind::kStream &&
+          draft.kernel.parameters[object.parameter].kind == ParameterKind::kInput && slots.Find(one));
+}
 
 Sums::Sums(Draft reversed, const Question& question, Derivative& derivative)
     : main(std::move(reversed)),
@@ -36,13 +48,36 @@ Region Sums::Slice(std::span<const Term> terms) {
   return std::move(part.kernel.body);
 }
 
-bool Sums::IsMovable(const Region& code, int target) const {
+std::optional<Region> Sums::CheapSlice(std::span<const Term> terms,
+                                       const std::map<Reg, std::int64_t>& members, int target) {
+  double bytes = 0;
+  for (const Term& term : terms) bytes += ByteWidth(term.type);
+  Region slice = Slice(terms);
+  if (Uses(slice, Op::kLoop) || !IsMovable(slice, target) ||
+      CostOf(main.kernel, slice) > 2 * kOperationsPerByte * bytes)
+    return std::nullopt;
+  Region code;
+  Builder builder(main.kernel, code);
+  Walk(slice, [&](Instruction& term) {
+    if (term.op == Op::kAtomic) term.operands[0] = builder.I64(members.at(term.Result()));
+  });
+  builder.Append(std::move(slice));
+  return code;
+}
+
+void Sums::Drop(std::span<const Term> terms) {
+  for (const Term& term : terms) replacements[term.Name()] = [](Builder&) {};
+}
+
+bool Sums::IsMovable(const Region& code, int target, bool allows_private) const {
   const Kernel& kernel = main.kernel;
   const auto in_rows = [&](std::int64_t parameter) {
     return parameter >= 0 && parameter < std::ssize(question.roles) && question.roles[parameter].in_rows;
   };
   return !Contains(code, [&](const Instruction& instruction) {
     const Op op = instruction.op;
+    if (allows_private && (op == Op::kLoad || op == Op::kStore) && IsPrivate(kernel.objects[instruction.a]))
+      return false;
     if (op == Op::kAtomic) return target >= 0 && instruction.a != target;
     if (op == Op::kLoad)
       return !IsReadOnly(kernel, kernel.objects[instruction.a]) ||
@@ -61,6 +96,38 @@ Region Sums::Transplant(std::span<const Instruction> code, Regs renamed, const E
   Expand(kernel, expand);
   std::swap(kernel.body, copy);
   return copy;
+}
+
+SlotFinder Sums::SlotsOf(const Kernel& kernel) const {
+  return question.shapes.empty() ? SlotFinder(kernel) : SlotFinder(kernel, question.shapes.at(kDomain));
+}
+
+Reg Sums::FlatIndex(Builder& builder, const Shift& at) const {
+  const Triple& lengths = question.shapes.at(kDomain).lengths;
+  const Reg row = builder.Add(builder.With(Op::kMul, at[2], lengths[1]), at[1]);
+  return builder.Add(builder.With(Op::kMul, row, lengths[0]), at[0]);
+}
+
+Region Sums::AsElement(const Shift& at, const Region& code, const Regs& renamed,
+                       const std::function<void(Builder&, Reg offset, Reg term)>& add) {
+  const Extents& domain = question.shapes.at(kDomain);
+  return Transplant(code, renamed, [&](Builder& builder, const Instruction& one, Reg& replacement) {
+    switch (one.op) {
+      case Op::kAtomic: add(builder, one.operands[0], one.operands[1]); return true;
+      case Op::kIndex: replacement = FlatIndex(builder, at); return true;
+      case Op::kPosition: replacement = at[one.a]; return true;
+      case Op::kExtent:
+        if (one.a == kDomain) replacement = builder.I64(domain.Get(static_cast<Measure>(one.b)));
+        return one.a == kDomain;
+      case Op::kNeighbor: {
+        const std::int64_t length = domain.lengths[one.a];
+        const Reg moved = builder.Add(at[one.a], builder.With(Op::kSMin, one.operands[0], length));
+        replacement = builder.With(Op::kSMin, builder.With(Op::kSMax, moved, 0), length - 1);
+        return true;
+      }
+      default: return false;
+    }
+  });
 }
 
 int Sums::AddStaging(const Numbers& numbers, std::int64_t element_size) {

@@ -1,19 +1,19 @@
 #include "runtime/tape/derived.hpp"
 
 #include <algorithm>
+#include <ranges>
 
 #include "ir/builder.hpp"
 #include "ir/definitions.hpp"
 #include "pbricks/gradients/gradient_error.hpp"
 #include "runtime/jit/kernel_cache.hpp"
 #include "runtime/job/derived.hpp"
+#include "runtime/job/key.hpp"
 #include "runtime/support/intern_table.hpp"
 #include "runtime/tape/rows.hpp"
 
 namespace pbricks::runtime::tape {
 namespace {
-
-using Shapes = std::map<int, ir::Extents>;
 
 Operand OperandFor(const ir::Kernel& kernel, int parameter) {
   const auto [kind, element_size] = kernel.parameters[parameter];
@@ -40,8 +40,11 @@ DerivedPass Enter(ad::Pass pass, const char* purpose, std::vector<bool>& needs) 
   return derived;
 }
 
-ad::Question QuestionOf(const Casts& casts, bool may_reorder, const Shapes& shapes) {
-  ad::Question question{.may_reorder = may_reorder, .shapes = shapes};
+ad::Question QuestionOf(const Casts& casts, bool may_reorder, const ir::Facts& facts) {
+  ad::Question question{.may_reorder = may_reorder,
+                        .shapes = facts.shapes,
+                        .values = facts.values,
+                        .may_fold = std::ranges::none_of(casts, &Cast::is_on_cluster)};
   for (const Cast& cast : casts) {
     question.roles.push_back({cast.active != nullptr ? cast.active->numbers : ad::Numbers(),
                               cast.declared != nullptr ? std::optional(cast.declared->numbers) : std::nullopt,
@@ -52,8 +55,8 @@ ad::Question QuestionOf(const Casts& casts, bool may_reorder, const Shapes& shap
 
 struct Answer {
   Answer(const CachedKernel& original, bool is_reverse, bool may_reorder, const Casts& casts,
-         const Shapes& shapes)
-      : original(&original), is_reverse(is_reverse), may_reorder(may_reorder), casts(casts), shapes(shapes) {
+         const ir::Facts& facts)
+      : original(&original), is_reverse(is_reverse), may_reorder(may_reorder), casts(casts), facts(facts) {
     const ir::Kernel& kernel = original.Ir();
     ad::Derivative& plan = derived.plan;
     try {
@@ -63,7 +66,7 @@ struct Answer {
           throw ad::NoDerivative(
               "the kernel sees an active stream as elements of another size; index it by its own type");
       }
-      plan = (is_reverse ? ad::Adjoint : ad::Tangent)(kernel, QuestionOf(casts, may_reorder, shapes));
+      plan = (is_reverse ? ad::Adjoint : ad::Tangent)(kernel, QuestionOf(casts, may_reorder, facts));
     } catch (const ad::NoDerivative& error) {
       refusal = Prefix(kernel.location) + error.what();
       return;
@@ -93,19 +96,37 @@ struct Answer {
   bool is_reverse;
   bool may_reorder;
   Casts casts;
-  Shapes shapes;
+  ir::Facts facts;
 
   Derived derived;
   std::string refusal;
 };
 
-Shapes ShapesOf(const Job& job, int parameters) {
-  Shapes shapes{{ir::kDomain, job.domain}};
+/// The shapes, and the steering integers that could be margins, radii, lengths or strides: those near zero or
+/// a length, and those that divide a size. Others may change at every launch, and each value would cost a
+/// compilation.
+ir::Facts SizesOf(const Job& job, int parameters) {
+  constexpr std::int64_t kWidestMargin = 3;
+  constexpr std::int64_t kLongestRadius = 11;
+  ir::Facts facts{.shapes = {{ir::kDomain, job.domain}}};
   for (int parameter = 0; parameter < parameters; ++parameter) {
     if (job.operands[parameter].kind < ir::ParameterKind::kConstant && !job.operands[parameter].mapped)
-      shapes[parameter] = job.operands[parameter].extents;
+      facts.shapes[parameter] = job.operands[parameter].extents;
   }
-  return shapes;
+  if (job.script) return facts;
+  for (const ir::HostValue& value : job.kernel->GetUsage().steering_values) {
+    const ir::Bits bits = ReadValue(job, value);
+    const std::int64_t number = ir::SignExtend(bits, value.type);
+    const auto suits = [&](const ir::Extents& shape) {
+      return shape.Size() % number == 0 || std::ranges::any_of(shape.lengths, [&](std::int64_t length) {
+               return std::abs(length - number) <= 2 * kWidestMargin;
+             });
+    };
+    if (number >= -kWidestMargin &&
+        (number <= kLongestRadius || std::ranges::any_of(std::views::values(facts.shapes), suits)))
+      facts.values[value] = bits;
+  }
+  return facts;
 }
 
 struct Replay {
@@ -132,14 +153,14 @@ constinit InternTable<Answer, 1024> answers;
 constinit InternTable<Replay, 256> replays;
 
 const Derived& Ask(const Job& job, const CachedKernel& kernel, bool is_reverse, const Casts& casts,
-                   const Shapes& shapes) {
+                   const ir::Facts& facts) {
   const bool may_reorder = job.settings.math == codegen::MathMode::kFast;
   const auto matches = [&](const Answer& known) {
     return known.original == &kernel && known.is_reverse == is_reverse && known.may_reorder == may_reorder &&
-           std::ranges::equal(known.casts, casts) && known.shapes == shapes;
+           std::ranges::equal(known.casts, casts) && known.facts == facts;
   };
-  const std::size_t hash = kernel.GetDigest()[0] + (shapes.empty() ? 0 : job.domain.Size());
-  const Answer& answer = answers.Get(hash, matches, kernel, is_reverse, may_reorder, casts, shapes);
+  const std::size_t hash = kernel.GetDigest()[0] + (facts.shapes.empty() ? 0 : job.domain.Size());
+  const Answer& answer = answers.Get(hash, matches, kernel, is_reverse, may_reorder, casts, facts);
   if (!answer.refusal.empty()) throw GradientError(answer.refusal);
   return answer.derived;
 }
@@ -149,8 +170,11 @@ const Derived& Ask(const Job& job, const CachedKernel& kernel, bool is_reverse, 
 const Derived& Derive(const Job& job, bool is_reverse, Casts casts) {
   const CachedKernel& kernel = job.script ? UseRows(job, casts) : *job.kernel;
   const Derived& general = Ask(job, kernel, is_reverse, casts, {});
-  if (!general.plan.wants_shapes) return general;
-  return Ask(job, kernel, is_reverse, casts, ShapesOf(job, static_cast<int>(casts.size())));
+  const auto suits = [&](const ad::Table& table) {
+    return table.Suits(job.operands[table.parameter].extents, job.domain);
+  };
+  if (!general.plan.wants_shapes && std::ranges::none_of(general.plan.tables, suits)) return general;
+  return Ask(job, kernel, is_reverse, casts, SizesOf(job, static_cast<int>(casts.size())));
 }
 
 CachedKernel* ReplayOf(CachedKernel& kernel) {

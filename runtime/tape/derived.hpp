@@ -16,6 +16,7 @@ struct Cast {
   bool in_rows = false;
   bool is_seeded = false;
   bool is_fresh = false;
+  bool is_on_cluster = false;
 
   bool operator==(const Cast&) const = default;
 };
@@ -26,7 +27,7 @@ struct DerivedPass {
   std::vector<ad::Source> sources;
   /// By parameter: its operand, but for its shape and memory. Those of the original's host values are unused.
   std::vector<Operand> operands;
-  int domain = ir::kDomain;
+  ad::Domain domain;
   bool has_log = false;
 };
 

@@ -2,6 +2,10 @@
 // recorded and then forgotten, but for the last. Near the fixed point all steps have that one's derivative,
 // so it is applied again and again until its own iterates settle. What is left of them then belongs to the
 // starting values: nothing if the step contracts, and the share of boundary values that it only copies.
+//
+// A step may also copy a number that earlier steps have changed, as one does that skips converged cells. The
+// derivative of that change is then lost with those steps. It shows as a remainder on a number that has
+// moved since the start, and is refused.
 #include "runtime/tape/fixed_point.hpp"
 
 #include <algorithm>
@@ -10,6 +14,7 @@
 #include <string>
 #include <utility>
 
+#include "ir/derivatives/elementwise.hpp"
 #include "pbricks/gradients/gradient_error.hpp"
 #include "runtime/support/shapes.hpp"
 #include "runtime/tape/recorder.hpp"
@@ -30,10 +35,11 @@ struct Rule {
 
 class FixedPointStep : public Step {
  public:
-  /// The kept step goes from `begin` to `end`. The iteration started from `entry`.
-  FixedPointStep(Steps steps, VersionId entry, VersionId begin, VersionId end, Rule rule)
-      : steps_(std::move(steps)), entry_(entry), begin_(begin), end_(end), rule_(rule) {
-    reads.push_back(entry);
+  /// The kept step goes from `begin` to `end`. The iteration started from `entry`, and `moved` is 1
+  /// in the numbers that it has changed.
+  FixedPointStep(Steps steps, VersionId entry, VersionId begin, VersionId end, VersionId moved, Rule rule)
+      : steps_(std::move(steps)), entry_(entry), begin_(begin), end_(end), moved_(moved), rule_(rule) {
+    reads.insert(reads.end(), {entry, moved});
     for (const std::unique_ptr<Step>& step : steps_) {
       std::ranges::copy(step->reads, std::back_inserter(reads));
       std::ranges::copy(step->writes, std::back_inserter(writes));
@@ -52,22 +58,62 @@ class FixedPointStep : public Step {
     return change <= std::max(rule_.tolerance, 4 * layout.Epsilon()) * scale;
   }
 
+  /// A step that contracts leaves about one tolerance for each step that it needed.
+  double AllowedRemainder(const Sweep& sweep, int count) const {
+    const double tolerance = std::max(rule_.tolerance, 4 * sweep.GetLedger()[end_].active->Epsilon());
+    return std::min((count + 1) * tolerance, std::sqrt(tolerance));
+  }
+
+  double LargestMoved(Sweep& sweep, const Data& derivative) const {
+    if (!derivative) return 0;
+    const Data moved = sweep.Value(moved_);
+    if (sweep.IsDry()) return 0;
+    Workshop& workshop = sweep.GetWorkshop();
+    const Layout& layout = *sweep.GetLedger()[end_].active;
+    const Data masked = workshop.Clone(derivative);
+    workshop.Join(ad::Multiplication, masked, moved, layout);
+    const double largest = workshop.Compare(masked, masked, layout).largest;
+    workshop.Recycle(masked);
+    return largest;
+  }
+
+  /// Tangents do not show the remainder, so a reverse sweep from the numbers that moved looks for it.
+  void RequireNoRemainder(Sweep& sweep) const {
+    Sweep probe(true, sweep.GetLedger(), sweep.GetWorkshop());
+    probe.Add(end_, sweep.GetWorkshop().Clone(sweep.Value(moved_)));
+    Reverse(probe);
+    for (const VersionId id : probe.TakeNeeds()) sweep.Value(id);
+  }
+
   void Reverse(Sweep& sweep) const {
     Workshop& workshop = sweep.GetWorkshop();
     double scale = 0;
+    double moved_scale = LargestMoved(sweep, sweep.Peek(end_));
+    bool is_stuck = false;
     for (int count = 0; count <= rule_.most; ++count) {
       const Data before = workshop.Clone(sweep.Peek(end_));
       for (auto step = steps_.rbegin(); step != steps_.rend(); ++step) (*step)->Differentiate(sweep);
       Data now = sweep.Take(begin_);
-      const bool has_settled = HasSettled(sweep, now, before, scale);
+      const double remainder = LargestMoved(sweep, now);
+      moved_scale = std::max(moved_scale, remainder);
+      bool has_settled = HasSettled(sweep, now, before, scale);
+      is_stuck = has_settled && remainder > AllowedRemainder(sweep, count) * moved_scale;
+      has_settled &= !is_stuck;
       workshop.Recycle(before);
       sweep.Add(has_settled ? entry_ : end_, std::move(now));
       if (has_settled) return;
+    }
+    if (is_stuck) {
+      throw GradientError(
+          "the last step of FixedPoint passes on numbers that earlier steps have changed, as a step does "
+          "that skips converged cells or keeps a minimum, so it alone has no derivative for them; compute "
+          "every cell anew in each step, or write the loop out, so that the tape records all its steps");
     }
     RefuseUnsettled("the derivative of FixedPoint", rule_.most);
   }
 
   void Forward(Sweep& sweep) const {
+    if (sweep.GetLedger()[end_].active != nullptr) RequireNoRemainder(sweep);
     sweep.Add(begin_, sweep.GetWorkshop().Clone(sweep.Peek(entry_)));
     double scale = 0;
     for (int count = 0; count <= rule_.most; ++count) {
@@ -85,6 +131,7 @@ class FixedPointStep : public Step {
   VersionId entry_;
   VersionId begin_;
   VersionId end_;
+  VersionId moved_;
   Rule rule_;
 };
 
@@ -94,6 +141,8 @@ class LastStep {
   LastStep(Recorder& recorder, const Data& x) : recorder_(recorder), ledger_(recorder.GetLedger()) {
     const auto lock = ledger_.Lock();
     entry_ = recorder.VersionToRead(x);
+    const Ledger::Quiet quiet(&ledger_);
+    start_ = ledger_.GetWorkshop().Clone(x);
     first_step_ = recorder.GetSteps().size();
     first_version_ = ledger_.Count();
     recorder.AddPins(1);
@@ -121,20 +170,27 @@ class LastStep {
     return Layout::Includes(ledger_[begin_].active, ledger_[ledger_.Current(x)].active);
   }
 
-  void Close(const Data& x, Rule rule) {
+  void Close(const Data& x, const Layout& floats, Rule rule) {
     const auto lock = ledger_.Lock();
+    const Ledger::Quiet quiet(&ledger_);
+    const VersionId moved = ledger_.Add(x.GetForm(), nullptr, -1);
+    if (ledger_[ledger_.Current(x)].active != nullptr) {
+      ledger_.GetWorkshop().Join(ad::Inequality, start_, x, floats);
+      ledger_.Save(moved, [this] { return start_; });
+    }
     Steps& steps = recorder_.GetSteps();
     Steps kept(std::move_iterator(steps.begin() + static_cast<std::ptrdiff_t>(first_step_)),
                std::move_iterator(steps.end()));
     steps.resize(first_step_);
     steps.push_back(
-        std::make_unique<FixedPointStep>(std::move(kept), entry_, begin_, ledger_.Current(x), rule));
+        std::make_unique<FixedPointStep>(std::move(kept), entry_, begin_, ledger_.Current(x), moved, rule));
     is_closed_ = true;
   }
 
  private:
   Recorder& recorder_;
   Ledger& ledger_;
+  Data start_;
   std::size_t first_step_ = 0;
   VersionId entry_ = kNoVersion;
   VersionId first_version_ = 0;
@@ -171,7 +227,7 @@ int Iterate(const detail::StreamRef* iterates, detail::Callback advance, double 
       if (count > most + std::ssize(floats.numbers)) RefuseUnsettled("the activity in FixedPoint", most);
       step();
     }
-    if (last) last->Close(DataOf(iterates[0]), {tolerance, most});
+    if (last) last->Close(DataOf(iterates[0]), floats, {tolerance, most});
     return count;
   }
   RefuseUnsettled("FixedPoint", most);

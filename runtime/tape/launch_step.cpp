@@ -14,6 +14,7 @@ class LaunchStep : public Step {
  public:
   LaunchStep(Stage stage, std::vector<Versions> versions, Casts casts)
       : stage_(std::move(stage)), versions_(std::move(versions)), casts_(std::move(casts)) {
+    for (Cast& cast : casts_) cast.is_on_cluster = stage_.ranks.transport != nullptr;
     for (const auto [read, written] : versions_) {
       if (read != kNoVersion) reads.push_back(read);
       if (written != kNoVersion) writes.push_back(written);

@@ -5,9 +5,11 @@
 #include "runtime/tape/ledger.hpp"
 
 #include <algorithm>
+#include <ranges>
 #include <utility>
 
 #include "pbricks/gradients/gradient_error.hpp"
+#include "runtime/memory/readable.hpp"
 #include "runtime/order/handles.hpp"
 #include "runtime/order/touches.hpp"
 
@@ -15,6 +17,21 @@ namespace pbricks::runtime::tape {
 namespace {
 
 constinit thread_local const Ledger::Quiet* innermost_quiet = nullptr;
+
+/// Where the program can see the data on a device, or on the host if that is null.
+ByteRange AddressesOf(const Data& data, const Accelerator* device) {
+  const void* first = nullptr;
+  const std::int64_t bytes = Length(data.piece ? data.piece->window.Range() : data.storage->All());
+  if (device == nullptr && bytes > 0) {
+    first =
+        data.piece ? data.piece->window.At(data.piece->window.Range().begin) : data.storage->OwnHostMemory();
+  } else if (data.storage) {
+    const Pin pin(data.storage);
+    if (const std::shared_ptr<Replica> replica = data.storage->Find(device, {}))
+      first = replica->block->SharedAddress();
+  }
+  return Shifted({0, first != nullptr ? bytes : 0}, AddressOf(first));
+}
 
 }  // namespace
 
@@ -49,6 +66,19 @@ std::vector<bool> Ledger::FindCurrent() const {
     if (id != kNoVersion) is_current[id] = true;
   }
   return is_current;
+}
+
+bool Ledger::LiesInActiveStream(const Operand& range) const {
+  const void* first = range.foreign != nullptr ? range.foreign
+                      : range.storage          ? range.storage->OwnHostMemory()
+                                               : range.host;
+  const ByteRange bytes = Shifted({0, range.bytes}, AddressOf(first));
+  return std::ranges::any_of(std::views::values(current_), [&](VersionId id) {
+    if (id == kNoVersion || versions_[id].active == nullptr || !versions_[id].data) return false;
+    const ByteRange own =
+        AddressesOf(versions_[id].data, range.foreign != nullptr ? range.storage->Home() : nullptr);
+    return own.begin < bytes.end && bytes.begin < own.end;
+  });
 }
 
 bool Ledger::IsWanted(VersionId id) const {
@@ -175,13 +205,20 @@ void Ledger::Permit(const Permits* permits) {
 void Ledger::RefuseUnrecorded(const Guards& stream, Event event) const {
   if (recording != this) {
     throw GradientError(
-        "another thread uses an active stream during Tape::Record, which records only its own "
-        "thread; launch from that one, or give the other a copy from Detach");
+        "another thread, or a kernel that fell back to native code, uses an active stream during "
+        "Tape::Record, which records only compiled launches from its own thread; make it one of those, or "
+        "use a copy from Detach");
   }
   if (permits_ == nullptr) {
     throw GradientError(
-        "an active stream is used where the tape cannot follow, as by Read, Edit or iteration "
-        "during Tape::Record; use a copy from Detach, or compute in a kernel or WithDerivative");
+        "an active stream is used where the tape cannot follow, as by Read, Edit, [] or iteration "
+        "on the host during Tape::Record, or by a kernel that fell back to native code; use a copy from "
+        "Detach, or compute in a compiled kernel or WithDerivative");
+  }
+  if (event != Event::kRead && permits_->reads.contains(&stream)) {
+    throw GradientError(
+        "WithDerivative may not change an input, and [] on a stream that is not const counts as a change; "
+        "read it through Read or std::as_const");
   }
   if (!(event == Event::kRead ? permits_->reads : permits_->writes).contains(&stream)) {
     throw GradientError(std::string("WithDerivative ") + (event == Event::kRead ? "reads" : "changes") +

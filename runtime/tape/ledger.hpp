@@ -70,6 +70,8 @@ class Ledger : public Guard, public std::enable_shared_from_this<Ledger> {
   std::optional<VersionId> Find(const Data& stream) const;
   /// The same, with a new passive root for a stream that is not known.
   VersionId Current(const Data& stream);
+  /// True if a range's bytes are those of a stream that is active now.
+  bool LiesInActiveStream(const Operand& range) const;
   /// By version: Find would give it.
   std::vector<bool> FindCurrent() const;
 

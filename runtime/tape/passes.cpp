@@ -1,5 +1,6 @@
-// The passes run in order. One with a log runs on stretches of the domain, which are halved until the log
-// of each fits a fixed budget. So elements with long loops cost their neighbours no memory beyond a stretch.
+// The passes run in order. One with a log runs on stretches of the domain, so that the log
+// of each fits a fixed budget. If the longest loop would make them all short, they are halved one by one
+// instead. So elements with long loops cost their neighbours no memory beyond a stretch.
 #include "runtime/tape/passes.hpp"
 
 #include <algorithm>
@@ -19,6 +20,8 @@ using enum ad::Source::Kind;
 
 /// Enough elements to fill a GPU, with some hundred records each.
 constexpr std::int64_t kLogBudget = std::int64_t{1} << 28;
+/// Stretches of this many elements are not worth a look at each element's need.
+constexpr std::int64_t kLongStretch = 1 << 15;
 constexpr std::int64_t kWord = sizeof(std::int64_t);
 
 class PassRunner {
@@ -46,9 +49,13 @@ class PassRunner {
     return shape == ad::kSingle ? ir::Extents{} : job_.ExtentsOf(shape);
   }
 
+  ir::Extents ShapeOf(const ad::Temporary& temporary) const {
+    return temporary.extents.value_or(ShapeOf(temporary.shape));
+  }
+
   /// It is distributed if the data that it goes with is.
   Data Make(const ad::Temporary& temporary) {
-    const ir::Extents extents = ShapeOf(temporary.shape);
+    const ir::Extents extents = ShapeOf(temporary);
     Form form{BytesOf(extents, temporary.element_size)};
     for (int parameter = 0; parameter < std::ssize(data_); ++parameter) {
       const detail::Piece* piece =
@@ -67,12 +74,20 @@ class PassRunner {
     return BytesOf({{shape.records, shape.elements, 1}, 2}, derived_.plan.record_bytes);
   }
 
+  /// An odd number of cache lines keeps one element's records out of one set of a cache.
+  Stretch StretchOf(const ir::Box& box, std::int64_t records) const {
+    constexpr std::int64_t kLine = 32;
+    const std::int64_t room =
+        box.Size() < kLine * kLine ? box.Size() : ((box.Size() + kLine - 1) / kLine | 1) * kLine;
+    return {box, {job_.FlatIndex(box.begin), room, records}};
+  }
+
   void Divide(const ir::Box& box, std::int64_t budget, const std::int64_t* needs) {
-    const std::int64_t first = job_.FlatIndex(box.begin);
-    const ad::LogShape shape{first, box.Size(), *std::max_element(needs + first, needs + first + box.Size())};
+    const std::int64_t* first = needs + job_.FlatIndex(box.begin);
+    const Stretch stretch = StretchOf(box, *std::max_element(first, first + box.Size()));
     const Cut halves(job_, box, (box.Size() + 1) / 2);
-    if (LogBytes(shape) <= budget || halves.Count() == 1 || !job_.IsConsecutive(halves[0]))
-      return stretches_.push_back({box, shape});
+    if (LogBytes(stretch.shape) <= budget || halves.Count() == 1 || !job_.IsConsecutive(halves[0]))
+      return stretches_.push_back(stretch);
     for (std::int64_t half = 0; half < halves.Count(); ++half) Divide(halves[half], budget, needs);
   }
 
@@ -80,13 +95,18 @@ class PassRunner {
     needs_ = workshop_.Blank({BytesOf(job_.domain, kWord)});
     most_needed_ = workshop_.Zeros({kWord});
     RunPass(count);
-    ad::LogShape whole{0, job_.domain.Size()};
-    std::memcpy(&whole.records, Workshop::Read(most_needed_), kWord);
+    std::int64_t records = 0;
+    std::memcpy(&records, Workshop::Read(most_needed_), kWord);
     const std::size_t limit = job_.settings.memory_limit;
     const auto budget = static_cast<std::int64_t>(
         std::bit_floor(std::min<std::size_t>(kLogBudget, limit > 0 ? limit / 2 : SIZE_MAX)));
-    if (whole.records <= budget / derived_.plan.record_bytes / whole.elements) {
-      stretches_.push_back({job_.Whole(), whole});
+    // What is left is for the padding.
+    const std::int64_t fitting =
+        budget / 16 * 15 / derived_.plan.record_bytes / std::max<std::int64_t>(records, 1);
+    const Cut even(job_, job_.Whole(), std::max<std::int64_t>(fitting, 1));
+    if (even.Count() == 1 || (fitting >= kLongStretch && job_.IsConsecutive(even[0]))) {
+      for (std::int64_t index = 0; index < even.Count(); ++index)
+        stretches_.push_back(StretchOf(even[index], records));
     } else {
       Divide(job_.Whole(), budget, reinterpret_cast<const std::int64_t*>(Workshop::Read(needs_)));
     }
@@ -104,8 +124,7 @@ class PassRunner {
       case kValue: return {data_[source.index].value, ShapeOf(source.index)};
       case kGiven: return {data_[source.index].given, ShapeOf(source.index)};
       case kWanted: return {data_[source.index].wanted, ShapeOf(source.index)};
-      case kTemporary:
-        return {temporaries_[source.index], ShapeOf(derived_.plan.temporaries[source.index].shape)};
+      case kTemporary: return {temporaries_[source.index], ShapeOf(derived_.plan.temporaries[source.index])};
       case kLog: return {log_, {{log_.storage->All().end / kWord, 1, 1}}};
       case kNeeds: return {needs_, job_.domain};
       case kMostNeeded: return {most_needed_, {}};
@@ -117,7 +136,7 @@ class PassRunner {
     Stage stage = original_;
     Job& job = stage.job;
     job.kernel = pass.kernel;
-    job.domain = ShapeOf(pass.domain);
+    job.domain = pass.domain.folded.value_or(ShapeOf(pass.domain.shape));
     job.script = nullptr;
     job.operands.resize(data_.size());
     job.operands.resize(pass.operands.size());
@@ -131,7 +150,7 @@ class PassRunner {
       auto [data, extents] = Find(source);
       if (source.is_copy) data = copies.emplace_back(workshop_.Clone(data));
       Operand& operand = job.operands[parameter] = pass.operands[parameter];
-      operand.extents = extents;
+      operand.extents = operand.kind <= ir::ParameterKind::kOutput ? job.domain : extents;
       operand.bytes = data.storage ? data.storage->All().end : 0;
       if (source.kind == kValue) operand.origin = job_.operands[source.index].origin;
       if (source.kind == kLog) stage.ranks.scratch = parameter;

@@ -157,13 +157,23 @@ class RecordedLaunch : public Recorded {
   Examined Examine(Stage& stage) {
     const Job& job = stage.job;
     Examined examined{.versions = std::vector<Versions>(OperandCount(job))};
-    if (stage.box.Size() == 0) return examined;
+    if (stage.box.Size() == 0) {
+      recorder_.NoteEmptyLaunch();
+      return examined;
+    }
     for (int parameter = 0; parameter < OperandCount(job); ++parameter) {
       const Access& access = examined.accesses.emplace_back(AccessOf(stage, parameter));
-      Cast& cast = examined.casts.emplace_back(Cast{.is_seeded = access.writes});
+      Cast& cast = examined.casts.emplace_back(
+          Cast{.is_seeded = access.writes, .is_on_cluster = stage.ranks.transport != nullptr});
       if (access.writes && !job.operands[parameter].IsReduction())
         cast.declared = DeclaredFloats(job, parameter);
       if (access.port != nullptr && !access.port->is_output) cast.active = links_[access.port->link].active;
+      if (access.is_range && ledger_.LiesInActiveStream(job.operands[parameter])) {
+        throw GradientError(
+            Prefix(job.GetLocation()) + job.Describe(parameter) +
+            " reaches an active stream through a span, pointer or lease, which the tape cannot "
+            "follow; use the Stream itself, or a copy from Detach");
+      }
       if (!access.stream || !access.reads) continue;
       examined.versions[parameter].read = recorder_.VersionToRead(access.stream);
       cast.active = ledger_[examined.versions[parameter].read].active;
@@ -173,6 +183,7 @@ class RecordedLaunch : public Recorded {
     if (!HasIr(stage)) RefuseWithoutIr(stage);
     const Derived& derived = Derive(job, true, examined.casts);
     if (job.script) RequirePlainSums(job, derived);
+    if (job.script) RequireDistributedReads(stage, examined.casts);
     for (int parameter = 0; parameter < OperandCount(job); ++parameter) {
       const Access& access = examined.accesses[parameter];
       if (derived.results[parameter] == nullptr || !access.writes) continue;
@@ -273,6 +284,10 @@ class RecordedLaunch : public Recorded {
   }
 
   void Overwrite(Stage& stage, Examined& examined) {
+    // A launch without elements changes nothing, but still takes its turn on its streams.
+    for (int parameter = 0; parameter < OperandCount(stage.job) && stage.box.Size() == 0; ++parameter) {
+      if (const Data stream = AccessOf(stage, parameter).stream) ledger_.Entrust(stream);
+    }
     for (int parameter = 0; parameter < std::ssize(examined.accesses); ++parameter) {
       const Access& access = examined.accesses[parameter];
       const VersionId written = examined.versions[parameter].written;

@@ -36,6 +36,9 @@ class Recorder : public Listener {
   void AgreeOnLimit(detail::Transport& transport);
 
   void NoteStarted(std::shared_ptr<Operation> operation);
+  /// A launch without elements may have been all that would lead to an output.
+  void NoteEmptyLaunch() { has_empty_launch_ = true; }
+  bool HasEmptyLaunch() const { return has_empty_launch_; }
   void NoteFailure() { has_failed_ = true; }
   /// Waits for the recorded launches.
   bool HasFailed();
@@ -48,6 +51,7 @@ class Recorder : public Listener {
   bool has_agreed_ = false;
   std::vector<std::shared_ptr<Operation>> started_;
   bool has_failed_ = false;
+  bool has_empty_launch_ = false;
 };
 
 }  // namespace pbricks::runtime::tape

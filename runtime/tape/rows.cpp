@@ -94,10 +94,22 @@ void RequirePlainSums(const Job& job, const Derived& derived) {
   }
 }
 
+void RequireDistributedReads(const Stage& stage, const Casts& casts) {
+  for (const Mapping& mapping : Mesh::Of(stage.job)->mappings) {
+    if (stage.ranks.transport == nullptr || casts[mapping.parameter].active == nullptr ||
+        stage.ranks.pieces[mapping.parameter] != nullptr)
+      continue;
+    throw GradientError(Prefix(stage.job.GetLocation()) + stage.job.Describe(mapping.parameter) +
+                        " is active, and every rank holds it whole, so its gradient has no owner; make it a "
+                        "DistributedStream, and read it through a DistributedMap");
+  }
+}
+
 void FollowMaps(Job& job, const Job& original, const Derived& derived, const DerivedPass& pass) {
   const Mesh& mesh = *Mesh::Of(original);
   std::vector<Mapping> mappings;
-  for (int parameter = 0; parameter < std::ssize(pass.sources) && pass.domain == ir::kDomain; ++parameter) {
+  for (int parameter = 0; parameter < std::ssize(pass.sources) && pass.domain.shape == ir::kDomain;
+       ++parameter) {
     const ad::Source& source = pass.sources[parameter];
     if (source.kind > kWanted || source.index < 0 || !original.operands[source.index].mapped) continue;
     const Mapping& primal = mesh.MappingOf(source.index);

@@ -1,6 +1,7 @@
 // Derivatives of launches over a mesh.
 #pragma once
 
+#include "runtime/graph/stage.hpp"
 #include "runtime/tape/derived.hpp"
 
 namespace pbricks::runtime::tape {
@@ -11,6 +12,9 @@ const CachedKernel& UseRows(const Job& job, Casts& casts);
 
 /// Throws a GradientError if an increment of active numbers has a `+=` that is not their sum.
 void RequirePlainSums(const Job& job, const Derived& derived);
+
+/// Throws a GradientError if ranks read active data through a map, and each holds all of it.
+void RequireDistributedReads(const Stage& stage, const Casts& casts);
 
 /// Makes `job`, which is bound for a pass of a derivative of `original`, reach its rows through the same
 /// maps.

@@ -125,7 +125,9 @@ VersionId TapeState::FindActive(const StreamRef& output, const char* call) {
   const tape::Layout& floats = tape::RequireFloats(output, call);
   if (output.shape.Size() == 0) return kNoVersion;
   const std::optional<VersionId> id = ledger_.Find(tape::DataOf(output));
-  if (!id || ledger_[*id].active == nullptr || ledger_[*id].is_stale) {
+  const bool is_passive = !id || ledger_[*id].active == nullptr;
+  if (is_passive && recorder_.HasEmptyLaunch()) return kNoVersion;
+  if (is_passive || ledger_[*id].is_stale) {
     throw GradientError(
         call +
         std::string(": the output is not active: no recorded arithmetic leads to it from a watched stream"));
@@ -195,7 +197,7 @@ TapeState::Swept TapeState::Backward(const StreamRef& output, const StreamRef* s
                         " numbers in each element; pass one number, or a seed too");
   }
   const VersionId from = FindActive(output, "Tape::Backward");
-  Data start = seed != nullptr ? tape::DataOf(*seed) : Data::Make(ledger_[from].form);
+  Data start = seed != nullptr ? tape::DataOf(*seed) : Data::Make(tape::DataOf(output).GetForm());
   if (seed == nullptr) {
     const auto [offset, type] = floats.numbers[0];
     const ir::Bits one = ir::Identity(ir::Combiner::kMul, type);

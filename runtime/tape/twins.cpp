@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "ir/derivatives/within_box.hpp"
-#include "runtime/captures/bind.hpp"
 #include "runtime/devices/seq_brick.hpp"
+#include "runtime/graph/captures.hpp"
 #include "runtime/jit/kernel_cache.hpp"
 #include "runtime/job/derived.hpp"
 #include "runtime/support/intern_table.hpp"
@@ -49,8 +49,8 @@ std::optional<Stages> MakeTwins(const Stages& stages) {
   for (Stage& twin : twins) {
     Counters ignored;
     if (HasUnboundCaptures(twin))
-      BindCaptures(twin.job, {twin.box, &Selection::Cpu(), false, stages.size() > 1, stages.size() > 1},
-                   ignored);
+      BindJobCaptures(twin.job, {twin.box, &Selection::Cpu(), false, stages.size() > 1, stages.size() > 1},
+                      ignored);
     if (IsPartial(twin) && twin.job.IsLowered()) Widen(twin);
   }
   return twins;

@@ -22,7 +22,7 @@ constexpr std::size_t kMostPending = 4096;
 /// A miss means that the pool's sizes are out of fashion, unless it is small.
 constexpr std::size_t kSmallPool = 32;
 
-using KernelMaker = ir::Kernel (*)(std::int64_t, const ad::Numbers&);
+using KernelMaker = Workshop::KernelMaker;
 
 struct Elementwise {
   Elementwise(KernelMaker make, const Layout& layout)
@@ -199,9 +199,12 @@ void Workshop::Apply(CachedKernel& kernel, const ir::Extents& domain, std::span<
   Launch(std::move(stage));
 }
 
+void Workshop::Join(KernelMaker make, const Data& to, const Data& from, const Layout& layout) {
+  if (!IsDry()) Apply(KernelOf(make, layout), ShapeOf(from.piece ? from : to, layout), std::array{from, to});
+}
+
 void Workshop::Add(const Data& to, const Data& from, const Layout& layout) {
-  if (!IsDry())
-    Apply(KernelOf(ad::Addition, layout), ShapeOf(from.piece ? from : to, layout), std::array{from, to});
+  Join(ad::Addition, to, from, layout);
 }
 
 Workshop::Difference Workshop::Compare(const Data& now, const Data& before, const Layout& layout) {

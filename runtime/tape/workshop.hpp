@@ -34,7 +34,9 @@ class Workshop {
   void WorkBeside(const Stage& stage);
   /// Runs a kernel whose data all have the shape of its domain, and whose reductions are of doubles.
   void Apply(CachedKernel& kernel, const ir::Extents& domain, std::span<const Data> arguments);
-  /// Adds the numbers of `layout`.
+  /// Runs a kernel of elementwise.hpp that joins the numbers of `layout` in `from` into those of `to`.
+  using KernelMaker = ir::Kernel (*)(std::int64_t element_size, const ad::Numbers&);
+  void Join(KernelMaker make, const Data& to, const Data& from, const Layout& layout);
   void Add(const Data& to, const Data& from, const Layout& layout);
   struct Difference {
     double change = 0;

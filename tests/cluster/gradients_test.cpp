@@ -21,6 +21,11 @@ constexpr auto kIterate = [](In in, GatherStream<double> rows, Out out) {
     value = std::sin(value * rows[out.Y()] + rows[out.Index() % 3]);
   out.Write(value);
 };
+constexpr auto kPairs = [](GatherStream<double> all, Out out) {
+  double sum = all((out.Y() + 1) % all.Height(), out.X()) / 9;
+  for (int y = 0; y <= out.Y(); ++y) sum += std::sin(all(y, out.X()) * all(out.Y(), 0) / 1000);
+  out.Write(sum);
+};
 constexpr auto kSquares = [](In in, Reduce<double> sum) { sum.Sum(in.Current() * in.Current()); };
 
 /// One text for both kinds of stream. `wrap` makes a brick of a brick.
@@ -29,6 +34,8 @@ Field Program(S& u, const Field& rate, const Field& rows, const Wrap& wrap) {
   S next(u.GetShape());
   for (int step = 0; step < 9; ++step, std::swap(u, next)) wrap(Strict(kRelax)).Launch(rate, u, next);
   wrap(PipeBrick(Strict(kRelax), Strict(kIterate))).Launch(rate, u, rows, next);
+  wrap(Strict(kPairs)).Launch(next, u);
+  std::swap(u, next);
   u.CopyFrom(next);
   next.Fill(3);
   const Field diagonal(rows.GetShape(), 300.0);

@@ -45,8 +45,9 @@ class PassRunner {
       if (effort == ad::Effort::kContinues) wanted_.back() = given_[parameter];
     }
     for (const ad::Temporary& temporary : derivative.temporaries) {
-      temporaries_.emplace_back(ShapeOf(temporary.shape).Size() * temporary.element_size / 8,
-                                temporary.start ? std::bit_cast<double>(*temporary.start) : NAN);
+      temporaries_.emplace_back(
+          (temporary.extents.value_or(ShapeOf(temporary.shape)).Size() * temporary.element_size + 7) / 8,
+          temporary.start ? std::bit_cast<double>(*temporary.start) : NAN);
     }
     log_shape_.elements = ShapeOf(ir::kDomain).Size();
     needs_.resize(log_shape_.elements);
@@ -82,7 +83,7 @@ class PassRunner {
 
   void RunPass(const ad::Pass& pass) {
     ir::Invocation invocation;
-    invocation.facts.shapes[ir::kDomain] = ShapeOf(pass.domain);
+    invocation.facts.shapes[ir::kDomain] = pass.domain.folded.value_or(ShapeOf(pass.domain.shape));
     std::deque<std::vector<std::byte>> copies;
     for (const ad::Source& source : pass.sources) {
       const auto [bytes, shape] = Find(source);

@@ -62,7 +62,10 @@ TEST_CASE("random kernels have the derivatives that differences give") {
     const auto loss_at = [&](double step) {
       return Dot(weights, Interpreted(launch, Moved(launch.state, direction, step)));
     };
-    const double difference = (loss_at(kStep) - loss_at(-kStep)) / (2 * kStep);
+    const auto slope = [&](double step) { return (loss_at(step) - loss_at(-step)) / (2 * step); };
+    double difference = slope(kStep);
+    // No kernel is so steep, so the step has crossed a jump, such as that of a conversion to an integer.
+    if (std::abs(difference) > 1e4) difference = slope(kStep / 100);
 
     ad::Question question = QuestionAbout(launch);
     const double forward = Dot(weights, Interpreted(launch, ad::Tangent(launch.kernel, question), direction));
@@ -70,6 +73,8 @@ TEST_CASE("random kernels have the derivatives that differences give") {
 
     for (const bool has_shapes : {false, true}) {
       if (has_shapes) question.shapes = launch.facts.shapes;
+      question.may_fold = random.Percent(70);
+      question.shortest_part = random.Pick<std::int64_t>({1, 1, 2, ad::kShortestPart});
       question.may_reorder = random.Percent(20);
       for (ad::Role& role : question.roles) role.is_fresh = random.Percent(50);
       const ad::Derivative adjoint = ad::Adjoint(launch.kernel, question);

@@ -22,7 +22,7 @@ using ir::Reg;
 using ir::Regs;
 using ir::Type;
 
-constexpr std::int64_t kTable = 48;
+constexpr std::int64_t kTable = 60;
 constexpr std::int64_t kLocals = 4;
 constexpr std::int64_t kOwnSlots = 2;
 
@@ -36,9 +36,11 @@ class Writer {
     integers_ = {b_.Emit(Op::kIndex, Type::kI64), b_.Emit(Op::kPosition, Type::kI64),
                  b_.Emit(Op::kPosition, Type::kI64, {}, 1)};
     for (std::int64_t slot = 0; slot < kLocals; ++slot) b_.Store(locals_, b_.I64(8 * slot), Pick());
-    left_ = random_.Pick({4, 8, 16, 40});
+    left_ = random_.Pick({2, 4, 8, 16, 40});
     Sequence(left_);
+    if (random_.Percent(15)) reals_.push_back(Layer());
     if (random_.Percent(70)) b_.Store(output_, ad::OwnOffset(b_, output_), Mix());
+    if (random_.Percent(25)) b_.Store(rows_, b_.With(Op::kMul, integers_[0], 8 * kOwnSlots), Mix());
     Reduce(Mix());
     ir::Verify(launch_.kernel);
     return std::move(launch_);
@@ -70,12 +72,13 @@ class Writer {
 
   void Declare() {
     has_groups_ = random_.Percent(20);
-    domain_ = {{random_.Between(1, 6), random_.Between(1, 4), random_.Pick({1, 1, 2})}, 3};
+    domain_ = {{random_.Between(1, 6), random_.Between(1, 4), random_.Pick({1, 1, 1, 2, 2, 9})}, 3};
     const ir::Extents group{{domain_.lengths[0], 1, 1}, 3};
     launch_.facts.shapes[ir::kDomain] = domain_;
     input_ = AddObject(ParameterKind::kInput, domain_, 2);
     output_ = AddObject(ParameterKind::kOutput, domain_, random_.Pick({1, 2}));
-    table_ = AddObject(ParameterKind::kGather, {{kTable, 1, 1}});
+    table_ = AddObject(ParameterKind::kGather,
+                       random_.Pick<ir::Extents>({{{kTable, 1, 1}}, {{6, 10, 1}, 2}, {{3, 2, 10}, 3}}));
     bins_ = AddObject(ParameterKind::kScatter, {{5, 1, 1}});
     rows_ = AddObject(ParameterKind::kScatter, {{kOwnSlots * domain_.Size(), 1, 1}});
     total_ = AddParameter(ParameterKind::kReduce, {}, 1);
@@ -142,9 +145,22 @@ class Writer {
     return b_.With(Op::kAdd, b_.With(Op::kMul, flat, 16), random_.Pick({0, 8}));
   }
 
+  /// A neighbour of x that wraps, reflects or stops at the ends of its row.
+  Reg Wrapped() {
+    const std::int64_t width = domain_.lengths[0];
+    const Reg moved = b_.With(Op::kAdd, integers_[1], random_.Pick({-1, 1}));
+    switch (random_.Below(4)) {
+      case 0: return b_.With(Op::kSRem, b_.With(Op::kAdd, moved, width), width);
+      case 1: return b_.With(Op::kAnd, moved, 3);
+      case 2: return b_.Select(b_.With(Op::kULt, moved, width), moved, b_.I64(width / 2));
+      default: return b_.With(Op::kSMin, b_.With(Op::kSMax, moved, 0), width - 1);
+    }
+  }
+
   /// Positions are below 6, and counters at most 4.
   Reg AffineIndex() {
-    Reg index = b_.I64(18);
+    Reg index = b_.I64(20);
+    if (random_.Percent(30)) index = b_.Add(b_.I64(20), Wrapped());
     for (const Reg variable :
          {integers_[1], integers_[2], integers_.size() > 3 ? integers_.back() : b_.I64(1)})
       index = b_.Add(
@@ -175,6 +191,17 @@ class Writer {
       case 8: return slot(locals_, Below(kLocals));
       default: return b_.Load(Type::kF64, rows_, RowOffset());
     }
+  }
+
+  /// A dear function of a weighted sum of neighbours.
+  Reg Layer() {
+    Reg sum = Pick();
+    for (int count = random_.Between(2, 7); count > 0; --count) {
+      const Reg weight = random_.Percent(70) ? b_.Load(Type::kF64, table_, b_.I64(8 * count)) : Pick();
+      sum = b_.Emit(Op::kFma, Type::kF64, {weight, b_.Load(Type::kF64, input_, NeighborOffset()), sum});
+    }
+    for (int depth = 0; depth < 5; ++depth) sum = Call(ir::MathFunction::kSin, sum);
+    return sum;
   }
 
   void Reduce(Reg value) {
@@ -267,6 +294,7 @@ class Writer {
     const bool diverges = random_.Percent(50);
     const bool tests_first = random_.Percent(60);
     const bool only_adds = random_.Percent(50);
+    const bool is_closed = random_.Percent(25);
     const Reg count = diverges ? Below(5) : b_.I64(random_.Between(1, 4));
     const std::vector<Type> types(random_.Between(1, 2), Type::kF64);
     Regs first = Picks(types.size());
@@ -281,8 +309,9 @@ class Writer {
       Inside({label, types.size(), tests_first ? Regs{next} : Regs{}}, !diverges && random_.Percent(70), [&] {
         integers_.push_back(parameters.back());
         if (!only_adds) reals_.insert(reals_.end(), carried.begin(), carried.end());
-        reals_.push_back(Load());
-        Sequence(5);
+        reals_.push_back(is_closed ? Compute() : Load());
+        if (!is_closed) Sequence(5);
+        if (is_closed && !is_converged_ && random_.Percent(40)) b_.When(Condition(), [&] { Jump(); });
         for (Reg& value : carried)
           value = only_adds ? b_.Binary(Op::kFAdd, value, Pick()) : Call(ir::MathFunction::kSin, Mix());
         if (!tests_first) leave_at(next);

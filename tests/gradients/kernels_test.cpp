@@ -24,7 +24,13 @@ TEST_CASE("each function of cmath has its derivative") {
   const auto all = [](In in, Out out) {
     using namespace std;  // NOLINT(*-using-namespace)
     const double x = in.Current();
-    const array values{sin(x),
+    int exponent = 0;
+    const double fraction = frexp(9 * x, &exponent);
+    const array values{fraction * exponent,
+                       ldexp(x, exponent - 2),
+                       nextafter(x, 1.0),
+                       logb(x) * x,
+                       sin(x),
                        cos(x),
                        tan(x),
                        asin(x),
@@ -60,7 +66,7 @@ TEST_CASE("each function of cmath has its derivative") {
                        fma(x, x, x)};
     out.Write(values[out.X() % values.size()]);
   };
-  CheckDerivatives(Noise(Shape{68}, 1, 0.15, 0.85), Launching(all));
+  CheckDerivatives(Noise(Shape{76}, 1, 0.15, 0.85), Launching(all));
 }
 
 TEST_CASE("a zero factor wins, and kinks have stated slopes") {
@@ -81,6 +87,84 @@ TEST_CASE("a zero factor wins, and kinks have stated slopes") {
   CHECK(SlopeAt(1.5, by_case(6)) == 0);
 }
 
+TEST_CASE("a number that equals another keeps its own derivative") {
+  CHECK(SlopeAt(1, [](double x) { return x != 1 ? std::log(x) : x - 1; }) == 1);
+  CHECK(SlopeAt(2, [](double x) { return x == 2 ? 3 * x : 1 / x; }) == 3);
+}
+
+TEST_CASE("lerp has the slopes of a line at its ends, and between equal numbers") {
+  const auto mix = [](Table x, Out out) {
+    out.Write(std::lerp(x[3 * out.X()], x[3 * out.X() + 1], x[3 * out.X() + 2]));
+  };
+  const Field start(std::vector<double>{2, 5, 1, 2, 5, 0, 2, 2, 0.25, -3, -3, 1, -1, 4, 1, 5, 2, 1.5});
+  CheckDerivatives(start, [&](const Field& x) {
+    Field y(Shape{x.Size() / 3});
+    Strict(mix).Launch(x, y);
+    for (std::int64_t i = 0; i < y.Size(); ++i)
+      CHECK(Detach(y)[i] == std::lerp(Detach(x)[3 * i], Detach(x)[3 * i + 1], Detach(x)[3 * i + 2]));
+    return y;
+  });
+}
+
+TEST_CASE("complex functions have their derivatives on the axes") {
+  using Z = std::complex<double>;
+  // Each point is moved to where the function has no cut.
+  const auto all = [](Table x, Out out) {
+    using namespace std;  // NOLINT(*-using-namespace)
+    const int first = out.X() / 2 * 2;
+    const Z z(x[first], x[first + 1]);
+    const Z right = z.imag() * z.imag() > 0.01 ? z : z + 1.5;
+    const Z sum = exp(z + 1.0) + 2.0 * sqrt(right) + 3.0 * pow(right, 2.5) + 4.0 * asin(z) + 6.0 * acos(z) +
+                  7.0 * atan(z) + 8.0 * atanh(z) + 9.0 * asinh(z) + 10.0 * acosh(right) + log(right) * sin(z);
+    out.Write(out.X() == first ? sum.real() : sum.imag());
+  };
+  const Field points(std::vector<double>{0, 0, -0.0, -0.0, 0.3, 0, -0.3, -0.0, 0, 0.6, -0.0, -0.6});
+  CheckDerivatives(points, [&](const Field& x) {
+    Field y(x.GetShape());
+    Strict(all).Launch(x, y);
+    return y;
+  });
+}
+
+TEST_CASE("a large struct with an integer may be copied whole") {
+  struct Cell {
+    int kind;
+    std::array<double, 40> amounts;
+  };
+  CheckDerivatives(Noise(Shape{5}, 15), [](const Field& x) {
+    Stream<Cell> cells(x.GetShape()), moved(x.GetShape());
+    Field y(x.GetShape());
+    ForEach(5, [&](int i) { cells[i].kind = i, cells[i].amounts[i] = x[i]; });
+    ForEach(5, [&](int i) {
+      Cell cell = cells[4 - i];
+      cell.amounts[cell.kind] *= x[i];
+      moved[i] = cell;
+    });
+    ForEach(5, [&](int i) { y[i] = moved[i].amounts[moved[i].kind] * (moved[i].kind + 1); });
+    return y;
+  });
+}
+
+TEST_CASE("a loop may copy stretches of a Stream to another, or within itself") {
+  const int count = GENERATE(1, 5);
+  const auto shift = [count](const Field& from, Field& to) {
+    ForEach({.allow_fallback = false}, 3, [&](int row) { std::copy_n(&from(row, row), count, &to(row, 1)); });
+  };
+  const Field start = Noise(Shape{3, 8}, 16);
+  Field same = start.Clone();
+  Field other = start.Clone();
+  shift(same, same);
+  shift(start, other);
+  CHECK(same.ToVector() == other.ToVector());
+  CHECK(other(0, count) == start(0, count - 1));
+  CheckDerivatives(start, [&](Field& x) {
+    Field y(x.GetShape());
+    shift(x, x);
+    shift(x, y);
+    return y;
+  });
+}
+
 TEST_CASE("loops, local arrays and recursion are reversed") {
   const auto orbit = [](double x) {
     std::array<double, 3> trail{x, 1, 2};
@@ -94,10 +178,92 @@ TEST_CASE("loops, local arrays and recursion are reversed") {
   CheckDerivatives(Noise(Shape{GENERATE(1, 67)}, 2, 0.1, 0.9), Mapping(orbit));
 }
 
+TEST_CASE("a zero factor wins in long loops too") {
+  // The distance of a point from itself has no slope, and every other has slope 1 at each end.
+  const auto distances = [](In own, Table all, Out out) {
+    double sum = 0;
+    for (int k = 0; k < all.Size(); k += 2)
+      sum += std::sqrt((all[k] - own.Current()) * (all[k] - own.Current()));
+    out.Write(sum + all[1]);
+  };
+  constexpr int kPoints = 80;
+  Field line(Shape{kPoints});
+  std::iota(line.Edit().begin(), line.Edit().end(), 0);
+  Taped taped(line, [&](const Field& x) {
+    Field y(x.GetShape());
+    Strict(distances).Launch(x, x, y);
+    return y;
+  });
+  taped.tape.Backward(taped.output, Field(line.GetShape(), 1.0));
+  std::vector<double> expected(kPoints);
+  expected[1] = kPoints;
+  for (int own = 0; own < kPoints; ++own) {
+    for (int other = 0; other < kPoints; other += 2) {
+      const int sign = std::clamp(own - other, -1, 1);
+      expected[own] += sign;
+      expected[other] -= sign;
+    }
+  }
+  CHECK(taped.tape.Gradient(taped.variable).ToVector() == expected);
+}
+
+TEST_CASE("plain loops over flat streams with captured sizes have derivatives") {
+  const int width = GENERATE(7, 33);
+  CheckDerivatives(Noise(Shape{5 * width}, 11), [width](const Field& u) {
+    Field v(u.GetShape(), 0.5);
+    Field w(u.GetShape());
+    const int taps = width / 3 + 3;
+    ForEach(Box{{1, 0}, {4, width}}, [&](int y, int x) {
+      v[y * width + x] = u[y * width + (x + 1) % width] * u[(y - 1) * width + (x == 0 ? width - 1 : x - 1)];
+    });
+    ForEach(5 * width - taps, [&](int i) {
+      double sum = 0;
+      for (int k = 0; k < taps; ++k) sum += v[i + k] * u[k];
+      w[i] = sum * sum;
+    });
+    return w;
+  });
+}
+
+TEST_CASE("an index into a struct's array does not reach the integer after it") {
+  struct Tally {
+    std::array<double, 3> bins;
+    int bin;
+  };
+  CheckDerivatives(Noise(Shape{9}, 12), [](const Field& x) {
+    Stream<Tally> tallies(x.GetShape(), Tally{{1, 2, 3}, 0});
+    Field y(x.GetShape());
+    for (int round = 0; round < 3; ++round) {
+      Strict([](In in, OutputStream<Tally> out) {
+        Tally tally = out.Current();
+        tally.bins[tally.bin] *= in.Current();
+        tally.bin += out.X() % 2;
+        out.Write(tally);
+      }).Launch(x, tallies);
+    }
+    Strict([](InputStream<Tally> in, Out out) {
+      out.Write(in.Current().bins[0] * in.Current().bins[2] + in.Current().bin);
+    }).Launch(tallies, y);
+    return y;
+  });
+}
+
+TEST_CASE("a loss over no elements has a gradient of zero") {
+  Taped taped(Scalar(3), [](const Field& x) {
+    Field loss = Scalar(0);
+    Strict([](double by, In seen, Total sum) {
+      sum.Sum(by * seen.Current());
+    }).Launch(x, Field(Shape{0}), loss);
+    return loss;
+  });
+  taped.tape.Backward(taped.output);
+  CHECK(taped.tape.Gradient(taped.variable).Read()[0] == 0);
+}
+
 TEST_CASE("a log that does not fit is made in stretches, with the same bits") {
-  const auto cube = [](In in, Out out) {
+  const auto cube = [](Table in, Out out) {
     double power = 1;
-    for (int k = 0; k < (out.X() == 700 ? 3000 : out.X() % 7); ++k) power *= in.Current();
+    for (int k = 0; k < (out.X() == 700 ? 3000 : out.X() % 7); ++k) power *= in[(out.X() + k) % 1001];
     out.Write(power);
   };
   const Field start = Noise(Shape{1001}, 3, 0.999, 1.001);
@@ -157,6 +323,30 @@ TEST_CASE("gathers along axes and by index have derivatives") {
            {.math = math})
         .Launch(gram, a, bins);
     return bins;
+  });
+}
+
+TEST_CASE("a filter and a lookup table have gradients over many elements, also under a memory limit") {
+  const Options options{.memory_limit = GENERATE(0U, 1U << 18)};
+  const auto layer = [](In u, Table weights, Out v) {
+    double sum = weights[9 + static_cast<int>(std::abs(u.Current()) * 7)];
+    for (int dy = -1; dy <= 1; ++dy) {
+      for (int dx = -1; dx <= 1; ++dx) sum += weights[3 * dy + dx + 4] * u.Neighbor(dy, dx);
+    }
+    v.Write(std::tanh(sum));
+  };
+  const auto series = [](In u, Table weights, Out v) {
+    double sum = 0;
+    for (int k = 0; k < weights.Size(); ++k) sum += weights[k] / (k + 2 + u.Current());
+    v.Write(sum);
+  };
+  const Field image = Noise(Shape{131, 203}, 13);
+  CheckDerivatives(Noise(Shape{16}, 14), [&](const Field& weights) {
+    Field u(image.GetShape());
+    Field v(image.GetShape());
+    Strict(layer, options).Launch(image, weights, u);
+    Strict(series, options).Launch(u, weights, v);
+    return v;
   });
 }
 

@@ -103,7 +103,8 @@ TEST_CASE("a kernel may not lose an active number") {
       "bits", [](double x) { return std::bit_cast<double>(std::bit_cast<std::int64_t>(x) + 1); });
   CheckKernelRefusal<double>("bits",
                              [](double x) { return static_cast<double>(std::bit_cast<std::int64_t>(x)); });
-  CheckKernelRefusal<double>("nextafter", [](double x) { return std::nextafter(x, 0.0); });
+  CheckKernelRefusal<double>(
+      "bits", [](double x) { return std::bit_cast<double>(std::bit_cast<std::uint64_t>(x) >> 51 << 51); });
   CheckKernelRefusal<std::int64_t>("integer", [](double x) { return std::bit_cast<std::int64_t>(x); });
   CheckKernelRefusal<_Float16>("_Float16", [](double x) { return static_cast<_Float16>(x); });
   union Either {
@@ -127,6 +128,31 @@ TEST_CASE("a kernel may not lose an active number") {
     Field most = Scalar(0);
     Strict([](In in, Reduce<double, Larger> larger) { larger.Combine(in.Current()); }).Launch(x, most);
   });
+}
+
+TEST_CASE("a span of a watched stream is no constant") {
+  Field x = Scalar(3), y = Scalar(0);
+  const std::span<const double> seen = x.Read();
+  Tape tape;
+  tape.Watch(x);
+  tape.Record([&] {
+    CheckThrows("span", [&] { ForEach(1, [&](int i) { y[i] = x[i] * seen[i]; }); });
+    CheckThrows("span", [&] { Strict(kCopy).GetResults(seen, y); });
+  });
+}
+
+TEST_CASE("a fixed point may not end by keeping what it has changed") {
+  Taped taped(Scalar(4), [](Field& x) {
+    Field root = Scalar(1);
+    const auto newton = Strict([](In now, In square, Out next) {
+      if (std::abs(now.Current() * now.Current() - square.Current()) > 1e-12)
+        next.Write((now.Current() + square.Current() / now.Current()) / 2);
+    });
+    FixedPoint(root, [&](const Field& now, Field& next) { newton.Launch(now, x, next); }, 1e-14, 20);
+    return root;
+  });
+  CheckThrows("skips converged cells", [&] { taped.Gradient(); });
+  CheckThrows("skips converged cells", [&] { taped.tape.Forward(taped.variable, Scalar(1)); });
 }
 
 TEST_CASE("a fixed point may carry active data only in its iterate") {

@@ -33,6 +33,35 @@ TEST_CASE("The derivatives of increments have the bits of plain loops") {
   CHECK((tape.Tangent(gains).ToVector() == expected));
 }
 
+TEST_CASE("A mesh kernel with a captured vector has a derivative") {
+  const MeshMap ends = Grid(9);
+  const Doubles rates = Scattered(ends.Sources(), 1), seed = Scattered(ends.Targets(), 2);
+  const Field levels(seed);
+  Field gains(levels.GetShape());
+  Tape tape;
+  const Variable<double> by_level = tape.Watch(levels);
+  tape.Record([&] {
+    Strict([&](MappedStream<double> level, IncrementStream<double> gain) {
+      const double flow = rates[level.Index()] * (level[0] - level[1]);
+      gain.Add(0, -flow);
+      gain.Add(1, flow);
+    }).GetResults(Via(ends, levels), Via(ends, gains));
+  });
+  tape.Backward(gains, Field(seed));
+  CHECK((tape.Gradient(by_level).ToVector() == Exchanged(ends, seed, rates, Doubles(seed.size()))));
+}
+
+TEST_CASE("A map without sources passes a gradient on") {
+  const MeshMap none(std::vector<int>{}, 2, 5);
+  const Doubles seed = Scattered(5, 1);
+  Field levels(Shape{5});
+  Tape tape;
+  const Variable<double> by_level = tape.Watch(levels);
+  tape.Record([&] { Strict(Exchange()).GetResults(Via(none, levels), Doubles(), Via(none, levels)); });
+  tape.Backward(levels, Field(seed));
+  CHECK((tape.Gradient(by_level).ToVector() == seed));
+}
+
 struct Tally {
   float weight;
   int count;
