@@ -35,6 +35,7 @@ set_property(SOURCE rows/costs.cpp APPEND PROPERTY COMPILE_DEFINITIONS "PBRICKS_
 
 if(PBRICKS_BUILD_TESTS)
   pbricks_add_run(benchmark_results pbricks_benchmark --check)
+  pbricks_add_run(benchmark_first_launches pbricks_benchmark --first-launch --provider cpu)
 endif()
 
 if(TARGET pbricks::cluster)

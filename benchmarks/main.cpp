@@ -32,13 +32,13 @@ int main(int argc, char** argv) {
   auto* seconds = app.add_option("--seconds", settings.seconds,
                                  "How long a kernel runs before it is timed (default: 1; quick: 0.1)")
                       ->check(CLI::PositiveNumber);
+  app.add_option("--libraries", settings.libraries, "The times that peers/libraries.py wrote")
+      ->check(CLI::ExistingFile);
   app.add_flag("--list", request.list, "Name the rows");
   auto* everyday = app.add_option_group("For the everyday rows");
   everyday->add_option("--scale", settings.scale, "Multiplies the number of elements")
       ->check(CLI::PositiveNumber);
   everyday->add_flag("--sweep", settings.sweep, "Run each at other sizes, shapes, types and spellings");
-  everyday->add_option("--libraries", settings.libraries, "The times that peers/libraries.py wrote")
-      ->check(CLI::ExistingFile);
   CLI11_PARSE(app, argc, argv);
   if (settings.mode == Mode::kQuick && seconds->empty()) settings.seconds = 0.1;
   try {

@@ -1,9 +1,9 @@
 #include "benchmarks/everyday/harness.hpp"
 
-#include <fstream>
 #include <stdexcept>
 
 #include "benchmarks/everyday/backends/pbricks.hpp"
+#include "benchmarks/libraries.hpp"
 #include "benchmarks/modules.hpp"
 
 namespace everyday {
@@ -67,7 +67,8 @@ class Contest final : public Setup {
     if (offers_.size() <= peers_.size()) return peers_[offers_.size() - 1].entry(case_.name, *this);
     for (std::size_t i = 0; i < peers_.size(); ++i)
       bench_.Add({peers_[i].name, peers_[i].variant, [&run = offers_[i + 1]->run] { return run(), 0; }});
-    QuoteLibraries();
+    if (settings_.scale == 1 && !settings_.sweep && settings_.mode != Mode::kCheck)
+      benchmark::QuoteLibraries(bench_, [&ours = *offers_[0]] { return ours.magnitude(ours.result()); });
     bench_.Measure({}, suffix_);
     timing_.seconds = bench_.Findings().back().seconds;
     if (early_seconds_ > 0 && !settings_.sweep) {
@@ -95,23 +96,6 @@ class Contest final : public Setup {
     launch();
     early_seconds_ =
         std::min({benchmark::Seconds(launch), benchmark::Seconds(launch), benchmark::Seconds(launch)});
-  }
-
-  /// The libraries ran in processes of their own, on the same numbers at the stated size.
-  void QuoteLibraries() {
-    if (settings_.libraries.empty() || settings_.scale != 1 || settings_.sweep ||
-        settings_.mode == Mode::kCheck)
-      return;
-    std::ifstream file(settings_.libraries);
-    std::string row, provider, library;
-    std::optional<double> ours;
-    for (double seconds = 0, magnitude = 0; file >> row >> provider >> library >> seconds >> magnitude;) {
-      if (row != bench_.Name() || provider != bench_.Provider()) continue;
-      if (!ours) ours = offers_[0]->magnitude(offers_[0]->result());
-      if (!(std::abs(magnitude - *ours) <= 5e-3 * *ours))
-        throw std::runtime_error("the result differs from that of " + library);
-      bench_.Add({.name = benchmark::kLibraries, .variant = library, .seconds = seconds});
-    }
   }
 
   void Compare(const Offer& theirs, const std::string& peer) const {

@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Times the everyday rows in PyTorch, torch.compile, JAX and OpenCV, as far as they are installed.
+"""Times rows of the benchmark in PyTorch, torch.compile, JAX and OpenCV, as far as they are installed.
 
 Prints `row provider library seconds magnitude` for `pbricks-benchmark --libraries FILE`, which
 checks the magnitude, the result's mean absolute value, against its own. TF32 is off. A GPU's calls

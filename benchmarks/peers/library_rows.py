@@ -1,4 +1,4 @@
-"""The everyday rows as users of array libraries write them, on the numbers that the C++ cases use.
+"""The rows as users of array libraries write them, on the numbers that the C++ cases use.
 
 A row lists the libraries that come near the fastest peer on each provider. The others would only
 take time: on most stencils, for one, they are ten times slower than OpenMP.
@@ -250,3 +250,24 @@ def embedding_bag(torch: Any, table: Array, members: Array) -> Array:
     return (
         torch.nn.functional.embedding_bag(members, table, mode="sum") / members.shape[1]
     )
+
+
+def wave_start(side: int) -> Data:
+    return lambda: [0.4 + 0.2 * noise((side, side), 1, 0), noise((side, side), 2, 0)]
+
+
+@formula("gradient-wave", wave_start(512), cpu="JAX")
+@formula("gradient-wave", wave_start(2048), cuda="JAX")
+def wave_gradient(xp: Any, speed: Array, start: Array) -> Array:
+    import jax
+
+    def loss(speed: Array) -> Array:
+        def step(state: Any, _: None) -> Any:
+            before, now = state
+            curvature = cross_sum(xp, now) - 4 * now
+            return (now, 2 * now - before + speed * speed * curvature), None
+
+        (_, last), _ = jax.lax.scan(step, (start, start), length=256)
+        return xp.sum(last * last)
+
+    return jax.grad(loss)(speed)

@@ -99,7 +99,7 @@ const bool kAdded = AddRows({
     {"scan", Scan, Targets{{{"std::inclusive_scan"}}}, Targets{{{"cub"}, 0.8}}},
     {"histogram", Histogram, Targets{{{"loop"}}}, Targets{{{"cub"}, 0.7}}},
     {"atomic-histogram", AtomicHistogram, Targets{{{"loop"}}}, Targets{{{"cub"}, 0.7}}},
-    {"sort", Sort, Targets{{{"std::sort"}, 3}}, Targets{{{"cub"}, 0.5}}},
+    {"sort", Sort, Targets{{{"std::sort"}, 3}}, Targets{{{"cub"}, 0.75}}},
 });
 
 }  // namespace

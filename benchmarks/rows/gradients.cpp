@@ -1,8 +1,11 @@
 // What derivatives cost. A gradient's time includes its forward run.
 #include <cmath>
+#include <numeric>
 #include <pbricks/gradients.hpp>
 
 #include "benchmarks/bench.hpp"
+#include "benchmarks/everyday/backend.hpp"
+#include "benchmarks/libraries.hpp"
 
 namespace benchmark {
 namespace {
@@ -99,21 +102,41 @@ class WaveByHand {
 };
 
 bool AreClose(const Field& ours, const Field& theirs) {
+  if (theirs.Size() == 0) return false;
   const float largest = std::abs(std::ranges::max(theirs, {}, [](float value) { return std::abs(value); }));
   return largest > 0 && std::ranges::equal(ours, theirs, [&](float a, float b) {
            return std::abs(a - b) <= 1e-3F * largest;
          });
 }
 
+/// The numbers that peers/library_rows.py makes too.
+Field SharedNoise(int side, unsigned seed, float low, float high) {
+  Field field(pb::Shape{side, side});
+  for (unsigned index = 0; float& value : field.Edit())
+    value = low + (high - low) * everyday::Uniform(index++, seed);
+  return field;
+}
+
+double Magnitude(const Field& field) {
+  const auto add_size = [](double sum, float value) { return sum + std::abs(value); };
+  return std::accumulate(field.begin(), field.end(), 0.0, add_size) / static_cast<double>(field.Size());
+}
+
 void WaveGradient(Bench& bench) {
   const int side = bench.Size({.cpu = 512, .gpu = 2048, .quick = 512, .tiny = 19});
-  const Field speed = Random(pb::Shape{side, side}, 0.4F, 0.6F);
-  const Wave wave{Random(speed.GetShape()), bench.Size({.cpu = 256, .gpu = 256, .quick = 256, .tiny = 5})};
+  const Field speed = SharedNoise(side, 1, 0.4F, 0.6F);
+  const Wave wave{SharedNoise(side, 2, 0, 1), bench.Size({.cpu = 256, .gpu = 256, .quick = 256, .tiny = 5})};
   Field ours, theirs;
   WaveByHand by_hand(wave);
   AddGradientAndForward(bench, speed, wave, ours);
   bench.Rival("by hand",
               [&, options = bench.GetOptions()] { return by_hand.Differentiate(speed, options, theirs); });
+  if (bench.GetSettings().mode == Mode::kFull) {
+    QuoteLibraries(bench, [&] {
+      Differentiate(speed, wave, bench.GetOptions(), ours);
+      return Magnitude(ours);
+    });
+  }
   bench.Measure();
   bench.Require(AreClose(ours, theirs));
 }
@@ -223,7 +246,8 @@ const Targets kSixForwards{{{"forward"}, 1.0 / 6}};
 const Targets kTwoMicroseconds{{{"no tape"}, 1, 2e-6}};
 
 const bool kAdded = AddRows({
-    {"gradient-wave", WaveGradient, Targets{kNearHand, {{"forward"}}}, Targets{kNearHand, kFourForwards[0]}},
+    {"gradient-wave", WaveGradient, Targets{kNearHand, {{kLibraries}, 3}, {{"forward"}}},
+     Targets{kNearHand, {{kLibraries}, 2}, kFourForwards[0]}},
     {"gradient-n-body", BodiesGradient, kFourForwards, kFourForwards},
     {"gradient-loop", LoopGradient, kSixForwards, kSixForwards},
     {"gradient-checkpoints", Checkpoints, Targets{}, Targets{}},
