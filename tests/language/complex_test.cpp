@@ -6,6 +6,7 @@
 #include <random>
 
 #include "tests/support/provider.hpp"
+#include "tests/support/tiny_doubles.hpp"
 
 namespace pbricks::test {
 namespace {
@@ -66,7 +67,9 @@ TEMPLATE_TEST_CASE("complex products and quotients have the host's bits", "", fl
 
 TEMPLATE_TEST_CASE("complex functions follow the host at zeros, infinities and overflow", "", float, double) {
   using Complex = std::complex<TestType>;
-  CheckClose(Numbers<TestType>(), 16, [](Complex z) {
+  auto numbers = Numbers<TestType>();
+  std::erase_if(numbers, [](Complex z) { return MayBeFlushed(z.real()) || MayBeFlushed(z.imag()); });
+  CheckClose(numbers, 16, [](Complex z) {
     return std::array{Complex(std::abs(z), std::arg(z)),
                       std::proj(z),
                       std::exp(z),

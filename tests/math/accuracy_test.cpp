@@ -1,6 +1,7 @@
 // <cmath> in kernels, on the provider under test.
 #include "tests/math/bounds.hpp"
 #include "tests/support/provider.hpp"
+#include "tests/support/tiny_doubles.hpp"
 
 namespace pbricks::test {
 namespace {
@@ -37,18 +38,12 @@ void CheckBounds(Math math) {
     std::erase_if(samples, [](Sample<T> sample) { return sample.x > T(4e36) && sample.x < T(4.1e36); });
   }
   const std::vector<T> results = EvaluateAll(samples, math);
-  // The manual makes no promise for the tiniest doubles on lavapipe.
-  const bool flushes = sizeof(T) == 8 && CurrentProvider().starts_with("vulkan") &&
-                       std::ranges::any_of(Devices(), [](const DeviceInfo& device) {
-                         return device.name.starts_with("llvmpipe");
-                       });
-  const auto is_tiny = [](T value) { return value != 0 && std::abs(value) < 0x1p-900; };
   for (const MathFunction function : AllFunctions()) {
     std::vector<Sample<T>> promised;
     std::vector<T> row;
     for (std::size_t index = 0; index < samples.size(); ++index) {
       const auto [x, y] = samples[index];
-      if (flushes && (is_tiny(x) || is_tiny(y) || is_tiny(Evaluate(function, x, y)))) continue;
+      if (MayBeFlushed(x) || MayBeFlushed(y) || MayBeFlushed(Evaluate(function, x, y))) continue;
       promised.push_back({x, y});
       row.push_back(Row(results, function)[index]);
     }
