@@ -14,6 +14,7 @@
 
 #include "ir/analysis/counters.hpp"
 #include "ir/passes/simplify.hpp"
+#include "ir/passes/unroll.hpp"
 
 namespace pbricks::ir::derivatives {
 namespace {
@@ -35,7 +36,8 @@ class Unroller {
     bool has_changed = false;
     for (Instruction& one : region) {
       if (one.op == Op::kLoop && Gains(one, is_in_loop)) {
-        Unroll(one);
+        // One more copy holds the test that ends the loop.
+        one = Unrolled(kernel_, one, TripsOf(one).value_or(0) + 1);
         has_changed = true;
         continue;
       }
@@ -90,23 +92,6 @@ class Unroller {
     if (goal_ == Goal::kCopies) return CopiesWords(loop);
     if (size.neighbors > 0 && Uses(loop.regions[0], Op::kNeighbor)) return size.neighbors <= kMostNeighbors;
     return is_in_loop && size.gathers > 0 && size.gathers <= kMostGathers;
-  }
-
-  void Unroll(Instruction& loop) {
-    Region body;
-    Builder builder(kernel_, body);
-    Regs values = loop.operands;
-    for (std::int64_t left = TripsOf(loop).value_or(0); left >= 0; --left) {
-      Regs renamed(kernel_.registers.size(), kNoReg);
-      for (std::size_t i = 0; i < values.size(); ++i) renamed[loop.parameters[i]] = values[i];
-      builder.Append(Clone(kernel_, loop.regions[0], renamed));
-      values = body.back().operands;
-      body.pop_back();
-    }
-    values.clear();
-    for (const Reg result : loop.results) values.push_back(builder.Const(kernel_.TypeOf(result), 0));
-    builder.Break(loop.a, values);
-    loop = {.op = Op::kBlock, .a = loop.a, .results = loop.results, .regions = {std::move(body)}};
   }
 
   Draft& draft_;

@@ -13,6 +13,7 @@
 #include "ir/passes/promote.hpp"
 #include "ir/passes/range_folding.hpp"
 #include "ir/passes/simplify.hpp"
+#include "ir/passes/unroll.hpp"
 
 namespace pbricks::ir {
 namespace {
@@ -54,31 +55,6 @@ std::set<Reg> FindIndices(const Kernel& kernel, int array) {
       pending.push_back(source->second);
   }
   return indices;
-}
-
-/// A block that does what the loop does, which must not go back from its `trips`-th trip.
-Instruction Unrolled(Kernel& kernel, const Instruction& loop, std::int64_t trips) {
-  Instruction block{.op = Op::kBlock, .a = loop.a, .results = loop.results, .regions = {{}}};
-  Builder builder(kernel, block.regions[0]);
-  std::vector<Type> types;
-  for (const Reg parameter : loop.parameters) types.push_back(kernel.TypeOf(parameter));
-  Regs values = loop.operands;
-  for (; trips > 0; --trips) {
-    Regs names(kernel.registers.size(), kNoReg);
-    for (std::size_t i = 0; i < values.size(); ++i) names[loop.parameters[i]] = values[i];
-    values = builder.Block(types, [&](Label end) {
-      Region trip = Clone(kernel, loop.regions[0], names);
-      Walk(trip, [&](Instruction& next) {
-        if (next.op == Op::kContinue && next.a == loop.a)
-          next = {.op = Op::kBreak, .a = end, .operands = next.operands};
-      });
-      builder.Append(std::move(trip));
-    });
-  }
-  values.clear();
-  for (const Reg result : loop.results) values.push_back(builder.Const(kernel.TypeOf(result), 0));
-  builder.Break(block.a, values);
-  return block;
 }
 
 class ArrayPromoter {

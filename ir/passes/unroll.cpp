@@ -26,4 +26,28 @@ void UnrollLoops(Kernel& kernel, int factor, std::int64_t largest) {
   });
 }
 
+Instruction Unrolled(Kernel& kernel, const Instruction& loop, std::int64_t trips) {
+  Instruction block{.op = Op::kBlock, .a = loop.a, .results = loop.results, .regions = {{}}};
+  Builder builder(kernel, block.regions[0]);
+  std::vector<Type> types;
+  for (const Reg parameter : loop.parameters) types.push_back(kernel.TypeOf(parameter));
+  Regs values = loop.operands;
+  for (; trips > 0; --trips) {
+    Regs names(kernel.registers.size(), kNoReg);
+    for (std::size_t i = 0; i < values.size(); ++i) names[loop.parameters[i]] = values[i];
+    values = builder.Block(types, [&](Label end) {
+      Region trip = Clone(kernel, loop.regions[0], names);
+      Walk(trip, [&](Instruction& next) {
+        if (next.op == Op::kContinue && next.a == loop.a)
+          next = {.op = Op::kBreak, .a = end, .operands = next.operands};
+      });
+      builder.Append(std::move(trip));
+    });
+  }
+  values.clear();
+  for (const Reg result : loop.results) values.push_back(builder.Const(kernel.TypeOf(result), 0));
+  builder.Break(block.a, values);
+  return block;
+}
+
 }  // namespace pbricks::ir
