@@ -2,13 +2,16 @@
 // passes find. The target's old value joins as the first term of element 0.
 //
 // A product's pass gives the product P of the factors that are not zero, and the number of zeros. A factor
-// v has the weight P / v without zeros, P if it is the only zero, and else none.
+// v has the weight P / v without zeros, P if it is the only zero, and else none. If P has underflowed or
+// overflowed, P / v may still be an ordinary number, so it then comes from a sum of logarithms.
 //
 // An extreme's first pass finds it again, since the launch's own result may have been rounded differently.
 // The second finds the lowest element that gave it, whose first such term has the weight 1.
 #include "ir/derivatives/linear_reductions.hpp"
 
 #include <algorithm>
+#include <cfloat>
+#include <cmath>
 #include <map>
 
 #include "ir/derivatives/rules.hpp"
@@ -28,6 +31,22 @@ Reg GroupExtent(Builder& builder, Measure measure) {
 Reg Attains(Builder& builder, Reg value, Reg extreme) {
   const Reg equal = builder.Binary(Op::kFEq, value, extreme);
   return builder.Binary(Op::kOr, equal, builder.Binary(Op::kFNe, value, value));
+}
+
+Reg Apply(Builder& builder, MathFunction function, Reg value) {
+  return builder.Emit(Op::kMath1, builder.TypeOf(value), {value}, static_cast<std::int64_t>(function));
+}
+
+Reg Magnitude(Builder& builder, Reg value) { return builder.Emit(Op::kFAbs, builder.TypeOf(value), {value}); }
+
+/// True for zero, subnormal numbers and infinities.
+Reg IsOutOfRange(Builder& builder, Reg value) {
+  const Type type = builder.TypeOf(value);
+  const Reg size = Magnitude(builder, value);
+  const Reg is_tiny =
+      builder.Binary(Op::kFLt, size, Real(builder, type, type == Type::kF32 ? FLT_MIN : DBL_MIN));
+  const Reg is_huge = builder.Binary(Op::kFEq, size, Real(builder, type, HUGE_VAL));
+  return builder.Binary(Op::kOr, is_tiny, is_huge);
 }
 
 /// Rises as the index falls, and is positive.
@@ -134,15 +153,22 @@ class Linearizer {
     const Type type = TypeOf(parameter);
     const Total product = AddTotal(type, Combiner::kMul);
     const Total zeros = AddTotal(Type::kI64, Combiner::kAdd);
+    const Total logarithm = AddTotal(type, Combiner::kAdd);
     const auto split = [type](Builder& builder, Reg factor) {
       const Reg is_zero = builder.Binary(Op::kFEq, factor, builder.Const(type, 0));
-      return Regs{builder.Select(is_zero, Real(builder, type, 1), factor),
-                  builder.Resize(is_zero, Type::kI64, false)};
+      const Reg kept = builder.Select(is_zero, Real(builder, type, 1), factor);
+      return Regs{kept, builder.Resize(is_zero, Type::kI64, false),
+                  Apply(builder, MathFunction::kLog2, Magnitude(builder, kept))};
     };
-    AddPass(parameter, {product, zeros}, split);
+    AddPass(parameter, {product, zeros, logarithm}, split);
     return [=, this](Builder& builder, Reg factor) {
       const Regs own = split(builder, factor);
-      const Reg others = builder.Binary(Op::kFDiv, product.Load(builder), own[0]);
+      const Reg whole = product.Load(builder);
+      const Reg quotient = builder.Binary(Op::kFDiv, whole, own[0]);
+      const Reg size =
+          Apply(builder, MathFunction::kExp2, builder.Binary(Op::kFSub, logarithm.Load(builder), own[2]));
+      const Reg rescued = builder.Binary(Op::kCopySign, size, quotient);
+      const Reg others = builder.Select(IsOutOfRange(builder, whole), rescued, quotient);
       const Reg counts = builder.Binary(Op::kEq, zeros.Load(builder), own[1]);
       const Reg weight = builder.Select(counts, others, builder.Const(type, 0));
       detached_.insert(weight);

@@ -377,6 +377,23 @@ TEST_CASE("each reduction has a derivative, and may feed a constant") {
   });
 }
 
+TEMPLATE_TEST_CASE("a product has its derivatives though it underflows or overflows", "", float, double) {
+  using T = TestType;
+  const int reach = std::numeric_limits<T>::max_exponent * 5 / 8;
+  const T far = std::ldexp(T{1.3F}, GENERATE_COPY(-reach, reach));
+  Stream<T> x(std::vector<T>{far, -3, 2 * far}), product(Shape{1}, T{1});
+  Tape tape;
+  const Variable<T> by_x = tape.Watch(x);
+  tape.Record(
+      [&] { Strict([](InputStream<T> in, Reduce<T> all) { all.Mul(in.Current()); }).Launch(x, product); });
+  tape.Backward(product);
+  const std::vector<T> slopes = tape.Gradient(by_x).ToVector();
+  const T tolerance = 4096 * std::numeric_limits<T>::epsilon();
+  CHECK(std::abs(slopes[0] / far + 6) < 6 * tolerance);
+  CHECK(slopes[1] == 2 * far * far);
+  CHECK(std::abs(slopes[2] / far + 3) < 3 * tolerance);
+}
+
 TEST_CASE("a tie in a reduction goes to the target, and else to the lowest element") {
   const bool target_ties = GENERATE(false, true);
   Field x(Shape{3000}, 1.0);
