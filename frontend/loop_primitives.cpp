@@ -18,6 +18,16 @@ void LowerLoopPrimitives(const Unit& unit, Function& function) {
     } else if (name == "StreamElement") {
       Replace(*call, CreateSlot(builder, CreateStreamUse(builder, argument(0), argument(1)), argument(2),
                                 argument(1)));
+    } else if (name == "StreamData") {
+      Replace(*call, CreateStreamUse(builder, argument(0), argument(1)));
+    } else if (name == "StreamPart") {
+      Value* starts_inside = builder.CreateICmpULE(argument(2), argument(4));
+      Value* fits = builder.CreateICmpULE(argument(3), builder.CreateSub(argument(4), argument(2)));
+      CreateCheck(builder,
+                  {.kind = ir::SiteKind::kMisuse,
+                   .holds = builder.CreateAnd(starts_inside, fits),
+                   .text = CreateText(builder, "asked for elements that are not all within a Stream")});
+      Replace(*call, CreateStreamUse(builder, argument(0), argument(1)));
     } else if (name == "CheckIndex") {
       CreateCheck(builder, {.kind = ir::SiteKind::kContainer,
                             .holds = builder.CreateICmpULT(argument(0), argument(1)),

@@ -22,16 +22,6 @@ namespace detail {
 /// Copies `values`, or gives zeros if that is null. A stream without elements is null here.
 PBRICKS_API Counted* CreateStream(const Shape& shape, std::size_t element_size, std::size_t alignment,
                                   const void* values);
-PBRICKS_API const void* ReadStream(Counted* stream);
-PBRICKS_API void* EditStream(Counted* stream);
-inline namespace abi2 {
-
-/// Gives the address of element 0. Throws an ArgumentError unless the elements are among the stream's
-/// `total`.
-PBRICKS_API void* VisitStream(Counted* stream, std::int64_t first, std::int64_t count, std::int64_t total,
-                              bool for_writing);
-
-}  // namespace abi2
 PBRICKS_API void FillStream(Counted* stream, const void* value, std::size_t size);
 PBRICKS_API void CopyStream(Counted* to, const Shape& to_shape, Counted* from, const Shape& from_shape);
 
@@ -88,14 +78,10 @@ class Stream {
   std::int64_t Size() const { return shape_.Size(); }
 
   /// Waits for the launches that write the stream, and brings the data to the host. The span is
-  /// valid until the next launch that uses the stream.
-  std::span<const T> Read() const {
-    return {static_cast<const T*>(detail::ReadStream(data_.Get())), static_cast<std::size_t>(Size())};
-  }
+  /// valid until the next launch that uses the stream. In the body of a loop nothing waits or moves.
+  std::span<const T> Read() const { return Whole(false); }
   /// Like Read, but also waits for launches that read, and makes copies on devices stale.
-  std::span<T> Edit() {
-    return {static_cast<T*>(detail::EditStream(data_.Get())), static_cast<std::size_t>(Size())};
-  }
+  std::span<T> Edit() { return Whole(true); }
   /// The same for `count` elements from the flat index `first`. No others move.
   std::span<const T> Read(std::int64_t first, std::int64_t count) const { return Visit(first, count, false); }
   std::span<T> Edit(std::int64_t first, std::int64_t count) { return Visit(first, count, true); }
@@ -123,7 +109,7 @@ class Stream {
     return std::vector<T>(values.begin(), values.end());
   }
   const T* begin() const { return Read().data(); }
-  const T* end() const { return begin() + Size(); }
+  const T* end() const { return begin() + Get(detail::Measure::kSize); }
 
   /// These three are ordered like a launch, and run on the device that holds the data.
   void Fill(const T& value) { detail::FillStream(data_.Get(), __builtin_addressof(value), sizeof(T)); }
@@ -142,8 +128,13 @@ class Stream {
   Stream(const T* values, const Shape& shape, int /*private*/)
       : data_(detail::CreateStream(shape, sizeof(T), alignof(T), values)), shape_(shape) {}
 
+  std::span<T> Whole(bool for_writing) const {
+    T* data = static_cast<T*>(detail::primitive::StreamData(data_.Get(), sizeof(T), for_writing));
+    return {data, static_cast<std::size_t>(Get(detail::Measure::kSize))};
+  }
   std::span<T> Visit(std::int64_t first, std::int64_t count, bool for_writing) const {
-    T* data = static_cast<T*>(detail::VisitStream(data_.Get(), first, count, Size(), for_writing));
+    T* data = static_cast<T*>(detail::primitive::StreamPart(data_.Get(), sizeof(T), first, count,
+                                                            Get(detail::Measure::kSize), for_writing));
     return {data + first, static_cast<std::size_t>(count)};
   }
 

@@ -84,6 +84,28 @@ TEST_CASE("a Stream may be chosen among several") {
   CHECK(std::pair(even[4], odd[4]) == std::pair(4, 8));
 }
 
+TEST_CASE("a Stream may be iterated, or used as a span") {
+  const Stream<int> table(Iota(7, 1));
+  const Stream<int> none;
+  Stream<int> sums(Shape{5});
+  Loop(5, [&](int i) {
+    for (const int value : table) sums[i] += i * value;
+    for (const int value : none) sums[i] += value;
+  });
+  CHECK(sums.ToVector() == Ints{0, 28, 56, 84, 112});
+
+  Loop(5, [&](int i) {
+    const std::span<const int> window = table.Read(i, 3);
+    sums.Edit()[i] = std::accumulate(window.begin(), window.end(), 0) + 100 * table.Read().back();
+    sums.Edit(i, 1)[0] += 1000 * static_cast<int>(std::ranges::lower_bound(table, i) - table.begin());
+  });
+  CHECK(sums.ToVector() == Ints{706, 709, 1712, 2715, 3718});
+
+  const auto past_end = [&] { Loop(5, [&](int i) { sums[i] = table.Read(2 * i, 2)[0]; }); };
+  CHECK(RequireError<KernelError>("not all within a Stream", past_end).Index() == 3);
+  CHECK(Thrown<KernelError>([&] { Loop(5, [&](int i) { sums[i] = table.begin()[2 * i]; }); }).Index() == 4);
+}
+
 TEST_CASE("a variant may hold vectors of different types") {
   std::variant<Reals, std::vector<short>> values = std::vector<short>(9, 1);
   Loop(9, [&](int i) { std::visit([i](auto& some) { some[i] += 1; }, values); });

@@ -9,6 +9,9 @@
 
 namespace pbricks::detail {
 
+PBRICKS_API const void* ReadStream(Counted* stream);
+PBRICKS_API void* EditStream(Counted* stream);
+
 inline namespace abi2 {
 
 /// Both throw an ArgumentError, which a running kernel turns into a KernelError.
@@ -18,6 +21,11 @@ inline namespace abi2 {
 
 /// The host's address of one element of a stream, which is then up to date.
 PBRICKS_API void* TouchStream(Counted* stream, std::int64_t offset, std::int64_t size, bool for_writing);
+
+/// Gives the address of element 0. Throws an ArgumentError unless the elements are among the stream's
+/// `total`.
+PBRICKS_API void* VisitStream(Counted* stream, std::int64_t first, std::int64_t count, std::int64_t total,
+                              bool for_writing);
 
 }  // namespace abi2
 
@@ -56,6 +64,17 @@ inline std::int64_t StreamExtent(Counted* /*stream*/, std::int64_t /*size*/, Mea
 /// An element whose index the caller has checked.
 inline void* StreamElement(Counted* stream, std::int64_t size, std::int64_t flat, bool for_writing) {
   return TouchStream(stream, flat * size, size, for_writing);
+}
+
+/// Element 0, from which the caller may reach all the others.
+inline void* StreamData(Counted* stream, std::int64_t /*size*/, bool for_writing) {
+  return for_writing ? EditStream(stream) : const_cast<void*>(ReadStream(stream));
+}
+
+/// The same for a caller that reaches only `count` elements from `first`, which this checks.
+inline void* StreamPart(Counted* stream, std::int64_t /*size*/, std::int64_t first, std::int64_t count,
+                        std::int64_t total, bool for_writing) {
+  return VisitStream(stream, first, count, total, for_writing);
 }
 
 }  // namespace primitive
