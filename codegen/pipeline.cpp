@@ -60,6 +60,7 @@
 #include "ir/passes/recount.hpp"
 #include "ir/passes/runs.hpp"
 #include "ir/passes/simplify.hpp"
+#include "ir/passes/sinking.hpp"
 #include "ir/passes/small_arrays.hpp"
 #include "ir/passes/specialize.hpp"
 #include "ir/passes/staging.hpp"
@@ -173,6 +174,7 @@ constexpr auto kPasses = std::to_array<Pass>({
   {"narrow-to-halves",    [](Unit& u) { ir::NarrowToHalves(u.Kernel(), u.Facts(), u.Starts()); }},
   {"guard-checks",        [](Unit& u) { u.guard = ir::GuardChecks(u.Kernel()); }},
   {"checks-first",        [](Unit& u) { ir::MoveChecksFirst(u.Kernel()); }},
+  {"sink-calls",          [](Unit& u) { ir::SinkCalls(u.Kernel()); }},
   {"group-atomics",       [](Unit& u) { ir::GroupAtomics(u.Kernel()); }},
   {"stage-gathers",       [](Unit& u) { ir::StageRepeatedGathers(u.Kernel(), kMostStagedBytes / u.program.workers); }},
   {"stage-columns",       [](Unit& u) { u.filling = ir::StageColumns(u.Kernel(), u.tile[2] > 1 ? 2 : 1,
@@ -381,6 +383,7 @@ class Pipeline {
     Run({"narrow"});
     if (u_.HasLanes()) Run({"narrow-to-halves"});
     if (is_interior && u_.program.schedule.retreating) Run({"checks-first"});
+    if (u_.OnCpu()) Run({"sink-calls"});
   }
 
   void OptimizeCpuLoops() {
