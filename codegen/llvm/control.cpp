@@ -3,6 +3,7 @@
 #include <llvm/IR/MDBuilder.h>
 
 #include <algorithm>
+#include <set>
 
 namespace pbricks::codegen {
 namespace {
@@ -32,6 +33,7 @@ class ControlEmitter {
       if (ir::IsBranch(instruction)) {
         EmitBranch(instruction);
       } else if (instruction.regions.empty()) {
+        if (instruction.op == Op::kLoad) loaded_.emplace(instruction.a, instruction.operands[0]);
         emit_(instruction);
       } else {
         EmitConstruct(instruction);
@@ -189,6 +191,15 @@ class ControlEmitter {
     }
   }
 
+  /// True for a masked store to a vector that has been loaded, as in `if (a[i] < 0) a[i] = 0`.
+  bool UpdatesVector(const ir::Instruction& store) const {
+    return store.op == Op::kStore && lanes_.GetProgram().target.vector_bytes == 64 &&
+           lanes_.Kernel().objects[store.a].kind == ir::ObjectKind::kBuffer &&
+           loaded_.contains({store.a, store.operands[0]}) &&
+           lanes_.GetUniformity().strides[store.operands[0]] ==
+               ir::ByteWidth(ir::AccessType(lanes_.Kernel(), store));
+  }
+
   /// True if the region is short, and harmless with no lane active.
   bool IsCheap(const ir::Region& region) const {
     int operations = 0;
@@ -200,7 +211,8 @@ class ControlEmitter {
                                lanes_.Kernel().objects[instruction.a].size ==
                                    ir::ByteWidth(ir::AccessType(lanes_.Kernel(), instruction)) &&
                                lanes_.GetDefinitions().Constant(instruction.operands[0]) == 0;
-      if (!is_variable && ir::Info(op).effect != ir::Effect::kPure) return false;
+      if (!is_variable && !UpdatesVector(instruction) && ir::Info(op).effect != ir::Effect::kPure)
+        return false;
       const bool slow = ir::Divides(instruction) || op == Op::kFDiv || op == Op::kSqrt ||
                         ir::Info(op).a == ir::Immediate::kFunction;
       operations += slow ? kCheapOperations + 1 : 1;
@@ -253,6 +265,7 @@ class ControlEmitter {
   llvm::IRBuilder<>& builder_;
   llvm::function_ref<void(const ir::Instruction&)> emit_;
   std::vector<Frame> frames_;
+  std::set<std::pair<std::int64_t, ir::Reg>> loaded_;  ///< Objects and offsets.
   BasicBlock* drain_ = nullptr;
   int loop_depth_ = 0;
 };

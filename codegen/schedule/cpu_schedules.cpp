@@ -84,21 +84,32 @@ class Proposer {
  private:
   void OfferLanes() {
     const int vectors = Vectors(target_, traits_);
-    // One lane has no vectors for <cmath>.
-    if (cpu_.fills_rows && !traits_.has_math) Offer(1).run = target_.vector_bytes;
+    // Few elements would leave lanes or cores idle.
+    const bool are_few = outline_.shape_known && outline_.box.Size() < 4 * native_ * target_.compute_units;
+    if (cpu_.fills_rows || (cpu_.fills_overlapping_rows && are_few)) OfferVectorsAlongRows();
     if (PrefersOneLane()) Offer(1);
     if (LoopsOverFarData() && !traits_.has_math) Offer(WidestStrip(native_ * vectors));
     if (MostlyMovesRecords()) Offer(native_ / 2);
     Offer(FittingLanes(native_ * vectors));
+    if (cpu_.fills_overlapping_rows) OfferVectorsAlongRows();
     if (traits_.instructions * 2 > kCodeBudget) return;
     if (LoopsOverFarData()) Offer(FittingLanes(native_ * vectors)).prefetching = false;
     Offer(FittingLanes(native_ * (vectors == 2 ? 4 : 2)));
     Offer(FittingLanes(native_));
     // Where the processor's gathers are slower than its scalar loads, one lane wins.
-    if (traits_.gathers > 0 || traits_.has_atomics) Offer(1);
+    // It may also have vectors for the members of a large struct, which need no transposing.
+    if (traits_.gathers > 0 || traits_.has_atomics || (traits_.widest_size >= 32 && !traits_.has_math))
+      Offer(1);
+  }
+
+  void OfferVectorsAlongRows() {
+    // One lane has no vectors for <cmath>.
+    if (!traits_.has_math) Offer(1).run = target_.vector_bytes;
   }
 
   bool PrefersOneLane() const {
+    // Transposing a record's bytes takes far longer than a little arithmetic on them.
+    if (traits_.narrow_fields >= 16 && traits_.narrow_fields * 5 > traits_.instructions) return true;
     // A loop that does little but gather, with lanes idle as their trips run out, loses to scalar code.
     if (traits_.divergent_loops && (traits_.gathers - cpu_.row_accesses) * 14 > traits_.instructions)
       return true;

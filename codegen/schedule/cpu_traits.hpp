@@ -14,8 +14,9 @@ struct CpuTraits {
   bool repeats_gathers = false;
   /// The gathers and scatters with which a loop walks along a row of the element's own.
   int row_accesses = 0;
-  /// As in ir::FillsRows.
+  /// As in ir::FillsRows, without and with rows that overlap.
   bool fills_rows = false;
+  bool fills_overlapping_rows = false;
   /// y or z, if the elements along it load the same vectors in a loop; else 0.
   int sharing_axis = 0;
 };

@@ -81,6 +81,7 @@ class TraitFinder {
     if (access.op == Op::kLoad && x > size && x <= 4) size = *x;
     const bool consecutive = x == size;
     if (!consecutive && x != ir::kUniform && x != -size) ++traits_.gathers;
+    if (x > 16 && ir::ByteWidth(ir::AccessType(kernel_, access)) < 4) ++traits_.narrow_fields;
     if (access.op == Op::kLoad && x > size && x <= kWidestStep)
       traits_.widest_step = std::max(traits_.widest_step, *x);
     traits_.loops_through_indices |= in_loop && access.op == Op::kLoad && !x;

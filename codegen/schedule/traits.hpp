@@ -19,6 +19,8 @@ struct Traits {
   bool divergent_loops = false;
   /// The accesses that neighbouring elements make at unrelated addresses.
   std::int64_t gathers = 0;
+  /// The accesses to single bytes or halves of records that are longer than 16 bytes.
+  std::int64_t narrow_fields = 0;
   /// A loop loads from places that follow no stride, as it does through an index.
   bool loops_through_indices = false;
   /// A loop stores to rows whose distance puts them all into the same sets of a cache.

@@ -99,13 +99,14 @@ class RowFinder {
   }
 
   /// True if the loop stores along a row, or if that is all it loads.
-  bool WorksAlongRow(const Instruction& loop) {
+  bool WorksAlongRow(const Instruction& loop, bool may_overlap) {
     const std::optional<Counter> counter = FindCounter(loop, kernel_, GetDefinitions());
     if (counter && counter->is_regular &&
         ConstantTrips(*counter, GetDefinitions()).value_or(kShortestRow) < kShortestRow)
       return false;
     const auto is_along = [&](const Instruction& access) {
-      if (!IsAccess(access) || IsPrivate(kernel_.objects[access.a]) || IsNearAcross(access)) return false;
+      if (!IsAccess(access) || IsPrivate(kernel_.objects[access.a]) || (!may_overlap && IsNearAcross(access)))
+        return false;
       return std::ranges::any_of(forms_.Of(access.operands[0]).terms, [&](const Affine::Term& term) {
         // A memmove counts up or down, as its ranges lie.
         const Definition choice = GetDefinitions()[term.reg];
@@ -293,13 +294,15 @@ void RunAlongRows(Kernel& kernel, int bytes) {
   });
 }
 
-bool FillsRows(const Kernel& kernel) {
+bool FillsRows(const Kernel& kernel, bool may_overlap) {
   RowFinder finder(kernel);
   const auto is_inner = [](const Instruction& loop) {
     return loop.op == Op::kLoop && !Uses(loop.regions[0], Op::kLoop);
   };
   return Contains(kernel.body,
-                  [&](const Instruction& loop) { return is_inner(loop) && finder.WorksAlongRow(loop); }) &&
+                  [&](const Instruction& loop) {
+                    return is_inner(loop) && finder.WorksAlongRow(loop, may_overlap);
+                  }) &&
          !Contains(kernel.body, [&](const Instruction& loop) {
            return is_inner(loop) && (!finder.NeedsNoOrder(loop) || finder.RecursThroughMemory(loop));
          });

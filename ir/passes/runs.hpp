@@ -14,7 +14,8 @@ int CountRowAccesses(const Kernel& kernel);
 
 /// True if each element has a long loop that works along a row of its own, and no trip of any inner loop
 /// hands more than counters and integer sums to the next. Vectors then belong along the row, not across the
-/// elements.
-bool FillsRows(const Kernel& kernel);
+/// elements. With `may_overlap`, the next element's row may start one place further on, as in a correlation,
+/// and vectors can then lie either way.
+bool FillsRows(const Kernel& kernel, bool may_overlap);
 
 }  // namespace pbricks::ir

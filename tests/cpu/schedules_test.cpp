@@ -75,6 +75,51 @@ TEST_CASE("One lane takes a loop whose rows would evict each other, or that goes
   CHECK(lanes(both + "%at:i64 = ftos %q\n%v:f32 = load @a %at\n%term = fmul %p, %v") == 1);
 }
 
+TEST_CASE("A correlation of integers tries vectors along its loop, and first if it has few elements") {
+  const std::string body =
+      "%total:i32 = loop ^k (%sum:i32 = 0, %k:i64 = 0) {\n%more = slt %k, 900\nif %more {} else { break ^k "
+      "%sum }\n"
+      "%place = add nsw %x, %k\n%at = mul nsw %place, 4\n%v:i32 = load @a %at\n%new = add %sum, %v\n"
+      "%next = add nsw %k, 1\ncontinue ^k %new, %next\n}\n" +
+      kWriteTotal;
+  const auto is_along = [](const codegen::Schedule& schedule) {
+    return schedule.workers == 1 && schedule.run > 0;
+  };
+  CHECK(is_along(Lowered(body, {{{17, 1, 1}}}).schedule));
+  const Program many = Lowered(body, {{{900'000, 1, 1}}});
+  CHECK(many.workers > 1);
+  CHECK(std::ranges::any_of(many.proposals, is_along));
+}
+
+TEST_CASE("One lane takes a kernel that does little but move the bytes of long records") {
+  const auto lanes = [](int bytes) {
+    std::string body = "%record = mul nsw %x, " + std::to_string(bytes) + "\n";
+    for (int byte = 0; byte < bytes; ++byte) {
+      const std::string n = std::to_string(byte);
+      body.append("%at" + n)
+          .append(" = add nsw %record, " + n)
+          .append("\n%v" + n)
+          .append(":i8 = load @a %at" + n);
+      body.append("\nstore @sums %at" + n).append(", %v" + n).append("\n");
+    }
+    return Lowered(body, {{{992, 1, 1}}}).workers;
+  };
+  CHECK(lanes(48) == 1);
+  CHECK(lanes(12) > 1);
+}
+
+TEST_CASE("A vector that was loaded is updated under a mask, without a branch") {
+  const auto tests_of_masks = [](const std::string& from) {
+    const std::string body = "%at = mul nsw %x, 4\n%v:i32 = load @" + from +
+                             " %at\n%is_seven = eq %v, 7\nif %is_seven { store @sums %at, 0:i32 }\n";
+    const std::string assembly = EmitAssembly(Lowered(body, {{{992, 1, 1}}}));
+    int count = 0;
+    for (std::size_t at = 0; (at = assembly.find("kortest", at + 1)) != std::string::npos;) ++count;
+    return count;
+  };
+  CHECK(tests_of_masks("sums") < tests_of_masks("a"));
+}
+
 TEST_CASE("A long filter runs without its test for the edge, away from that edge") {
   const std::string trip = "%inside = sle %k, %x\n%term:f32 = if ^tap %inside {\n%back = sub nsw %x, %k\n" +
                            Loading("v", "a", "0:i64", "%back") + "break ^tap %v\n} else { break ^tap 0 }";
