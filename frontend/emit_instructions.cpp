@@ -73,6 +73,15 @@ Reg Narrow(Emission& out, Reg value, ir::Type type) {
   return out.builder.With(Op::kNe, out.builder.With(Op::kAnd, value, 1), 0);
 }
 
+/// True if a few steps of linear arithmetic lead from the integer to an address.
+bool IsIndex(const Value& integer, int steps = 4) {
+  return any_of(integer.users(), [&](const User* user) {
+    if (isa<GEPOperator>(user) || BuiltinOf(user) == Builtin::kSlot) return true;
+    const bool is_linear = isa<SExtInst, ZExtInst, OverflowingBinaryOperator, PossiblyDisjointInst>(user);
+    return is_linear && steps > 0 && IsIndex(*user, steps - 1);
+  });
+}
+
 Reg EmitBinary(Emission& out, BinaryOperator& operation) {
   using namespace PatternMatch;
   // LLVM writes the sign extension of a truncation as two shifts, which would hide a linear index.
@@ -90,9 +99,10 @@ Reg EmitBinary(Emission& out, BinaryOperator& operation) {
   }
   const Reg left = out.Get(operation.getOperand(0));
   const Reg right = out.Get(operation.getOperand(1));
+  // LLVM writes `64 * i + k` with an `or` if k is below 64. One that packs members into a word stays.
   const auto* disjoint = dyn_cast<PossiblyDisjointInst>(&operation);
-  if (disjoint != nullptr && disjoint->isDisjoint() && isa<Constant>(operation.getOperand(1)) &&
-      !operation.getType()->isIntegerTy(1)) {
+  if (disjoint != nullptr && disjoint->isDisjoint() && !operation.getType()->isIntegerTy(1) &&
+      (isa<Constant>(operation.getOperand(1)) || IsIndex(operation))) {
     return out.Arithmetic(Op::kAdd, left, right, true);
   }
   return out.Arithmetic(op, left, right,

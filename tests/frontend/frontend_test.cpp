@@ -61,6 +61,12 @@ TEST_CASE("the element's own slots need no check") {
   CHECK(SourceLine(kernel.location).find("\"copy\"") != std::string::npos);
 }
 
+TEST_CASE("an index into rows of a power of two stays a sum") {
+  const ir::Kernel& kernel = DebugSamples().at("rows of 64");
+  CHECK(Count(kernel, Op::kLoop) == 1);
+  CHECK(Count(kernel, Op::kOr) == 0);
+}
+
 TEST_CASE("references and variables become host objects") {
   const ir::Kernel& kernel = DebugSamples().at("captures");
   CHECK(kernel.parameters.back() == ir::Parameter{ir::ParameterKind::kGlobal, 4});

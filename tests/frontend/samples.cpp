@@ -62,6 +62,11 @@ struct Base {
 void AddPortable(Samples& samples) {
   int limit = 0;
   std::array<int, 12> table{};
+  Add(samples, "rows of 64", [](GatherStream<int> rows, Out out) {
+    int sum = 0;
+    for (int k = 0; k < 64; ++k) sum += rows.data()[out.X() * 64 + k];
+    out.Write(sum);
+  });
   Add(samples, "copy", [](In in, Out out) { out.Write(in.Current()); });
   Add(samples, "captures",
       [&](In in, Out out) { out.Write(table[in.Current()] + std::min(limit, counter)); });
