@@ -128,6 +128,40 @@ Value* ExpandPacked(Builder& builder, StringRef operation, CallInst& call) {
   return nullptr;
 }
 
+/// The integer instructions of SSE2 and AVX2 whose lanes need more bits on the way.
+Value* ExpandWidening(Builder& builder, StringRef name, CallInst& call) {
+  const bool is_unsigned = name.starts_with("pavg") || name == "pmulhu.w" || name == "psad.bw";
+  const bool packs = name.starts_with("packss") || name.starts_with("packus");
+  if (!is_unsigned && !packs && name != "pmulh.w" && name != "pmadd.wd") return nullptr;
+  const auto wide = [&](unsigned operand, unsigned lane) {
+    return builder.CreateIntCast(Lane(builder, call.getArgOperand(operand), lane), builder.getInt32Ty(),
+                                 !is_unsigned);
+  };
+  const unsigned bits = call.getType()->getScalarSizeInBits();
+  const auto saturated = [&](unsigned lane) {
+    const unsigned half = 64 / bits;
+    const int lowest = name.starts_with("packus") ? 0 : -(1 << (bits - 1));
+    Value* value = wide(lane / half % 2, lane / (2 * half) * half + lane % half);
+    value = builder.CreateBinaryIntrinsic(Intrinsic::smax, value, builder.getInt32(lowest));
+    return builder.CreateBinaryIntrinsic(Intrinsic::smin, value, builder.getInt32(lowest + (1 << bits) - 1));
+  };
+  const auto term = [&](unsigned lane) {
+    Value* a = wide(0, lane);
+    Value* b = wide(1, lane);
+    if (name.starts_with("pavg"))
+      return builder.CreateLShr(builder.CreateAdd(builder.CreateAdd(a, b), builder.getInt32(1)), 1);
+    if (name == "psad.bw")
+      return builder.CreateBinaryIntrinsic(Intrinsic::abs, builder.CreateSub(a, b), builder.getFalse());
+    return name == "pmadd.wd" ? builder.CreateMul(a, b) : builder.CreateLShr(builder.CreateMul(a, b), 16);
+  };
+  const unsigned terms = Lanes(call.getArgOperand(0)->getType()) / Lanes(call.getType());
+  return FromLanes(builder, call.getType(), [&](unsigned lane) {
+    Value* sum = packs ? saturated(lane) : term(lane * terms);
+    for (unsigned next = 1; next < terms; ++next) sum = builder.CreateAdd(sum, term(lane * terms + next));
+    return builder.CreateZExtOrTrunc(sum, call.getType()->getScalarType());
+  });
+}
+
 Value* ExpandX86(Builder& builder, CallInst& call) {
   StringRef name = call.getCalledOperand()->getName();
   if (!name.consume_front("llvm.x86.")) return nullptr;
@@ -138,6 +172,7 @@ Value* ExpandX86(Builder& builder, CallInst& call) {
     return ShiftLanes(builder, operation, call);
   // Most of this family take masks and rounding modes.
   if (family.starts_with("avx512") && operation != "min" && operation != "max") return nullptr;
+  if (Value* widened = family == "mmx" ? nullptr : ExpandWidening(builder, rest, call)) return widened;
   if (rest == "dpps" || rest == "dppd") return DotProduct(builder, call);
   if (rest.starts_with("cvt") && rest.contains("2dq"))
     return ConvertLanes(builder, call, !rest.starts_with("cvtt"));

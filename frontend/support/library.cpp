@@ -190,7 +190,16 @@ PBRICKS_DEFINE_COMPLEX(catan, Atan)
 extern "C" {
 
 int pbricks_memcmp(const unsigned char* left, const unsigned char* right, Size size) {
-  for (Size i = 0; i < size; ++i) {
+  const Size whole = size / 8 * 8;
+  for (Size i = 0; i < whole; i += 8) {
+    Size one = 0, other = 0;
+    __builtin_memcpy(&one, left + i, 8);
+    __builtin_memcpy(&other, right + i, 8);
+    if (one == other) continue;
+    const int shift = __builtin_ctzl(one ^ other) & 56;
+    return static_cast<int>(one >> shift & 255) - static_cast<int>(other >> shift & 255);
+  }
+  for (Size i = whole; i < size; ++i) {
     if (left[i] != right[i]) return left[i] - right[i];
   }
   return 0;

@@ -4,6 +4,8 @@ set(sources addresses_test.cpp atomics_test.cpp complex_test.cpp control_test.cp
 set(libraries pbricks)
 if(CMAKE_SYSTEM_PROCESSOR STREQUAL "aarch64")
   list(APPEND sources neon_test.cpp)
+else()
+  list(APPEND sources sse_test.cpp)
 endif()
 
 find_package(Eigen3 QUIET NO_MODULE)

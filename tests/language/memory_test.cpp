@@ -152,6 +152,16 @@ TEST_CASE("memcpy, memmove and memset take run-time lengths") {
   });
 }
 
+TEST_CASE("memcmp finds the first byte that differs, in any word or after the last") {
+  RequireMatchesHost(Iota<std::size_t>(400), [](std::size_t v) {
+    std::array<unsigned char, 24> one{}, other{};
+    one[v % 23] = 200;
+    other[v % 19] = 7;
+    const int order = std::memcmp(&one[1], &other[1], v % 24);
+    return (order > 0 ? 1 : order < 0 ? -1 : 0) + (one < other ? 10 : 0);
+  });
+}
+
 TEST_CASE("constant tables may hold strings") {
   RequireMatchesHost(Iota(30), [](int v) {
     static constexpr std::array<std::string_view, 3> kNames = {"helium", "neon", "argon"};
