@@ -19,6 +19,8 @@ inline constexpr std::string_view kGroupViews = "group-views";
 inline constexpr std::string_view kShallow = "shallow";
 /// The driver takes 0 / x for 0 and x / 0 for any value, if it can work out that the operand is zero.
 inline constexpr std::string_view kFoldsDivision = "folds-division";
+/// The driver makes a load whose address all lanes share, even when they have all left for an exit.
+inline constexpr std::string_view kIdleLoads = "idle-loads";
 
 // The rest are of a device's floats or doubles, and end in the width. See OfType. An OpenCL device has at
 // most rough division and roots.

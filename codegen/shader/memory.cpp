@@ -11,6 +11,7 @@
 
 #include "codegen/argument_table.hpp"
 #include "codegen/shader/words.hpp"
+#include "codegen/spirv_features.hpp"
 
 namespace pbricks::codegen::shader {
 namespace {
@@ -124,6 +125,14 @@ Id MemoryWriter::Disguise(Id value, Type type) {
   return Emit(spv::Op::OpBitcast, TypeId(type), {mixed});
 }
 
+// A zero that the driver takes to differ between lanes.
+Id MemoryWriter::ZeroOfLane() {
+  const Id zero = Emit(
+      spv::Op::OpBitwiseAnd, TypeId(Type::kI32),
+      {Coordinate(spv::BuiltIn::LocalInvocationId, Type::kI32, 0), Disguise(module_.U32(0), Type::kI32)});
+  return Emit(spv::Op::OpUConvert, TypeId(Type::kI64), {zero});
+}
+
 Id MemoryWriter::Synchronize(Op op) {
   const Order memory = shares_buffers_ || op == Op::kFence ? Order::WorkgroupMemory | Order::UniformMemory
                                                            : Order::WorkgroupMemory;
@@ -192,6 +201,10 @@ Id MemoryWriter::Address(const Instruction& access, Type type, int count) {
                            : ArgumentWord(object.parameter);
   if (offset.base != ir::kNoReg)
     address = Emit(spv::Op::OpIAdd, TypeId(Type::kI64), {address, values_[offset.base]});
+  const bool is_sure = offset.base == ir::kNoReg &&
+                       (is_constant || program_.arguments[object.parameter].kind != Argument::Kind::kStream);
+  if (access.op == Op::kLoad && !is_sure && HasFeature(program_.target, spirv::kIdleLoads))
+    address = Emit(spv::Op::OpIAdd, TypeId(Type::kI64), {address, ZeroOfLane()});
   return PointerTo(pointee, Plus(address, offset.bytes),
                    is_constant || (!program_.aliased && !written_.contains(access.a)));
 }

@@ -39,6 +39,7 @@ class MemoryWriter : protected spirv::Writer {
   bool InGroup(const ir::Instruction& access) const;
   bool IsScattered(std::int64_t object) const;
   Id NewLayout(const Words& members, std::int64_t start, int size);
+  Id ZeroOfLane();
   Id Plus(Id word, std::int64_t bytes);
   Id PointerTo(Id type, Id address, bool is_read_only);
   Id View(std::int64_t object, Id element, int element_bytes);

@@ -128,6 +128,14 @@ TEST_CASE("Only a driver that folds divisions has their operands disguised") {
   CHECK_THAT(Shader(4, quotient), !Catch::Contains("OpBitcast %float"));
 }
 
+TEST_CASE("Only a driver that loads for idle lanes has addresses that seem to differ between them") {
+  const std::string lookup = "%where:i64 = load @in 0\n%x:i64 = load @in %where\nstore @out %at, %x";
+  codegen::Target eager = kVulkan;
+  eager.features = "+idle-loads";
+  CHECK_THAT(Shader(8, lookup, false, eager), Catch::Contains("OpBitwiseXor %uint %uint_0"));
+  CHECK_THAT(Shader(8, lookup), !Catch::Contains("OpBitwiseXor %uint %uint_0"));
+}
+
 TEST_CASE("A shallow driver gets any number of exits in a row, but no deep nest") {
   codegen::Target shallow = kVulkan;
   shallow.features = "+shallow";

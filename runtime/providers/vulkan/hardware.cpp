@@ -152,6 +152,7 @@ codegen::Target DescribeTarget(const Properties& properties, const Features& fea
   if (properties.v12.driverID == VK_DRIVER_ID_MESA_LLVMPIPE) {
     spirv::AddFeature(target, spirv::kShallow);
     spirv::AddFeature(target, spirv::kFoldsDivision);
+    spirv::AddFeature(target, spirv::kIdleLoads);
   }
   return target;
 }
