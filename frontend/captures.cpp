@@ -55,6 +55,21 @@ std::vector<Access> FindAccesses(const Unit& unit) {
   return accesses;
 }
 
+/// True if the 64-bit integer may be a pointer that is only being moved.
+bool MayBePointer(const Value* word, int depth = 4) {
+  if (isa<LoadInst, PtrToIntInst>(word)) return true;
+  return isa<PHINode, SelectInst, FreezeInst>(word) &&
+         (depth == 0 || any_of(cast<User>(word)->operands(), [&](const Value* choice) {
+            return choice->getType() == word->getType() && MayBePointer(choice, depth - 1);
+          }));
+}
+
+bool CopiesPointer(const Access& access) {
+  const auto* store = dyn_cast<StoreInst>(access.instruction);
+  return store != nullptr && store->getValueOperand()->getType()->isIntegerTy(64) &&
+         MayBePointer(store->getValueOperand());
+}
+
 [[noreturn]] void Refuse(const Instruction& at, std::string what, std::string remedy) {
   throw Obstacle{ir::Reach::kNative, std::move(what), std::move(remedy), at.getDebugLoc()};
 }
@@ -73,7 +88,10 @@ class Binder {
     FindStreams();
     for (const Access& access : accesses_) {
       if (!access.writes) continue;
-      for (const Lead& lead : tracer_.Of(access.Pointer()).leads) hidden_.NoteWrite(lead, access.bytes);
+      for (const Lead& lead : tracer_.Of(access.Pointer()).leads) {
+        hidden_.NoteWrite(lead, access.bytes);
+        if (CopiesPointer(access)) hidden_.NoteCopy(lead);
+      }
     }
     // The tracer needs the original pointers, so nothing is replaced until all has been planned.
     std::vector<std::pair<Access, Plan>> plans;

@@ -76,6 +76,12 @@ bool IsUsedAsElement(const Importer& importer, const Instruction& element) {
   });
 }
 
+/// True for an address that nothing needs, such as one that was only to be prefetched.
+bool IsIdle(const Value& address) {
+  return all_of(address.users(),
+                [](const User* user) { return isa<GetElementPtrInst>(user) && IsIdle(*user); });
+}
+
 void CheckIndex(Builder& builder, Value* index, Value* count, bool is_element, StringRef container) {
   CreateCheck(builder,
               {.kind = ir::SiteKind::kContainer,
@@ -114,10 +120,28 @@ void LowerSubscript(const Importer& importer, CallInst& call, const Member& memb
                            : builder.CreateInBoundsPtrAdd(begin, builder.CreateNSWMul(index, size)));
 }
 
+/// An empty vector inside another container has no parameter whose bounds would catch this.
+void CheckFrontOrBack(const Importer& importer, CallInst& call, const Member& member) {
+  const std::string name = ReadableName(importer.Original(*call.getCalledFunction())->getName());
+  const bool is_front = name.ends_with("::front");
+  if ((!is_front && !name.ends_with("::back")) || !IsUsedAsElement(importer, call)) return;
+  Builder builder(&call);
+  Value* place = NotePlace(builder, call.getArgOperand(0), member);
+  Value* begin = builder.CreateLoad(builder.getPtrTy(), place);
+  Value* end = builder.CreateLoad(builder.getPtrTy(),
+                                  builder.CreateInBoundsPtrAdd(place, builder.getInt64(kExtentOffset)));
+  CreateCheck(builder, {.kind = ir::SiteKind::kContainer,
+                        .holds = builder.CreateICmpNE(begin, end),
+                        .value = builder.getInt64(is_front ? 0 : -1),
+                        .text = CreateText(builder, "an empty std::vector")});
+}
+
 /// A loop's arrays have no object whose size could bound their indices.
 void CheckArray(const Unit& unit, const Importer& importer, GetElementPtrInst& element) {
   auto* array = dyn_cast<ArrayType>(element.getSourceElementType());
-  if (array == nullptr || element.getNumIndices() != 2 || isa<Constant>(element.getOperand(2))) return;
+  if (array == nullptr || element.getNumIndices() != 2 || isa<Constant>(element.getOperand(2)) ||
+      IsIdle(element))
+    return;
   // Outside std::array, an array of one element or none may be a flexible one.
   if (array->getNumElements() <= 1 && !IsLibraryCode(unit, *importer.Original(*element.getFunction())))
     return;
@@ -139,9 +163,13 @@ void CheckContainers(const Unit& unit, const Importer& importer, Function& funct
     if (auto* element = dyn_cast<GetElementPtrInst>(instruction); element != nullptr && unit.is_loop)
       CheckArray(unit, importer, *element);
     auto* call = dyn_cast<CallInst>(instruction);
-    if (call == nullptr || call->getCalledFunction() == nullptr) continue;
+    if (call == nullptr || call->getCalledFunction() == nullptr || IsIdle(*call)) continue;
     const std::optional<Member> member = Recognize(importer.Original(*call->getCalledFunction()));
-    if (member && member->element_size != 0) LowerSubscript(importer, *call, *member);
+    if (member && member->element_size != 0) {
+      LowerSubscript(importer, *call, *member);
+    } else if (member) {
+      CheckFrontOrBack(importer, *call, *member);
+    }
   }
 }
 

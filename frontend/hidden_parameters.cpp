@@ -37,8 +37,13 @@ bool HiddenParameters::HasElements(Referent* referent) const {
 
 bool HiddenParameters::IsTraceable(Referent* referent) const {
   Referent* holder = referent->Holder();
-  return holder == nullptr || (!IsWrittenAt(referent->pointer, sizeof(void*)) && !streams_.contains(holder) &&
-                               IsTraceable(holder));
+  const Spot& pointer = referent->pointer;
+  const auto may_replace = [&](const Spot& copy) {
+    const std::int64_t period = std::gcd(copy.stride, pointer.stride);
+    return copy.referent == holder && period != 0 && (copy.offset - pointer.offset) % period == 0;
+  };
+  return holder == nullptr || (!IsWrittenAt(pointer, sizeof(void*)) && none_of(copies_, may_replace) &&
+                               !streams_.contains(holder) && IsTraceable(holder));
 }
 
 bool HiddenParameters::IsShared(Referent* referent) const {

@@ -18,9 +18,11 @@ class HiddenParameters {
  public:
   HiddenParameters(Unit& unit, Referents& referents) : unit_(unit), referents_(referents) {}
 
-  /// These two come before all else.
+  /// These three come before all else.
   void NoteStream(Referent* referent, std::int64_t element_size);
   void NoteWrite(const Spot& spot, std::int64_t bytes);
+  /// A store of a word that may be a pointer, as the copy of a struct makes.
+  void NoteCopy(const Spot& spot) { copies_.push_back(spot); }
 
   /// Whether a store at a constant offset touches these bytes.
   bool IsWrittenAt(const Spot& spot, std::int64_t bytes) const;
@@ -71,6 +73,7 @@ class HiddenParameters {
   std::map<Referent*, std::int64_t> streams_;
   /// By referent: each store's spot and width.
   std::map<Referent*, std::vector<std::pair<Spot, std::int64_t>>> writes_;
+  std::vector<Spot> copies_;
   std::map<Referent*, Entry> entries_;
   llvm::MapVector<Referent*, llvm::GlobalVariable*> values_;
   std::vector<PendingCapture> captures_;

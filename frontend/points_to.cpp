@@ -140,7 +140,11 @@ Origin PointsTo::OfConstant(Constant& constant) {
   if (expression == nullptr) return origin;
   if (expression->getOpcode() == Instruction::Xor) origin.flags |= Origin::kNegated;
   if (!expression->isCast()) origin.Move(Place::Anywhere());
-  if (origin.IsEmpty() && expression->getOpcode() == Instruction::IntToPtr) origin.flags = Origin::kForeign;
+  if (!origin.IsEmpty() || expression->getOpcode() != Instruction::IntToPtr) return origin;
+  // LLVM writes a member behind a null pointer as a small number, and nothing lies in the first page.
+  constexpr std::uint64_t kPageBytes = 4096;
+  const auto* address = dyn_cast<ConstantInt>(expression->getOperand(0));
+  if (address == nullptr || address->getValue().uge(kPageBytes)) origin.flags = Origin::kForeign;
   return origin;
 }
 

@@ -8,6 +8,7 @@
 #include <numeric>
 #include <optional>
 #include <span>
+#include <unordered_map>
 #include <variant>
 
 #include "tests/loops/support.hpp"
@@ -149,6 +150,49 @@ TEST_CASE("containers nest") {
   }
 }
 
+TEST_CASE("an empty row is neither iterated nor has a first or last element") {
+  const std::vector<Ints> rows = {{}, {1}, {}, {2, 3}};
+  Ints sums(9);
+  Loop(9, [&](int i) {
+    for (const Ints& row : rows) {
+      for (const int value : row) sums[i] += value * i;
+    }
+  });
+  CHECK(sums[8] == 48);
+  CHECK(RequireError<KernelError>("empty", [&] {
+          Loop(4, [&](int i) { sums[i] = rows[i].front(); });
+        }).Index() == 0);
+  CHECK(RequireError<KernelError>("empty", [&] {
+          Loop(3, [&](int i) { sums[i] = rows[i + 1].back(); });
+        }).Index() == 1);
+}
+
+TEST_CASE("an index that all elements share may be far outside") {
+  const std::vector<std::int64_t> where = {0, std::int64_t{1} << 40};
+  Ints values(9);
+  const Ints table(3);
+  RequireError<KernelError>("index 1099511627776", [&] {
+    Loop(9, [&](int i) {
+      for (const std::int64_t at : where) values[i] += table[at];
+    });
+  });
+}
+
+TEST_CASE("a pointer that came with the copy of a struct is followed") {
+  struct Particle {
+    double x;
+    const double* density;
+  };
+  const Reals densities = {1, 3};
+  const std::vector<Particle> before(9, {1, &densities[1]});
+  std::vector<Particle> after(9, {0, densities.data()});
+  Compiled(9, [&](int i) {
+    after[i] = before[i];
+    after[i].x += *after[i].density;
+  });
+  CHECK(after[8].x == 4);
+}
+
 TEST_CASE("an array that is captured by value may hold containers and pointers") {
   Ints first(30, 1);
   Ints second(30, 2);
@@ -190,6 +234,24 @@ TEST_CASE("memory of unknown extent runs on cpu, and says which access") {
         IsOnDevice());
   Compiled(3, [&](int i) { out[i] = std::accumulate(list.begin(), list.end(), i); });
   CHECK(out == Ints{6, 7, 8});
+}
+
+TEST_CASE("a search that may give a null pointer stays compiled") {
+  const std::unordered_map<int, int> squares = {{1, 1}, {3, 9}};
+  Ints found(5, -1);
+  Compiled(5, [&](int i) {
+    if (const auto entry = squares.find(i); entry != squares.end()) found[i] = entry->second;
+  });
+  CHECK(found == Ints{-1, 1, -1, 9, -1});
+}
+
+TEST_CASE("a prefetch may name an element that is not there") {
+  Ints values(20);
+  Loop(20, [&](int i) {
+    __builtin_prefetch(&values[i + 8]);
+    values[i] = i;
+  });
+  CHECK(values == Iota(20));
 }
 
 TEST_CASE("an index outside a container is an error") {
