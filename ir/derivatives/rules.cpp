@@ -151,8 +151,9 @@ Reg Scale(Builder& builder, const Instruction& instruction, std::size_t operand,
       return (is_tame(1 - operand) ? d * at(1 - operand) : d.Times(at(1 - operand))).reg;
     case Op::kFDiv:
       if (operand == 0) return (is_tame(1) ? d / at(1) : d.Times(at(1).Under(1))).reg;
-      // This needs no division but the one that the other slope has.
-      return d.Times(-(at(0) * at(1).Under(1)) * at(1).Under(1)).reg;
+      // This needs no division but the one that the other slope has. The square of the reciprocal is never
+      // formed, since it leaves the range long before the quotient does.
+      return d.Times(at(1).Under(1)).Times(-(at(0) * at(1).Under(1))).reg;
     case Op::kFMin:
     case Op::kFMax: return only_if(result.Apply(Op::kFEq, at(0)), operand == 0);
     case Op::kSelect:

@@ -25,6 +25,7 @@ namespace {
 
 /// Each takes a register in every lane, and a parameter.
 constexpr std::size_t kMostReductions = 32;
+constexpr std::ptrdiff_t kManyTerms = 8;
 
 class SumPlanner {
  public:
@@ -84,6 +85,17 @@ class SumPlanner {
       sums_.derivative.tables.push_back(TableOf(sums_, target));
   }
 
+  /// True if many terms of one loop need the same dear work, as the weights of a neuron need its sum. Along
+  /// the axes each of their slots would repeat it.
+  bool SharesDearTrip(const Target& target) {
+    const auto first =
+        std::ranges::find_if(target.terms, [](const Term& term) { return !term.loops.empty(); });
+    if (first == target.terms.end()) return false;
+    const auto peers = std::ranges::count(target.terms, first->loops, &Term::loops);
+    return peers >= kManyTerms &&
+           4 * CostOf(kernel_, sums_.Slice({first, 1})) > CostOf(kernel_, sums_.Slice(target.terms));
+  }
+
   void PlanForShapes(Target& target) {
     if (target.terms.empty()) return;
     target.slots = sums_.question.shapes.at(target.HasDomainShape() ? kDomain : target.parameter);
@@ -91,7 +103,8 @@ class SumPlanner {
     for (const Term& term : target.terms) {
       if (sums_.IsUniform(term.access.operands[0])) uniform.insert(term.access.operands[0]);
     }
-    if (totals_.size() + uniform.size() > kMostReductions) SumInTable(sums_, target);
+    if (totals_.size() + uniform.size() > kMostReductions || SharesDearTrip(target))
+      SumInTable(sums_, target);
     TakeUniform(target);
     SumAlongAxes(sums_, target);
     SumInTable(sums_, target);

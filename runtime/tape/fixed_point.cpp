@@ -105,9 +105,11 @@ class FixedPointStep : public Step {
     }
     if (is_stuck) {
       throw GradientError(
-          "the last step of FixedPoint passes on numbers that earlier steps have changed, as a step does "
-          "that skips converged cells or keeps a minimum, so it alone has no derivative for them; compute "
-          "every cell anew in each step, or write the loop out, so that the tape records all its steps");
+          "the result of FixedPoint depends on steps before the last, as it does if a step conserves a "
+          "total, "
+          "leaves a scale free, skips converged cells or keeps a minimum; make each step contract to a "
+          "single "
+          "answer, or write the loop out, so that the tape records all its steps");
     }
     RefuseUnsettled("the derivative of FixedPoint", rule_.most);
   }

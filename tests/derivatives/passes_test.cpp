@@ -129,6 +129,27 @@ TEST_CASE("slots with very many readers are summed in parts") {
   }));
 }
 
+TEST_CASE("the weights of a neuron are summed in copies, so that each does not repeat the neuron's sum") {
+  std::string trip = "%row = mul nsw %k, 80\n %sum0 = fneg %x\n";
+  for (int weight = 0; weight < 10; ++weight) {
+    const std::string n = std::to_string(weight);
+    trip.append("%at" + n).append(" = add nsw %row, " + std::to_string(8 * weight));
+    trip.append("\n %w" + n).append(":f64 = load @table %at" + n);
+    trip.append("\n %sum" + std::to_string(weight + 1))
+        .append(" = fma %w" + n)
+        .append(", %x, %sum" + n)
+        .append("\n");
+  }
+  const auto keeps_copies = [&](const std::string& rest) {
+    const ad::Derivative layer = AdjointOf(LoopUpTo("20", trip + rest), {1 << 16, 1, 1}, 200);
+    return std::ranges::any_of(layer.passes, [](const ad::Pass& pass) {
+      return std::ranges::count(pass.kernel.objects, 200 * 8, &ir::Object::size) > 0;
+    });
+  };
+  CHECK(keeps_copies("%fired = math1 tanh %sum10\n %s2 = fadd %s, %fired"));
+  CHECK(!keeps_copies("%s2 = fadd %s, %sum10"));
+}
+
 TEST_CASE("workers keep copies of a small table that data indexes, but not of a large one") {
   const std::string lookup = "%j:i64 = ftos %x\n %there = mul nsw %j, 8\n %y:f64 = load @table %there";
   CHECK(!Uses(AdjointOf(lookup, {1 << 20, 1, 1}, 50), ir::Op::kAtomic));

@@ -359,6 +359,30 @@ TEST_CASE("a scatter that is read and rewritten in place has a derivative") {
   });
 }
 
+TEST_CASE("each element may run a small network whose weights all share") {
+  const Field samples = Noise(Shape{17'001}, 15);
+  CheckDerivatives(Noise(Shape{20, 10}, 16), [&](const Field& weights) {
+    Field y(samples.GetShape());
+    Strict([](In in, Table w, Out out) {
+      double total = 0;
+      for (int neuron = 0; neuron < w.Height(); ++neuron) {
+        double sum = 0;
+        for (int k = 0; k < 10; ++k) sum += w(neuron, k) * (in.Current() + k / 8.0);
+        total += sum / (1 + sum * sum);
+      }
+      out.Write(total);
+    }).Launch(samples, weights, y);
+    return y;
+  });
+}
+
+TEST_CASE("a quotient has its slope though the square of its divisor is out of range") {
+  const auto loss = [](double x) { return -std::log(1 / (1 + std::exp(-x))); };
+  CHECK(std::abs(SlopeAt(-600, loss) + 1) < 1e-12);
+  const auto growth = [](double x) { return 1e-200 * (1 / std::exp(-x)); };
+  CHECK(std::abs(SlopeAt(400, growth) / growth(400) - 1) < 1e-12);
+}
+
 TEST_CASE("each reduction has a derivative, and may feed a constant") {
   Field start = Noise(Shape{33}, 9, 0.7, 1.3);
   start.Edit()[5] = GENERATE(0.0, 1.0);
