@@ -92,6 +92,8 @@ class Proposer {
     if (MostlyMovesRecords()) Offer(native_ / 2);
     Offer(FittingLanes(native_ * vectors));
     if (cpu_.fills_overlapping_rows) OfferVectorsAlongRows();
+    // Code that mostly gathers is slow to compile for more lanes, and is likelier to gain from fewer.
+    if (traits_.gathers * 5 > traits_.instructions && !traits_.has_math) Offer(1);
     if (traits_.instructions * 2 > kCodeBudget) return;
     if (LoopsOverFarData()) Offer(FittingLanes(native_ * vectors)).prefetching = false;
     Offer(FittingLanes(native_ * (vectors == 2 ? 4 : 2)));

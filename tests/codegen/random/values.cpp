@@ -202,7 +202,15 @@ Reg Values::OnFloats(Type type) {
   if (kind < 8 && type != Type::kF16 && random_.Percent(30)) {
     // The only math functions that are exact.
     const auto function = random_.Pick({ir::MathFunction::kFmod, ir::MathFunction::kRemainder});
-    return builder_.Emit(Op::kMath2, type, {left, right}, static_cast<std::int64_t>(function));
+    const Reg call = builder_.Emit(Op::kMath2, type, {left, right}, static_cast<std::int64_t>(function));
+    if (function == ir::MathFunction::kFmod) return call;
+    // What LLVM leaves of two nested branches around a call.
+    const Reg is_positive = builder_.Binary(Op::kFLt, Float(type, 0), left);
+    const Reg inner = builder_.Select(is_positive, call, right);
+    const Reg is_less = builder_.Binary(Op::kFLt, left, right);
+    const Reg first = builder_.Select(is_less, left, inner);
+    const Reg second = builder_.Select(is_less, right, builder_.Binary(Op::kFMul, inner, left));
+    return builder_.Binary(Op::kFSub, first, second);
   }
   return builder_.Binary(random_.Pick({Op::kFAdd, Op::kFAdd, Op::kFSub, Op::kFMul, Op::kFDiv}), left, right);
 }
