@@ -42,10 +42,12 @@
 #include "ir/definitions.hpp"
 #include "ir/format/verify.hpp"
 #include "ir/passes/atomic_groups.hpp"
+#include "ir/passes/bit_counts.hpp"
 #include "ir/passes/clamped_loads.hpp"
 #include "ir/passes/collapse.hpp"
 #include "ir/passes/contraction.hpp"
 #include "ir/passes/early_checks.hpp"
+#include "ir/passes/held_loads.hpp"
 #include "ir/passes/held_slots.hpp"
 #include "ir/passes/hoisting.hpp"
 #include "ir/passes/lift_updates.hpp"
@@ -59,6 +61,7 @@
 #include "ir/passes/range_folding.hpp"
 #include "ir/passes/recount.hpp"
 #include "ir/passes/runs.hpp"
+#include "ir/passes/selects.hpp"
 #include "ir/passes/simplify.hpp"
 #include "ir/passes/sinking.hpp"
 #include "ir/passes/small_arrays.hpp"
@@ -139,6 +142,7 @@ constexpr auto kPasses = std::to_array<Pass>({
   {"fuse-multiply-adds",  [](Unit& u) { ir::FuseMultiplyAdds(u.Kernel()); }},
   {"merge-loops",         [](Unit& u) { ir::MergeLoops(u.Kernel()); }},
   {"advance-counters",    [](Unit& u) { ir::AdvanceCounters(u.Kernel()); }},
+  {"count-bits",          [](Unit& u) { ir::CountBits(u.Kernel()); }},
   {"specialize",          [](Unit& u) { ir::Specialize(u.Kernel(), u.Facts()); }},
   {"fold-by-ranges",      [](Unit& u) { ir::FoldByRanges(u.Kernel(), u.Facts(), u.Starts()); }},
   {"fold-domain",         [](Unit& u) { u.TakeDomain(FoldDomain(u.Kernel(), u.request.facts)); }},
@@ -165,6 +169,7 @@ constexpr auto kPasses = std::to_array<Pass>({
   {"unroll",              [](Unit& u) { ir::UnrollLoops(u.Kernel(), kTripsTogether, kLargestUnrolled); }},
   {"hoist",               [](Unit& u) { ir::HoistInvariants(u.Kernel()); }},
   {"peel",                [](Unit& u) { ir::PeelFirstTrips(u.Kernel()); }},
+  {"hold-loads",          [](Unit& u) { ir::HoldLoads(u.Kernel(), u.program.aliased); }},
   {"look-ahead",          [](Unit& u) { ir::AddLookahead(u.Kernel(), kTripsTogether); }},
   {"split-clamped-loads", [](Unit& u) { ir::SplitClampedLoads(u.Kernel(), u.Facts(), u.Starts()); }},
   {"normalize-offsets",   [](Unit& u) { ir::NormalizeOffsets(u.Kernel(), u.Facts(), u.Starts(),
@@ -174,6 +179,7 @@ constexpr auto kPasses = std::to_array<Pass>({
   {"narrow-to-halves",    [](Unit& u) { ir::NarrowToHalves(u.Kernel(), u.Facts(), u.Starts()); }},
   {"guard-checks",        [](Unit& u) { u.guard = ir::GuardChecks(u.Kernel()); }},
   {"checks-first",        [](Unit& u) { ir::MoveChecksFirst(u.Kernel()); }},
+  {"form-selects",        [](Unit& u) { ir::FormSelects(u.Kernel()); }},
   {"sink-calls",          [](Unit& u) { ir::SinkCalls(u.Kernel()); }},
   {"group-atomics",       [](Unit& u) { ir::GroupAtomics(u.Kernel()); }},
   {"stage-gathers",       [](Unit& u) { ir::StageRepeatedGathers(u.Kernel(), kMostStagedBytes / u.program.workers); }},
@@ -224,7 +230,7 @@ class Pipeline {
     DumpKernel(u_.Kernel(), "source");
     u_.request.check_bounds ? Run({"forget-overflow"}) : Run({"remove-checks"});
     if (program.math != MathMode::kExact && HasFma(program.target)) Run({"fuse-multiply-adds"});
-    Run({"merge-loops", "advance-counters"});
+    Run({"merge-loops", "advance-counters", "count-bits"});
     CheckPrivateMemory(u_.Kernel(), u_.Facts(), program.target);
     HasGroups(u_.Kernel()) ? LowerGroups() : LowerElements();
     Run({"expand-atomics"});
@@ -371,11 +377,11 @@ class Pipeline {
       Run({"unroll", "simplify", "fold-by-ranges"});
     if (ir::Uses(code, Op::kLoop) && ir::Contains(code, ir::CanFault)) {
       Run({"hoist"});
-      if (u_.OnCpu() && !u_.HasLanes() && schedule.run > 0) Run({"peel", "simplify"});
       // A CPU runs ahead by itself, and would mispredict the end of one more loop.
       if (!u_.OnCpu()) Run({"look-ahead"});
     }
-    if (u_.HasLanes()) Run({"split-clamped-loads"});
+    if (u_.OnCpu() && !u_.HasLanes() && schedule.run > 0) Run({"peel", "simplify", "hold-loads"});
+    if (u_.HasLanes()) Run({"form-selects", "split-clamped-loads"});
     Run({"normalize-offsets"});
     if (u_.OnCpu() && !u_.HasLanes() && !u_.program.aliased && ir::Uses(code, Op::kAtomic))
       Run({"group-atomics"});

@@ -17,21 +17,6 @@ bool Continues(const Instruction& instruction, Label loop) {
                   [&](const Instruction& part) { return part.op == Op::kContinue && part.a == loop; });
 }
 
-/// The outcome of the condition that stays in the loop, if the instruction does nothing else than to leave
-/// it.
-std::optional<bool> StayingOutcome(const Instruction& branch, Label loop) {
-  if (branch.op != Op::kIf || !branch.results.empty() || Continues(branch, loop)) return std::nullopt;
-  const auto ends_branch = [&](const Instruction& part) {
-    return part.op == Op::kBreak && part.a == branch.a;
-  };
-  for (const int side : {0, 1}) {
-    const Region& stays = branch.regions[side];
-    if (stays.size() == 1 && ends_branch(stays[0]) && !Contains(branch.regions[1 - side], ends_branch))
-      return side == 0;
-  }
-  return std::nullopt;
-}
-
 /// What every trip adds to the parameter, or 0.
 std::int64_t StepOf(const Instruction& loop, std::size_t parameter, const Definitions& definitions) {
   std::set<std::int64_t> steps;
@@ -89,6 +74,19 @@ bool IsRegular(const Instruction& loop, const Counter& counter, const Definition
 }
 
 }  // namespace
+
+std::optional<bool> StayingOutcome(const Instruction& branch, Label loop) {
+  if (branch.op != Op::kIf || !branch.results.empty() || Continues(branch, loop)) return std::nullopt;
+  const auto ends_branch = [&](const Instruction& part) {
+    return part.op == Op::kBreak && part.a == branch.a;
+  };
+  for (const int side : {0, 1}) {
+    const Region& stays = branch.regions[side];
+    if (stays.size() == 1 && ends_branch(stays[0]) && !Contains(branch.regions[1 - side], ends_branch))
+      return side == 0;
+  }
+  return std::nullopt;
+}
 
 bool CanLeave(const Instruction& instruction) {
   std::set<Label> inner;

@@ -40,6 +40,10 @@ struct Induction {
   std::int64_t constant = 0;
 };
 
+/// The outcome of the condition that stays in the loop, if the instruction does nothing else than to leave
+/// it.
+std::optional<bool> StayingOutcome(const Instruction& branch, Label loop);
+
 /// True if the loop's last instruction starts its next trip.
 bool EndsWithContinue(const Instruction& loop);
 

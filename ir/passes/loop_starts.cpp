@@ -22,10 +22,12 @@ bool ReloadsInvariant(const Kernel& kernel, const Instruction& loop) {
   return std::ranges::any_of(loop.regions[0], [&](const Instruction& part) {
     const bool is_invariant =
         std::ranges::none_of(part.operands, [&](Reg operand) { return changing.contains(operand); });
-    if (!is_invariant || Info(part.op).effect != Effect::kPure)
+    const bool reloads = is_invariant && part.op == Op::kLoad;
+    if (!is_invariant ||
+        (Info(part.op).effect != Effect::kPure && !(reloads && IsReadOnly(kernel, kernel.objects[part.a]))))
       changing.insert(part.results.begin(), part.results.end());
-    return is_invariant && part.op == Op::kLoad && kernel.objects[part.a].kind == ObjectKind::kStream &&
-           IsReadOnly(kernel, kernel.objects[part.a]);
+    if (!reloads || kernel.objects[part.a].kind != ObjectKind::kStream) return false;
+    return !IsReadOnly(kernel, kernel.objects[part.a]) || Contains(loop, CanFault);
   });
 }
 

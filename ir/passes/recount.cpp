@@ -48,16 +48,23 @@ class Recounter {
       return definitions_[term.reg].order < definitions_[counter_.reg].order;
     };
     const bool leaps = counter_.test == Counter::Test::kUnequal && std::abs(counter_.step) > 1;
+    // `for (left = n; left > 0; --left) *p++` has a counter only to count.
+    const bool counts_down =
+        inductions_.size() > 1 && counter_.step < 0 && definitions_.Constant(counter_.limit);
     return (inductions_.size() > 1 || !first.terms.empty() || leaps) &&
-           std::ranges::none_of(first.terms, is_in_distance) &&
+           (counts_down || std::ranges::none_of(first.terms, is_in_distance)) &&
            std::ranges::all_of(distance_.terms, is_invariant) && DistanceDecides();
   }
 
   void Emit(Builder& builder) const {
     const bool is_short = distance_.terms.empty() && std::abs(distance_.constant) < (1 << 30);
     const Type type = is_short ? Type::kI32 : Type::kI64;
-    const Reg span = builder.With(Op::kAdd, Materialize(builder, distance_), counter_.slack + counter_.step);
-    const Reg trips = builder.Resize(builder.With(Op::kSDiv, span, counter_.step), type, true);
+    // The range analysis bounds a quotient only by a positive divisor.
+    const std::int64_t sign = counter_.step < 0 ? -1 : 1;
+    const Affine span =
+        forms_.AddScaled({.constant = sign * (counter_.slack + counter_.step)}, distance_, sign);
+    const Reg trips =
+        builder.Resize(builder.With(Op::kSDiv, Materialize(builder, span), sign * counter_.step), type, true);
 
     // The old parameters are left without a use.
     Instruction loop = loop_;

@@ -216,6 +216,8 @@ TEST_CASE("a raw pointer has an extent however a loop walks along it") {
       for (int i = 0; i + 1 < width; ++i) table[row * width + i + 1] += 2;
       for (int i = 0, at = row * width; i < width; ++i) table[at++] += i;
       std::fill_n(table + row * width, skip, row);
+      int* next = table + row * width;
+      for (int left = width; --left >= 0;) *next++ += left;
     };
   };
   Loop(5, body_on(actual.data()));

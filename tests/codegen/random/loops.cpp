@@ -49,6 +49,8 @@ class LoopWriter {
       case 19: return PassesOverRow();
       case 20: return NestedRows();
       case 21: return RecordUpdates();
+      case 22: return BitCounts();
+      case 23: return Elimination();
       default: return BestFew();
     }
   }
@@ -484,6 +486,49 @@ class LoopWriter {
       const Reg value = Load(pool, b_.Add(start, j));
       const Reg scaled = Times(value, Load(factors, x_));
       b_.Store(results, Offset(results, At(x_, width, j)), Plus(scaled, Load(pool, j)));
+    });
+  }
+
+  /// Loops that wear a number down, with every test and step that ends.
+  void BitCounts() {
+    SetDomain({{Length(60), 1, 1}});
+    type_ = random_.Pick({Type::kI16, Type::kI32, Type::kI64});
+    const Reg noise = Load(Gather(trial_.Domain().Size()), x_);
+    const Reg shift = b_.Resize(b_.With(Op::kURem, x_, ir::BitWidth(type_)), type_, false);
+    const Reg number = b_.Binary(Op::kAShr, noise, shift);
+    Reg total = b_.Const(type_, 0);
+    for (int count = 0; count < 4; ++count) {
+      total = b_.Loop({number, total}, {type_}, [&](ir::Label loop, const Regs& now) {
+        trial_.essential.insert(trial_.kernel.labels);
+        const Op test = random_.Pick({Op::kEq, Op::kULt, Op::kSLt});
+        const Op step = random_.Pick({Op::kAnd, Op::kLShr, test == Op::kSLt ? Op::kAShr : Op::kLShr});
+        const Reg less =
+            step == Op::kAnd ? b_.And(now[0], b_.With(Op::kAdd, now[0], -1)) : b_.With(step, now[0], 1);
+        const Reg more = b_.With(Op::kAdd, now[1], random_.Pick({1, 1, -3}));
+        const Reg tested = random_.Percent(70) ? now[0] : less;
+        const Reg result = random_.Percent(70) ? now[1] : more;
+        const std::int64_t bound = test == Op::kEq ? 0 : random_.Between(1, 3);
+        b_.When(b_.With(test, tested, bound), [&] { b_.Break(loop, {result}); });
+        b_.Continue(loop, {less, more});
+      })[0];
+    }
+    Finish(total);
+  }
+
+  /// Each element updates a stretch of its row by one slot of that row, which the stretch may hold.
+  void Elimination() {
+    const std::int64_t rows = Length(24), width = Length(60), first = random_.Between(1, 6);
+    SetDomain({{rows, 1, 1}});
+    const int pivots = Gather(width);
+    const int matrix = AddStream(ParameterKind::kScatter, type_, Numbers(rows * width));
+    const bool is_mirrored = random_.Percent(40);
+    const auto slot = [&](Reg column) {
+      return Offset(matrix, At(x_, width, is_mirrored ? b_.Sub(b_.I64(width - 1), column) : column));
+    };
+    const Reg factor = slot(b_.With(Op::kURem, b_.With(Op::kAdd, x_, width - 12), width));
+    Repeat(b_.I32(first), b_.I32(width - 6), [&](Reg j) {
+      const Reg term = Plus(b_.Load(type_, matrix, factor), Load(pivots, j));
+      b_.Store(matrix, slot(j), term);
     });
   }
 
