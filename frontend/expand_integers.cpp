@@ -1,9 +1,9 @@
 #include <llvm/ADT/PostOrderIterator.h>
 #include <llvm/IR/IntrinsicInst.h>
-#include <llvm/Transforms/Utils/IntegerDivision.h>
 
 #include "frontend/builtins.hpp"
 #include "frontend/expand.hpp"
+#include "frontend/wide_division.hpp"
 
 namespace pbricks::frontend {
 using namespace llvm;
@@ -259,12 +259,7 @@ class Legalizer {
 }  // namespace
 
 void LegalizeIntegers(Function& function) {
-  for (BinaryOperator* division : All<BinaryOperator>(function)) {
-    if (!division->isIntDivRem() || WidthOf(division) <= 64) continue;
-    const bool is_quotient =
-        division->getOpcode() == Instruction::SDiv || division->getOpcode() == Instruction::UDiv;
-    is_quotient ? expandDivision(division) : expandRemainder(division);
-  }
+  ExpandWideDivisions(function);
   Legalizer(function).Run();
 }
 

@@ -90,8 +90,9 @@ void ExpandAsLoop(MemIntrinsic& call, Align alignment) {
                 computeKnownBits(call.getLength(), call.getDataLayout()).countMinTrailingZeros()});
   Builder builder(&call);
   Value* count = builder.CreateLShr(builder.CreateZExt(call.getLength(), builder.getInt64Ty()), shift);
+  // Either order serves within one object, and the signed one follows from offsets that do not wrap.
   Value* backwards =
-      isa<MemMoveInst>(call) ? builder.CreateICmpUGT(call.getRawDest(), call.getArgOperand(1)) : nullptr;
+      isa<MemMoveInst>(call) ? builder.CreateICmpSGT(call.getRawDest(), call.getArgOperand(1)) : nullptr;
   if (auto* test = dyn_cast_or_null<Instruction>(backwards))
     test->setMetadata(kCopies, MDNode::get(call.getContext(), {}));
   BasicBlock* before = call.getParent();

@@ -67,7 +67,7 @@ bool IsBlock(const Lanes& lanes, llvm::Type* element, int length, const Addresse
   const bool can_mask = lanes.AllActive() || HasMaskedAccess(lanes, element);
   // Only whole cache lines can bypass the cache.
   const bool streams = addresses.streamed && lanes.AllActive() && length <= 16;
-  return addresses.stride == bytes && can_mask && ((bytes <= kPieceBytes && length <= 4) || streams);
+  return addresses.stride == bytes && can_mask && ((bytes <= kPieceBytes && length <= 8) || streams);
 }
 
 Value* BlockMask(Lanes& lanes, int length) {

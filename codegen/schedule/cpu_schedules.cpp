@@ -86,12 +86,13 @@ class Proposer {
     const int vectors = Vectors(target_, traits_);
     // Few elements would leave lanes or cores idle.
     const bool are_few = outline_.shape_known && outline_.box.Size() < 4 * native_ * target_.compute_units;
-    if (cpu_.fills_rows || (cpu_.fills_overlapping_rows && are_few)) OfferVectorsAlongRows();
+    const bool rows_overlap = cpu_.row_work == ir::RowWork::kOverlapping;
+    if (cpu_.row_work == ir::RowWork::kAll || (rows_overlap && are_few)) OfferVectorsAlongRows();
     if (PrefersOneLane()) Offer(1);
     if (LoopsOverFarData() && !traits_.has_math) Offer(WidestStrip(native_ * vectors));
     if (MostlyMovesRecords()) Offer(native_ / 2);
     Offer(FittingLanes(native_ * vectors));
-    if (cpu_.fills_overlapping_rows) OfferVectorsAlongRows();
+    if (rows_overlap) OfferVectorsAlongRows();
     // Code that mostly gathers is slow to compile for more lanes, and is likelier to gain from fewer.
     if (traits_.gathers * 5 > traits_.instructions && !traits_.has_math) Offer(1);
     if (traits_.instructions * 2 > kCodeBudget) return;
@@ -99,9 +100,10 @@ class Proposer {
     Offer(FittingLanes(native_ * (vectors == 2 ? 4 : 2)));
     Offer(FittingLanes(native_));
     // Where the processor's gathers are slower than its scalar loads, one lane wins.
-    // It may also have vectors for the members of a large struct, which need no transposing.
-    if (traits_.gathers > 0 || traits_.has_atomics || (traits_.widest_size >= 32 && !traits_.has_math))
-      Offer(1);
+    // So it may with a large struct, or one of an odd size, whose members it need not transpose.
+    const bool has_records =
+        traits_.widest_size >= 32 || (traits_.widest_size > 4 && traits_.widest_size % 4 != 0);
+    if (traits_.gathers > 0 || traits_.has_atomics || (has_records && !traits_.has_math)) Offer(1);
   }
 
   void OfferVectorsAlongRows() {
@@ -211,6 +213,7 @@ class Proposer {
     // More lanes take shorter runs, which keeps the code's size.
     if (cpu_.row_accesses > 0 && schedule.workers > 1)
       schedule.run = target_.vector_bytes * native_ / std::max(schedule.workers, native_);
+    if (cpu_.row_work == ir::RowWork::kSome && schedule.workers == 1) schedule.run = target_.vector_bytes;
     schedule.masked = !schedule.guarded && NeedsOnlyMasks(outline_);
     schedule.retreating = cpu_.checks_first && !schedule.masked && schedule.workers > 1;
     schedule.prefetching =

@@ -59,8 +59,7 @@ std::pair<Traits, CpuTraits> FindCpuTraits(ir::Kernel kernel, const ir::Facts& f
       cpu.sharing_axis = axis;
   }
   cpu.row_accesses = ir::CountRowAccesses(kernel);
-  cpu.fills_rows = ir::FillsRows(kernel, false);
-  cpu.fills_overlapping_rows = !cpu.fills_rows && ir::FillsRows(kernel, true);
+  cpu.row_work = ir::FindRowWork(kernel);
   const int staged = ir::StageRepeatedGathers(kernel, kMostStagedBytes / 64);
   cpu.repeats_gathers = staged > 0;
   traits.gathers = std::max<std::int64_t>(traits.gathers - staged, 0);

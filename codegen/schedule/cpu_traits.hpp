@@ -1,6 +1,7 @@
 #pragma once
 
 #include "codegen/schedule/traits.hpp"
+#include "ir/passes/runs.hpp"
 
 namespace pbricks::codegen {
 
@@ -14,9 +15,7 @@ struct CpuTraits {
   bool repeats_gathers = false;
   /// The gathers and scatters with which a loop walks along a row of the element's own.
   int row_accesses = 0;
-  /// As in ir::FillsRows, without and with rows that overlap.
-  bool fills_rows = false;
-  bool fills_overlapping_rows = false;
+  ir::RowWork row_work = ir::RowWork::kNone;
   /// y or z, if the elements along it load the same vectors in a loop; else 0.
   int sharing_axis = 0;
 };

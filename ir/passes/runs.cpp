@@ -65,7 +65,8 @@ class RowFinder {
     return row.accesses > 0 ? std::optional(row) : std::nullopt;
   }
 
-  /// True if each of the loop's parameters counts, or takes in integers in a way that any order does.
+  /// True if each of the loop's parameters counts, holds what the last trip loaded, or takes in integers in a
+  /// way that any order does.
   bool NeedsNoOrder(const Instruction& loop) {
     constexpr std::array kJoins{Op::kAdd,  Op::kSMin, Op::kSMax, Op::kUMin,
                                 Op::kUMax, Op::kAnd,  Op::kOr,   Op::kXor};
@@ -74,6 +75,7 @@ class RowFinder {
     for (std::size_t i = 0; i < loop.parameters.size(); ++i) {
       const Definition join = GetDefinitions()[next.operands[i]];
       const Reg own = loop.parameters[i];
+      if (join.op == Op::kLoad && FollowsCounters(loop, join.operands[0])) continue;
       std::int64_t uses = 0;
       Walk(loop.regions[0], [&](const Instruction& user) {
         uses += user.op == Op::kBreak ? 0 : std::ranges::count(user.operands, own);
@@ -92,8 +94,9 @@ class RowFinder {
       return store.op == Op::kStore && Contains(loop, [&](const Instruction& load) {
                if (load.op != Op::kLoad || load.a != store.a) return false;
                const Affine stored = forms_.Of(store.operands[0]), loaded = forms_.Of(load.operands[0]);
-               return stored.terms == loaded.terms && stored.constant > loaded.constant &&
-                      loaded.constant > stored.constant - kWidestStep;
+               const std::int64_t lead =
+                   (WalksDown(loop, stored) ? -1 : 1) * (stored.constant - loaded.constant);
+               return stored.terms == loaded.terms && lead > 0 && lead < kWidestStep;
              });
     });
   }
@@ -123,6 +126,23 @@ class RowFinder {
   }
 
  private:
+  bool FollowsCounters(const Instruction& loop, Reg offset) {
+    const std::vector<Induction> inductions = FindInductions(loop, GetDefinitions());
+    return std::ranges::all_of(forms_.Of(offset).terms, [&](const Affine::Term& term) {
+      return GetDefinitions()[term.reg].order < GetDefinitions()[loop.parameters[0]].order ||
+             std::ranges::any_of(
+                 inductions,
+                 [&](const Induction& one) { return loop.parameters[one.parameter] == term.reg; });
+    });
+  }
+
+  bool WalksDown(const Instruction& loop, const Affine& offset) const {
+    const std::optional<Counter> counter = FindCounter(loop, kernel_, GetDefinitions());
+    return counter && std::ranges::any_of(offset.terms, [&](const Affine::Term& term) {
+             return term.reg == counter->reg && (term.factor < 0) != (counter->step < 0);
+           });
+  }
+
   bool IsNearAcross(const Instruction& access) const {
     const Stride across = along_x_.strides[access.operands[0]];
     const int width = ByteWidth(AccessType(kernel_, access));
@@ -294,18 +314,21 @@ void RunAlongRows(Kernel& kernel, int bytes) {
   });
 }
 
-bool FillsRows(const Kernel& kernel, bool may_overlap) {
+RowWork FindRowWork(const Kernel& kernel) {
   RowFinder finder(kernel);
-  const auto is_inner = [](const Instruction& loop) {
-    return loop.op == Op::kLoop && !Uses(loop.regions[0], Op::kLoop);
+  const auto has_inner_loop = [&](const auto& test) {
+    return Contains(kernel.body, [&](const Instruction& loop) {
+      return loop.op == Op::kLoop && !Uses(loop.regions[0], Op::kLoop) && test(loop);
+    });
   };
-  return Contains(kernel.body,
-                  [&](const Instruction& loop) {
-                    return is_inner(loop) && finder.WorksAlongRow(loop, may_overlap);
-                  }) &&
-         !Contains(kernel.body, [&](const Instruction& loop) {
-           return is_inner(loop) && (!finder.NeedsNoOrder(loop) || finder.RecursThroughMemory(loop));
-         });
+  const auto has_rows = [&](bool may_overlap) {
+    return has_inner_loop([&](const Instruction& loop) { return finder.WorksAlongRow(loop, may_overlap); });
+  };
+  const bool needs_order = has_inner_loop([&](const Instruction& loop) {
+    return !finder.NeedsNoOrder(loop) || finder.RecursThroughMemory(loop);
+  });
+  if (has_rows(false)) return needs_order ? RowWork::kSome : RowWork::kAll;
+  return !needs_order && has_rows(true) ? RowWork::kOverlapping : RowWork::kNone;
 }
 
 int CountRowAccesses(const Kernel& kernel) {

@@ -12,10 +12,19 @@ void RunAlongRows(Kernel& kernel, int bytes);
 /// How many accesses RunAlongRows would join to their like.
 int CountRowAccesses(const Kernel& kernel);
 
-/// True if each element has a long loop that works along a row of its own, and no trip of any inner loop
-/// hands more than counters and integer sums to the next. Vectors then belong along the row, not across the
-/// elements. With `may_overlap`, the next element's row may start one place further on, as in a correlation,
-/// and vectors can then lie either way.
-bool FillsRows(const Kernel& kernel, bool may_overlap);
+/// Which of an element's inner loops could have vectors along their trips.
+enum class RowWork : std::uint8_t {
+  kNone,
+  /// A long loop works along a row of the element's own, but some loop needs its trips in order.
+  kSome,
+  /// As kAll, but the next element's row starts one place on, as in a correlation. Vectors can lie either
+  /// way.
+  kOverlapping,
+  /// A long loop works along such a row, and no trip hands more than counters, integer sums and what it has
+  /// loaded to the next. Vectors then belong along the row, not across the elements.
+  kAll,
+};
+
+RowWork FindRowWork(const Kernel& kernel);
 
 }  // namespace pbricks::ir

@@ -66,6 +66,19 @@ std::optional<Affine> Cancel(Reg result, AffineForms& forms) {
   return sum;
 }
 
+/// The outcome of a comparison of two addresses that lie a constant apart, as the ends of a memmove may.
+std::optional<bool> Compare(const Kernel& kernel, const Instruction& test, const Definitions& definitions) {
+  if (test.op != Op::kSLt || kernel.TypeOf(test.operands[0]) != Type::kI64) return std::nullopt;
+  const auto split = [&](Reg reg) {
+    const Definition sum = definitions[reg];
+    const auto addend =
+        sum.op == Op::kAdd && sum.no_signed_wrap ? definitions.Constant(sum.operands[1]) : std::nullopt;
+    return std::pair(addend ? sum.operands[0] : reg, addend.value_or(0));
+  };
+  const auto left = split(test.operands[0]), right = split(test.operands[1]);
+  return left.first == right.first ? std::optional(left.second < right.second) : std::nullopt;
+}
+
 }  // namespace
 
 std::optional<Division> AsDivision(const Kernel& kernel, const Instruction& instruction, AffineForms& forms,
@@ -89,6 +102,11 @@ bool FoldBySums(Kernel& kernel, const Facts& facts, const Box& box) {
   bool changed = false;
   Expand(kernel, [&](Builder& builder, const Instruction& instruction, Reg& replacement) {
     if (Info(instruction.op).effect != Effect::kPure) return false;
+    if (const std::optional<bool> outcome = Compare(kernel, instruction, forms.GetDefinitions())) {
+      builder.Append(instruction);
+      replacement = builder.Bool(*outcome);
+      return changed = true;
+    }
     const std::optional<Division> division = AsDivision(kernel, instruction, forms, ranges);
     const auto bounds = [&](Reg reg) {
       return ValuesIn(instruction.Result(), reg, forms.GetDefinitions(), ranges);

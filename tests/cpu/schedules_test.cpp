@@ -75,6 +75,27 @@ TEST_CASE("One lane takes a loop whose rows would evict each other, or that goes
   CHECK(lanes(both + "%at:i64 = ftos %q\n%v:f32 = load @a %at\n%term = fmul %p, %v") == 1);
 }
 
+TEST_CASE("A row may be moved towards its end, or keep its last value, with vectors along it") {
+  const auto run_of = [](const std::string& trip) {
+    const std::string body =
+        "%row = mul nsw %x, 4000\nloop ^k (%k:i64 = 0, %last:f32 = 0) {\n%more = slt %k, 900\n"
+        "if %more {} else { break ^k }\n%up = mul nsw %k, 4\n%down = sub nsw 3600, %up\n" +
+        trip + "\n%next = add nsw %k, 1\ncontinue ^k %next, %v\n}\n";
+    const codegen::Schedule schedule = Lowered(body, {{{992, 1, 1}}}).schedule;
+    return schedule.workers == 1 ? schedule.run : 0;
+  };
+  const auto moving = [](const std::string& way) {
+    return "%from = add nsw %row, " + way +
+           "\n%v:f32 = load @sums %from\n%to = add nsw %from, 4\nstore @sums %to, %v";
+  };
+  CHECK(run_of(moving("%down")) == 64);
+  CHECK(run_of(moving("%up")) == 0);
+  CHECK(
+      run_of(
+          "%at = add nsw %row, %up\n%v:f32 = load @a %at\n%step = fsub %v, %last\nstore @sums %at, %step") ==
+      64);
+}
+
 TEST_CASE("A correlation of integers tries vectors along its loop, and first if it has few elements") {
   const std::string body =
       "%total:i32 = loop ^k (%sum:i32 = 0, %k:i64 = 0) {\n%more = slt %k, 900\nif %more {} else { break ^k "

@@ -105,6 +105,26 @@ TEST_CASE("128-bit integers") {
   });
 }
 
+TEST_CASE("128-bit integers are divided, whatever their digits") {
+  // Digits at the ends of their range make the guesses of a long division wrong.
+  constexpr std::array<Word, 7> kDigits = {0, 0, 1, 0x7fffffff, 0x80000000, 0xfffffffe, 0xffffffff};
+  std::mt19937_64 engine(3);
+  std::vector<Pair<Wide>> pairs(40'000);
+  for (Pair<Wide>& pair : pairs) {
+    for (Wide& number : pair) {
+      for (int place = 0; place < 4; ++place)
+        number = number << 32 | (engine() % 4 == 0 ? engine() >> 32 : kDigits[engine() % 7]);
+    }
+    pair[1] = std::max<Wide>(pair[1] >> (engine() % 3 * 32 + engine() % 2 * (engine() % 64)), 1);
+  }
+  RequireMatchesHost(pairs, [](Pair<Wide> p) {
+    const auto a = static_cast<__int128>(p[0] | 1);
+    const auto b = static_cast<__int128>(p[1]);
+    return std::bit_cast<std::array<Word, 8>>(
+        std::array{p[0] / p[1], p[0] % p[1], static_cast<Wide>(a / b), static_cast<Wide>(a % b)});
+  });
+}
+
 TEST_CASE("_Float16 rounds as on the host") {
   RequireMatchesHost(Iota<float>(300, -150), [](float v) {
     const auto half = static_cast<_Float16>(v / 7);
