@@ -37,7 +37,9 @@ Affine AffineForms::AddScaled(Affine sum, const Affine& addend, std::int64_t fac
 }
 
 Affine AffineForms::Substitute(Affine sum, Reg reg, Reg value) {
-  const std::int64_t factor = std::exchange(std::ranges::find(sum.terms, reg, &Affine::Term::reg)->factor, 0);
+  const auto term = std::ranges::find(sum.terms, reg, &Affine::Term::reg);
+  if (term == sum.terms.end()) return sum;
+  const std::int64_t factor = std::exchange(term->factor, 0);
   return AddScaled(std::move(sum), Of(value), factor);
 }
 
