@@ -34,6 +34,7 @@
 #include "codegen/shader/exits.hpp"
 #include "codegen/shader/math_functions.hpp"
 #include "codegen/shader/nesting.hpp"
+#include "codegen/shader/rounding.hpp"
 #include "codegen/shader/words.hpp"
 #include "codegen/spirv/legalize.hpp"
 #include "codegen/spirv_features.hpp"
@@ -199,7 +200,8 @@ constexpr auto kPasses = std::to_array<Pass>({
   {"correct-floats",      [](Unit& u) { shader::CorrectFloats(u.Kernel(), u.program.target, u.program.math,
                                                               shader::Subnormals::kKept); }},
   {"expand-math",         [](Unit& u) { shader::ExpandMathFunctions(u.Kernel(), u.program.target, u.program.math); }},
-  {"expand-basics",       [](Unit& u) { shader::ExpandBasicOperations(u.Kernel()); }},
+  {"expand-basics",       [](Unit& u) { shader::ExpandBasicOperations(u.Kernel());
+                                        shader::ExpandRounding(u.Kernel(), u.program.target); }},
   {"legalize-spirv",      [](Unit& u) { spirv::Legalize(u.Kernel(), u.program.target); }},
   {"keep-blocks-flat",    [](Unit& u) { shader::KeepBlocksFlat(u.Kernel()); }},
   {"single-level-exits",  [](Unit& u) { shader::MakeExitsSingleLevel(u.Kernel()); }},

@@ -41,6 +41,8 @@ inline constexpr std::string_view kFlushingFma = "flushing-fma";
 inline constexpr std::string_view kUnfusedFma = "unfused-fma";
 inline constexpr std::string_view kRoughDivision = "rough-division";
 inline constexpr std::string_view kRoughRoot = "rough-root";
+/// Some number is rounded to the wrong whole one.
+inline constexpr std::string_view kRoughRounding = "rough-rounding";
 /// One of Newton's steps from the device's inverse root gives the nearest root of every ordinary number.
 inline constexpr std::string_view kOneStepRoot = "one-step-root";
 /// Some result is wrong even with the corrections for those.

@@ -4,6 +4,7 @@
 
 #include "codegen/shader/exact_floats.hpp"
 #include "codegen/shader/number.hpp"
+#include "codegen/shader/rounding.hpp"
 #include "codegen/spirv_features.hpp"
 #include "ir/analysis/interpreter.hpp"
 #include "ir/format/text.hpp"
@@ -53,6 +54,7 @@ void Impair(ir::Kernel& kernel, const Flaws& flaws, Type type) {
       result = Rough(result, a.With(operands.back()));
     if (op == Op::kFma && a.Type() == type && has(spirv::kUnfusedFma))
       result = a * a.With(operands[1]) + a.With(operands[2]);
+    if (op >= Op::kFloor && op <= Op::kRoundEven && has(spirv::kRoughRounding)) result = a;
     replacement = (flushes ? Flushed(result) : result).Get();
     return true;
   });
@@ -111,6 +113,7 @@ void RequireCorrected(const Flaws& flaws, Type type, const std::string& code) {
   }
   ir::Kernel corrected = exact;
   CorrectFloats(corrected, target, codegen::MathMode::kExact, codegen::shader::Subnormals::kKept);
+  codegen::shader::ExpandRounding(corrected, target);
   ir::Kernel plain = exact;
   for (ir::Kernel* kernel : {&corrected, &plain}) Impair(*kernel, flaws, type);
   const Type result = exact.TypeOf(exact.body.back().operands[1]);
@@ -161,6 +164,16 @@ TEST_CASE("Comparisons that flush are made exact") {
   for (const std::string comparison : {"feq", "fne", "flt", "fle"})
     RequireCorrected({spirv::kFlushingComparison}, Type::kF32,
                      "%holds = " + comparison + " %a, %b\n%r = select %holds, %a, %c");
+}
+
+TEST_CASE("A device that rounds wrongly is made to find the right whole number") {
+  const Type type = GENERATE(Type::kF32, Type::kF64);
+  const std::string large =
+      type == Type::kF32 ? "%large = fmul %a, 1024.0" : "%large = fmul %a, 549755813888.0";
+  for (const std::string rounding : {"floor", "ceil", "roundtozero", "roundeven"}) {
+    RequireCorrected({spirv::kRoughRounding}, type, "%r = " + rounding + " %a");
+    RequireCorrected({spirv::kRoughRounding}, type, large + "\n%r = " + rounding + " %large");
+  }
 }
 
 TEST_CASE("What cannot be corrected is refused, unless the math is fast") {

@@ -46,6 +46,10 @@ constexpr auto kOperations = std::to_array<Operation>({
     {"select %less, %a, %c", spirv::kFlushingComparison, spirv::kFlushingComparison},
     {"select %is_zero, %b, %c", spirv::kFlushingComparison, spirv::kFlushingComparison},
     {"ftof %converted", spirv::kFlushingWidening, spirv::kFlushingWidening},
+    {"floor %quarters", spirv::kRoughRounding, spirv::kRoughRounding},
+    {"ceil %quarters", spirv::kRoughRounding, spirv::kRoughRounding},
+    {"roundtozero %quarters", spirv::kRoughRounding, spirv::kRoughRounding},
+    {"roundeven %quarters", spirv::kRoughRounding, spirv::kRoughRounding},
     {"ftof %other"},
     {"fadd %a, %b"},
     {"fsub %a, %b"},
@@ -74,6 +78,10 @@ std::string KernelText(Type type, bool has_double) {
           " = load @words %at2\n";
   text += "%other:" + other + " = load @words %at3\n%whole:i64 = load @words %at3\n%converted:" + other +
           " = ftof %a\n%less = flt %a, %b\n%is_zero = feq %a, 0.0\n%size_a = fabs %a\n%size_b = fabs %b\n";
+  // Numbers of either sign whose last two bits are a fraction, so that a quarter of them are ties.
+  text += "%hash = mul %index, 0x5851f42d4c957f2d\n%digits = ashr %hash, " +
+          std::to_string(64 - codegen::shader::Format(type).fraction) + "\n%count:" + real +
+          " = stof %digits\n%quarters = fmul %count, 0.25\n";
   for (std::size_t i = 0; i < kOperations.size(); ++i) {
     const std::string result = "%r" + std::to_string(i);
     text.append(result).append(":" + real + " = ").append(kOperations[i].code);
