@@ -58,7 +58,8 @@ ir::Triple CpuBlock(const Program& program, const ir::Box& box, bool spreads) {
   const std::int64_t wanted =
       std::max<std::int64_t>(CpuTeamElements(program, box.Size(), spreads), program.workers);
   const std::int64_t pieces = std::max<std::int64_t>(box.Length(0) / wanted, 1);
-  const std::int64_t width = RoundUp(DivideUp(box.Length(0), pieces), program.workers);
+  const std::int64_t width =
+      RoundUp(DivideUp(box.Length(0), pieces), program.workers * program.schedule.tile[0]);
   const std::int64_t rows = pieces > 1 ? 1 : DivideUp(wanted, box.Length(0));
   const std::int64_t height = std::min(rows, box.Length(1));
   return {width, height, std::clamp<std::int64_t>(rows / box.Length(1), 1, box.Length(2))};

@@ -27,6 +27,7 @@
 #include "codegen/schedule/gpu_schedules.hpp"
 #include "codegen/schedule/group_schedules.hpp"
 #include "codegen/schedule/loop_axis.hpp"
+#include "codegen/schedule/periods.hpp"
 #include "codegen/schedule/propose.hpp"
 #include "codegen/scratch.hpp"
 #include "codegen/shader/basic_operations.hpp"
@@ -92,6 +93,7 @@ struct Unit {
   Halo halo;
   ir::Triple tile = kOneElement;
   ir::Triple extent = kOneElement;  ///< What the code runs so far: one element, or the tile.
+  bool numbered = false;            ///< `position x` counts tiles.
 
   std::vector<int> group_arrays;
   std::vector<int> coalesced_outputs;
@@ -102,7 +104,7 @@ struct Unit {
   ir::Kernel& Kernel() { return program.kernel; }
   const ir::Facts& Facts() const { return request.facts; }
   /// Bounds `position` in the version.
-  ir::Box Starts() const { return TileStarts(domain, halo, extent); }
+  ir::Box Starts() const { return TileNumbers(TileStarts(domain, halo, extent), numbered ? extent[0] : 1); }
   bool OnCpu() const { return program.target.isa == Isa::kCpu; }
   /// The most of an element's data that is worth keeping in registers.
   std::int64_t RegisterBytes() const { return OnCpu() ? 160 : 320; }
@@ -147,8 +149,7 @@ constexpr auto kPasses = std::to_array<Pass>({
   {"specialize",          [](Unit& u) { ir::Specialize(u.Kernel(), u.Facts()); }},
   {"fold-by-ranges",      [](Unit& u) { ir::FoldByRanges(u.Kernel(), u.Facts(), u.Starts()); }},
   {"fold-domain",         [](Unit& u) { u.TakeDomain(FoldDomain(u.Kernel(), u.request.facts)); }},
-  {"merge-short-rows",    [](Unit& u) { u.TakeDomain(MergeShortRows(u.Kernel(), u.request.facts,
-                                                                    LongestShortRow(u.program.target))); }},
+  {"merge-short-rows",    [](Unit& u) { u.TakeDomain(MergeShortRows(u.Kernel(), u.request.facts)); }},
   {"loop-to-axis",        [](Unit& u) { u.TakeParts(MakeLoopAnAxis(u.Kernel(), u.request.facts)); }},
   {"hold-slots",          [](Unit& u) { u.reshaped |= ir::HoldSlots(u.Kernel()); }},
   {"promote-arrays",      [](Unit& u) { ir::PromoteSmallArrays(u.Kernel(), u.Facts(), u.domain, u.RegisterBytes()); }},
@@ -166,6 +167,8 @@ constexpr auto kPasses = std::to_array<Pass>({
 
   {"pad-loop",            [](Unit& u) { ir::PadLoop(u.Kernel(), u.Facts(), u.domain); }},
   {"tile",                [](Unit& u) { ir::Tile(u.Kernel(), u.extent = u.tile, u.OverlapGranule()); }},
+  {"number-tiles",        [](Unit& u) { NumberTiles(u.Kernel(), u.Facts(), u.Starts(), u.extent[0]);
+                                        u.numbered = true; }},
   {"simplify",            [](Unit& u) { ir::Simplify(u.Kernel()); }},
   {"unroll",              [](Unit& u) { ir::UnrollLoops(u.Kernel(), kTripsTogether, kLargestUnrolled); }},
   {"hoist",               [](Unit& u) { ir::HoistInvariants(u.Kernel()); }},
@@ -325,7 +328,9 @@ class Pipeline {
       Run({"fold-by-ranges"});
     }
     if (u_.Facts().shapes.contains(ir::kDomain)) Run({"promote-arrays"});
-    if (may_fold && HasShortRows(u_.Kernel(), u_.Facts(), u_.program.target))
+    const Target& target = u_.program.target;
+    if (may_fold &&
+        (HasShortRows(u_.Kernel(), u_.Facts(), target) || HasRowsForTiles(u_.Kernel(), u_.Facts(), target)))
       Run({"expand-neighbors", "merge-short-rows", "simplify"});
   }
 
@@ -370,6 +375,7 @@ class Pipeline {
     if (is_interior && u_.program.schedule.guarded) Run({"guard-checks"});
     if (is_interior && u_.program.schedule.chunk > 0) Run({"lift-updates"});
     if (u_.tile != kOneElement) Run({"tile", "simplify", "fold-by-ranges"});
+    if (u_.OnCpu() && u_.tile[0] > 1) Run({"number-tiles"});
     if (is_interior && u_.program.schedule.Cooperates())
       return Run({"hoist", "normalize-offsets", "collapse-loops", "hoist", "narrow", "cooperate", "simplify",
                   "normalize-offsets"});
@@ -403,7 +409,7 @@ class Pipeline {
     // LLVM leaves a masked load in its loop.
     if (u_.HasLanes()) Run({"hoist"});
     if (schedule.copying) Run({"stage-gathers"});
-    if (u_.tile != kOneElement) {
+    if (u_.tile[1] > 1 || u_.tile[2] > 1) {
       Run({"hoist", "stage-columns"});
       ir::Region filling = std::exchange(u_.filling, {});
       OnRegion(u_.Kernel(), filling, [&] {
@@ -420,6 +426,7 @@ class Pipeline {
     u_.halo = halo;
     u_.tile = tile;
     u_.extent = kOneElement;
+    u_.numbered = false;
     ir::Regs renamed;
     ir::Region version = ir::Clone(u_.Kernel(), u_.Kernel().body, renamed);
     OnRegion(u_.Kernel(), version, [&] { OptimizeVersion(is_interior); });

@@ -1,7 +1,7 @@
 // A team's block is walked in vectors along x. Most run the interior version, which has no masks, no clamps
 // at the edge and none of the checks that the team's guard has answered. The others run the general version
 // under a mask: those at the edges, the rows that fill no tile, all of a block whose guard has failed, and a
-// vector that has retreated from a check.
+// vector that has retreated from a check. With a tile along x, each lane takes the next tile.
 #include <algorithm>
 
 #include "codegen/lower/interface.hpp"
@@ -38,6 +38,7 @@ class CpuWalk {
         return;
       }
       ForEachOn(along_, start, end_[along_], 1, [&](Position row) {
+        if (program_.schedule.tile[0] > 1) return EmitRowOfTiles(row);
         if (program_.schedule.anchor >= 0) row[0] = AlignedStart(row);
         ForEachVector(row, [&](const Position& at) { EmitVector(at); });
       });
@@ -162,6 +163,28 @@ class CpuWalk {
     return code;
   }
 
+  void EmitRowOfTiles(Position at) {
+    const std::int64_t tile = program_.schedule.tile[0];
+    const Reg first = b_.With(Op::kSDiv, b_.With(Op::kAdd, low_, tile - 1), tile);
+    const Reg count = b_.With(Op::kSMax, b_.Sub(b_.With(Op::kSDiv, high_, tile), first), 0);
+    const Reg end = b_.Add(first, b_.With(Op::kAnd, count, -program_.workers));
+    at[0] = first;
+    ForEachOn(0, at, end, program_.workers, [&](const Position& tiles) { Place(versions_.interior, tiles); });
+
+    // One loop takes what lies before the tiles and what lies after them, so that its code is there once.
+    const auto start_of = [&](Reg number) {
+      return b_.Binary(Op::kSMin, b_.With(Op::kMul, number, tile), end_[0]);
+    };
+    const Reg before = start_of(first), after = start_of(end);
+    b_.For(b_.I64(0), b_.I64(2), b_.I64(1), [&](Reg side) {
+      const Reg is_before = b_.With(Op::kEq, side, 0), limit = b_.Select(is_before, before, end_[0]);
+      at[0] = b_.Select(is_before, begin_[0], after);
+      ForEachOn(0, at, limit, program_.workers, [&](const Position& rest) {
+        b_.When(Below(rest[0], limit), [&] { Place(versions_.general, rest); });
+      });
+    });
+  }
+
   /// Goes down the block one vector wide, so that what the tiles share stays in the cache.
   void EmitColumn(Position at) {
     const bool is_masked = program_.schedule.masked && halo_ == Halo{};
@@ -183,7 +206,7 @@ class CpuWalk {
   ir::Builder& b_;
   Halo halo_;
   const Versions& versions_;
-  const int along_ = program_.schedule.tile[2] > 1 ? 2 : 1;  ///< The axis of the tile.
+  const int along_ = program_.schedule.tile[2] > 1 ? 2 : 1;  ///< The axis of a column of tiles.
   const std::int64_t tile_ = program_.schedule.tile[along_];
   Reg guard_passes_ = ir::kNoReg;
   Position begin_{};

@@ -70,7 +70,10 @@ class Proposer {
   explicit Proposer(const Outline& outline) : outline_(outline) {}
 
   std::vector<Schedule> Run() && {
+    const bool loses_gathers = cpu_.period_traits.irregular < traits_.irregular * cpu_.period;
+    if (loses_gathers) OfferPeriods();
     if (!OfferRegisterTiles()) OfferLanes();
+    if (!loses_gathers) OfferPeriods();
     // Whether the next kernel would find an output in the cache depends on the machine and on its other
     // users.
     const std::int64_t bytes = StreamableBytes(outline_);
@@ -104,6 +107,21 @@ class Proposer {
     const bool has_records =
         traits_.widest_size >= 32 || (traits_.widest_size > 4 && traits_.widest_size % 4 != 0);
     if (traits_.gathers > 0 || traits_.has_atomics || (has_records && !traits_.has_math)) Offer(1);
+  }
+
+  /// Gives each lane one period of x, such as the channels of a pixel.
+  void OfferPeriods() {
+    const std::int64_t tiles = lengths_[0] / cpu_.period;
+    if (cpu_.period == 1 || tiles < native_ || ir::HasOrderedReduction(outline_.kernel)) return;
+    const bool has_bytes = cpu_.period_traits.narrowest_size == 1 || traits_.narrowest_size == 1;
+    for (const int lanes : {has_bytes ? native_ * 4 : native_, native_}) {
+      if (lanes > native_ && tiles % lanes > tiles / 16) continue;
+      Schedule& schedule = Offer(lanes);
+      schedule = {.workers = schedule.workers,
+                  .tile = {cpu_.period, 1, 1},
+                  .halo = schedule.halo,
+                  .guarded = cpu_.has_guard};
+    }
   }
 
   void OfferVectorsAlongRows() {
@@ -245,15 +263,16 @@ std::vector<Schedule> CpuSchedules(const Outline& outline) { return Proposer(out
 
 void CheckCpuSchedule(const Schedule& schedule, const Outline& outline) {
   RequireOf(schedule, schedule.workers <= 64, "a CPU has at most 64 lanes");
-  RequireOf(schedule, schedule.tile[0] == 1 && std::min(schedule.tile[1], schedule.tile[2]) == 1,
-            "a CPU's tiles extend along y or z");
+  RequireOf(schedule, Volume(schedule.tile) == std::ranges::max(schedule.tile),
+            "a CPU's tiles extend along one axis");
   RequireOf(
       schedule,
       Volume(schedule.tile) == 1 || (outline.traits.tileable && (schedule.guarded || !outline.cpu.has_guard)),
       "the kernel cannot run in tiles");
   RequireOf(schedule, schedule.halo == Halo{{schedule.halo.low[0]}, {schedule.halo.high[0]}},
             "a CPU's halo lies on x only");
-  RequireOf(schedule, schedule.block[0] != 0 || Volume(schedule.tile) == 1, "a tile needs a block");
+  RequireOf(schedule, schedule.block[0] != 0 || Volume(schedule.tile) == schedule.tile[0],
+            "a tile along y or z needs a block");
   RequireOf(schedule, !schedule.retreating || Volume(schedule.tile) == 1, "a tile cannot retreat");
   RequireOf(schedule, schedule.block[0] == 0 || std::ranges::min(schedule.block) > 0, "the block is empty");
   RequireOf(schedule,

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "codegen/schedule/outline.hpp"
+#include "codegen/schedule/periods.hpp"
 #include "ir/analysis/uniformity.hpp"
 #include "ir/definitions.hpp"
 #include "ir/passes/early_checks.hpp"
@@ -11,6 +13,7 @@
 #include "ir/passes/range_folding.hpp"
 #include "ir/passes/runs.hpp"
 #include "ir/passes/staging.hpp"
+#include "ir/passes/tile.hpp"
 
 namespace pbricks::codegen {
 namespace {
@@ -38,6 +41,14 @@ bool SharesLoads(const ir::Kernel& kernel, int axis, bool shape_known) {
          (shape_known || loops_load([&](ir::Reg offset) { return !along.IsUniform(offset); }));
 }
 
+void TryPeriod(ir::Kernel kernel, const ir::Facts& facts, const ir::Box& box, const Halo& halo,
+               CpuTraits& cpu) {
+  const ir::Triple tile{cpu.period, 1, 1};
+  ir::Tile(kernel, tile, tile);
+  const ir::Box numbers = NumberTiles(kernel, facts, TileStarts(box, halo, tile), cpu.period);
+  cpu.period_traits = FindTraits(std::move(kernel), facts, numbers, {});
+}
+
 }  // namespace
 
 std::pair<Traits, CpuTraits> FindCpuTraits(ir::Kernel kernel, const ir::Facts& facts, const ir::Box& box,
@@ -50,6 +61,11 @@ std::pair<Traits, CpuTraits> FindCpuTraits(ir::Kernel kernel, const ir::Facts& f
       kernel.body.begin(), kernel.body.begin() + static_cast<std::ptrdiff_t>(ir::CountHarmless(kernel.body)),
       [](const ir::Instruction& instruction) { return ir::Contains(instruction, ir::CanFault); });
   Traits traits = FindTraits(kernel, facts, box, halo);
+  const std::int64_t period = traits.tileable ? FindPeriod(kernel, facts, inside) : 1;
+  if (period > 1 && period <= box.Length(0) && period * traits.instructions <= kCodeBudget) {
+    cpu.period = period;
+    TryPeriod(kernel, facts, box, halo, cpu);
+  }
   if (!traits.has_loops) return {traits, cpu};
 
   ir::HoistInvariants(kernel);

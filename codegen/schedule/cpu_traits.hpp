@@ -18,6 +18,10 @@ struct CpuTraits {
   ir::RowWork row_work = ir::RowWork::kNone;
   /// y or z, if the elements along it load the same vectors in a loop; else 0.
   int sharing_axis = 0;
+  /// The length of a tile along x in which the kernel's divisions of x fold away, or 1, and that tile's
+  /// traits.
+  std::int64_t period = 1;
+  Traits period_traits;
 };
 
 /// The private memory of all lanes that copies of operands may take.

@@ -59,11 +59,11 @@ bool FoldDomain(ir::Kernel& kernel, ir::Facts& facts) {
   return true;
 }
 
-bool MergeShortRows(ir::Kernel& kernel, ir::Facts& facts, std::int64_t longest) {
+bool MergeShortRows(ir::Kernel& kernel, ir::Facts& facts) {
   if (!facts.shapes.contains(ir::kDomain)) return false;
   ir::Extents& domain = facts.shapes[ir::kDomain];
   const std::int64_t length = domain.lengths[0];
-  if (domain.rank == 1 || length > longest) return false;
+  if (domain.rank == 1) return false;
   ir::Expand(kernel, [&](ir::Builder& builder, const ir::Instruction& position, Reg& replacement) {
     if (position.op != Op::kPosition) return false;
     const Reg merged = builder.Emit(Op::kPosition, Type::kI64, {}, position.a == 2 ? 1 : 0);

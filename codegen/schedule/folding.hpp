@@ -9,8 +9,8 @@ namespace pbricks::codegen {
 /// Returns whether it did, and FoldBySums should follow then. Specialize must have run.
 bool FoldDomain(ir::Kernel& kernel, ir::Facts& facts);
 
-/// The reverse, for a domain whose rows have at most `longest` elements: makes one axis of x and y.
+/// The reverse: makes one axis of x and y.
 /// The kernel must have no `neighbor`. Specialize must have run.
-bool MergeShortRows(ir::Kernel& kernel, ir::Facts& facts, std::int64_t longest);
+bool MergeShortRows(ir::Kernel& kernel, ir::Facts& facts);
 
 }  // namespace pbricks::codegen

@@ -2,11 +2,13 @@
 
 #include <algorithm>
 
+#include "codegen/schedule/periods.hpp"
 #include "ir/analysis/ranges.hpp"
 #include "ir/definitions.hpp"
 #include "ir/passes/guards.hpp"
 #include "ir/passes/padding.hpp"
 #include "ir/passes/range_folding.hpp"
+#include "ir/passes/specialize.hpp"
 #include "ir/passes/tile.hpp"
 
 namespace pbricks::codegen {
@@ -67,6 +69,19 @@ bool HasShortRows(const ir::Kernel& kernel, const ir::Facts& facts, const Target
   if (target.isa != Isa::kCpu || !UsesPlace(kernel)) return false;
   return domain != nullptr ? domain->rank > 1 && domain->lengths[0] <= LongestShortRow(target)
                            : facts.short_rows;
+}
+
+bool HasRowsForTiles(const ir::Kernel& kernel, const ir::Facts& facts, const Target& target) {
+  const ir::Box box = ir::DomainBounds(facts);
+  const std::int64_t length = box.Length(0);
+  if (target.isa != Isa::kCpu || length > kLongestPeriod || box.Length(1) < target.vector_bytes ||
+      ir::Uses(kernel.body, Op::kLoop))
+    return false;
+  ir::Kernel placed = kernel;
+  UsePositions(placed, false);
+  ir::Specialize(placed, facts);
+  const Traits traits = FindTraits(std::move(placed), facts, box, {});
+  return traits.tileable && traits.gathers > 0 && 2 * length * traits.instructions <= kCodeBudget;
 }
 
 bool IsFlat(const ir::Kernel& kernel, const ir::Facts& facts, const Target& target) {

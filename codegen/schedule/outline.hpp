@@ -30,6 +30,8 @@ struct Outline {
 std::int64_t LongestShortRow(const Target& target);
 /// True if the domain has such rows, and the kernel looks at its position.
 bool HasShortRows(const ir::Kernel& kernel, const ir::Facts& facts, const Target& target);
+/// True if a CPU's lanes would gather along the domain's rows, and each lane could take a whole row instead.
+bool HasRowsForTiles(const ir::Kernel& kernel, const ir::Facts& facts, const Target& target);
 
 /// Whether to walk the domain as one row.
 bool IsFlat(const ir::Kernel& kernel, const ir::Facts& facts, const Target& target);

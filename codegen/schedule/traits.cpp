@@ -69,6 +69,7 @@ class TraitFinder {
     const ir::Object& object = kernel_.objects[access.a];
     const ir::Stride x = along_x_.strides[access.operands[0]];
     const ir::Stride y = along_y_.strides[access.operands[0]];
+    traits_.irregular += x ? 0 : 1;
     if (ir::IsPrivate(object)) private_objects_.insert(access.a);
     if (object.kind != ir::ObjectKind::kStream) {
       traits_.gathers += x ? 0 : 1;

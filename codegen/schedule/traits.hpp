@@ -19,6 +19,8 @@ struct Traits {
   bool divergent_loops = false;
   /// The accesses that neighbouring elements make at unrelated addresses.
   std::int64_t gathers = 0;
+  /// Those of them whose addresses follow no stride.
+  std::int64_t irregular = 0;
   /// The accesses to single bytes or halves of records that are longer than 16 bytes.
   std::int64_t narrow_fields = 0;
   /// A loop loads from places that follow no stride, as it does through an index.

@@ -37,8 +37,8 @@ codegen::Schedule StrayCpuSchedule(Random& random, const codegen::Schedule& prop
     schedule.retreating = true;
     return schedule;
   }
-  schedule.tile[random.Pick({1, 1, 2})] = random.Pick({2, 3});
-  schedule.block = {schedule.workers, 16, 16};
+  schedule.tile[random.Pick({0, 1, 1, 2})] = random.Pick({2, 3});
+  if (schedule.tile[0] == 1) schedule.block = {schedule.workers, 16, 16};
   return schedule;
 }
 

@@ -36,6 +36,17 @@ TEST_CASE("A product gets register tiles at any size, and while its shape is unk
   CHECK(Print(Lowered(Product("%z"), {{{64, 1, 96}, 3}}).schedule) == "workers=64 tile=1x1x6 block=64x1x512");
 }
 
+TEST_CASE("A lane takes all the channels of a pixel, however they are spelled") {
+  const auto interleaving = [](const std::string& place, const ir::Extents& domain) {
+    return Lowered(place + Loading("total", "a", "%channel", "%pixel") + kWriteTotal, domain).schedule.tile;
+  };
+  const std::string on_axes = "%channel = add %x, 0\n%pixel = add %y, 0\n";
+  CHECK(interleaving(on_axes, {{3, 960, 1}, 2}) == ir::Triple{3, 1, 1});
+  CHECK(interleaving(on_axes, {{12, 960, 1}, 2}) == ir::Triple{12, 1, 1});
+  CHECK(interleaving("%channel = urem %x, 3\n%pixel = udiv %x, 3\n", {{2880, 1, 1}}) == ir::Triple{3, 1, 1});
+  CHECK(interleaving("%channel = and %x, 3\n%pixel = lshr %x, 2\n", {{3840, 1, 1}}) == ir::Triple{4, 1, 1});
+}
+
 TEST_CASE("A loop along rows gathers nothing where they end with a whole run") {
   const Program program =
       Lowered(Summing("64", Loading("term", "a", "%x", "%k")) + kWriteTotal, {{{992, 1, 1}}});

@@ -47,6 +47,20 @@ TEST_CASE("Loops along rows keep their bits, in both directions and for any widt
   RequireRowKernel<std::uint8_t>();
 }
 
+TEST_CASE("Channels keep their bits where a lane takes a whole pixel") {
+  const auto interleave = [](GatherStream<std::uint8_t> planes, GatherStream<float> gains,
+                             OutputStream<float> out) {
+    const int channel = out.X(), left = std::max(out.Y() - 1, 0);
+    out.Write(gains[channel] * (planes(channel, out.Z(), out.Y()) - planes(channel, out.Z(), left)));
+  };
+  for (const auto [height, width, channels] :
+       {std::array{1, 1, 3}, {211, 301, 3}, {97, 129, 9}, {1, 40'001, 4}}) {
+    CAPTURE(height, width, channels);
+    RequireSameBits(interleave, Stream<float>(Shape{height, width, channels}),
+                    Noise<std::uint8_t>({channels, height, width}), Noise<float>(Shape{channels}));
+  }
+}
+
 TEST_CASE("Products keep their bits when shapes change at every launch") {
   const auto add_product = [](GatherStream<float> a, GatherStream<float> b, OutputStream<float> c) {
     float sum = c.Current();

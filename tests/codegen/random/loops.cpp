@@ -51,6 +51,7 @@ class LoopWriter {
       case 21: return RecordUpdates();
       case 22: return BitCounts();
       case 23: return Elimination();
+      case 24: return Channels();
       default: return BestFew();
     }
   }
@@ -578,6 +579,26 @@ class LoopWriter {
     });
     const Reg rank = random_.Percent(50) ? b_.I64(count / 2) : b_.With(Op::kURem, x_, count);
     b_.Store(output, OwnSlot(output), b_.Load(type_, list, b_.With(Op::kMul, rank, width)));
+  }
+
+  /// Interleaves planes, with a factor for each and the next pixel of a row, over an axis of channels or
+  /// none.
+  void Channels() {
+    const std::int64_t channels = random_.Pick({2, 3, 3, 4, 5, 9}), pixels = Length(150);
+    Reg channel = ir::kNoReg, pixel = ir::kNoReg;
+    if (random_.Percent(50)) {
+      SetPlane(channels, pixels);
+      std::tie(channel, pixel) = std::pair(x_, y_);
+    } else {
+      SetDomain({{channels * pixels - random_.Below(2), random_.Between(1, 3), 1}, 2});
+      channel = b_.With(Op::kURem, x_, channels);
+      pixel = b_.With(Op::kUDiv, x_, channels);
+    }
+    const int planes = Gather(channels * pixels),
+              factors = AddStream(ParameterKind::kGather, type_, Numbers(channels));
+    const Reg next = b_.With(Op::kSMin, b_.With(Op::kAdd, pixel, random_.Below(3)), pixels - 1);
+    const Reg both = Plus(Load(planes, At(channel, pixels, pixel)), Load(planes, At(channel, pixels, next)));
+    Finish(Times(both, Load(factors, channel)));
   }
 
   void Structs() {
