@@ -126,6 +126,7 @@ Value* Gather(Lanes& lanes, llvm::Type* element, const Addresses& addresses) {
   if (lanes.AllActive() || (HasMaskRegisters(lanes) && BytesOf(type) >= 4)) {
     return builder.CreateMaskedGather(type, pointers, kAnyAlignment, lanes.Mask());
   }
+  if (addresses.owned) return builder.CreateMaskedGather(type, pointers, kAnyAlignment);
   // LLVM would branch around each lane.
   return builder.CreateMaskedGather(type, Pointers(lanes, WithoutIdleLanes(lanes, addresses)), kAnyAlignment);
 }
@@ -137,9 +138,12 @@ void Scatter(Lanes& lanes, Value* values, const Addresses& addresses) {
     builder.CreateMaskedScatter(values, pointers, kAnyAlignment, lanes.Mask());
     return;
   }
-  lanes.ForEachActive({values, pointers}, nullptr, [&](llvm::ArrayRef<Value*> lane) {
-    return builder.CreateAlignedStore(lane[0], lane[1], kAnyAlignment);
-  });
+  const auto store_each = [&] {
+    lanes.ForEachActive({values, pointers}, nullptr, [&](llvm::ArrayRef<Value*> lane) {
+      return builder.CreateAlignedStore(lane[0], lane[1], kAnyAlignment);
+    });
+  };
+  addresses.owned ? lanes.Either(lanes.Any(lanes.Mask()), store_each, [] {}) : store_each();
 }
 
 void StoreStreamed(Lanes& lanes, Value* values, Value* base) {

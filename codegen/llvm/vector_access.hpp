@@ -14,7 +14,7 @@ struct Addresses {
   std::optional<std::int64_t> stride;
   llvm::Value* indices = nullptr;
   std::int64_t scale = 1;
-  /// The memory of idle lanes exists and no other thread uses it.
+  /// The memory of idle lanes exists and no other thread uses it. Such an access may have no active lane.
   bool owned = false;
   /// Stores should bypass the cache.
   bool streamed = false;

@@ -266,6 +266,20 @@ TEST_CASE("a reduction that is chosen at run time is one of its own type") {
   CHECK(untouched == ~0U);
 }
 
+TEST_CASE("a branch that no element takes may store to a small local that has misaligned accesses") {
+  RequireMatchesHost(Iota<std::uint32_t>(131), [](std::uint32_t in) {
+    std::uint8_t bytes[4];
+    std::uint32_t word = in * 2654435761U;
+    std::memcpy(bytes, &word, 4);
+    for (std::uint32_t trip = 0; trip < in % 7; ++trip) {
+      std::memcpy(bytes + trip % 3, &in, 2);
+      if (bytes[trip % 4] + in == 1'000'000) std::memcpy(bytes, &trip, 4);
+      word += bytes[word % 4];
+    }
+    return word;
+  });
+}
+
 TEST_CASE("a custom reduction joins structs") {
   Interval hull = Hull::Identity();
   Strict([](InputStream<int> in, Reduce<Interval, Hull> r) {
