@@ -22,7 +22,7 @@ add_dependencies(sobel_test example_sobel)
 target_compile_definitions(sobel_test PRIVATE "SOBEL=\"$<TARGET_FILE:example_sobel>\"" "PHOTOGRAPHS=\"${PBRICKS_PHOTOGRAPHS}\"")
 
 pbricks_add_test(applications_test SOURCES gradients_test.cpp searches_test.cpp simulations_test.cpp
-                 LINK pbricks KERNELS PROVIDERS seq cpu cuda opencl level-zero)
+                 LINK pbricks KERNELS PROVIDERS seq cpu cuda opencl level-zero SLOW_ON level-zero)
 pbricks_add_example_run(bitonic_sort "1001 keys in 55 stages on [a-z-]+: the same as" 1001)
 pbricks_add_example_run(heat "largest error [0-9.]+e-0[34]\nwrote heat.png" 32 10)
 pbricks_add_example_run(mesh_flux "0[.]496[0-9]+ of dye before, 0[.]496[0-9]+ after\nwrote mesh_flux.png" 21)

@@ -13,6 +13,9 @@ add_library(pbricks_runtime_tsan OBJECT ${sources} "${PROJECT_SOURCE_DIR}/runtim
 pbricks_configure(pbricks_runtime_tsan)
 target_link_libraries(pbricks_runtime_tsan PRIVATE pbricks_runtime)
 target_compile_options(pbricks_runtime_tsan PRIVATE -O0 -fsanitize=thread -gline-tables-only)
+# Unoptimised, these files spend most of their time on headers. The ordinary build checks that they include them.
+target_precompile_headers(pbricks_runtime_tsan PRIVATE <algorithm> <chrono> <condition_variable> <filesystem> <functional>
+                          <map> <set> <sstream> <thread> "${PROJECT_SOURCE_DIR}/runtime/job/job.hpp")
 # Otherwise clang-tidy would read each of these files twice.
 set_target_properties(pbricks_runtime_tsan PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
 
