@@ -34,6 +34,7 @@ bool IsClose(T actual, T expected, int units) {
   using Limits = std::numeric_limits<T>;
   if (std::isnan(actual) || std::isnan(expected)) return std::isnan(actual) && std::isnan(expected);
   if (std::signbit(actual) != std::signbit(expected)) return false;
+  if (units > 0 && actual == 0 && MayBeFlushed(expected)) return true;
   if (std::isinf(actual) || std::isinf(expected)) return actual == expected;
   return std::abs(actual - expected) <=
          static_cast<T>(units) * std::max(std::abs(expected) * Limits::epsilon(), Limits::denorm_min());
