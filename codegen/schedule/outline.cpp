@@ -60,9 +60,9 @@ Halo WidenForLoops(const ir::Kernel& kernel, const ir::Facts& facts, const ir::B
   return widened(width);
 }
 
-}  // namespace
-
 std::int64_t LongestShortRow(const Target& target) { return target.vector_bytes / 8; }
+
+}  // namespace
 
 bool HasShortRows(const ir::Kernel& kernel, const ir::Facts& facts, const Target& target) {
   const ir::Extents* domain = ir::FindShape(kernel, facts, ir::kDomain);

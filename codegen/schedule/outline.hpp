@@ -26,9 +26,7 @@ struct Outline {
   CpuTraits cpu;
 };
 
-/// A CPU's rows of up to this length would leave most lanes idle.
-std::int64_t LongestShortRow(const Target& target);
-/// True if the domain has such rows, and the kernel looks at its position.
+/// True if the domain's rows would leave most of a CPU's lanes idle, and the kernel looks at its position.
 bool HasShortRows(const ir::Kernel& kernel, const ir::Facts& facts, const Target& target);
 /// True if a CPU's lanes would gather along the domain's rows, and each lane could take a whole row instead.
 bool HasRowsForTiles(const ir::Kernel& kernel, const ir::Facts& facts, const Target& target);

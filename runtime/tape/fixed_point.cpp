@@ -106,10 +106,8 @@ class FixedPointStep : public Step {
     if (is_stuck) {
       throw GradientError(
           "the result of FixedPoint depends on steps before the last, as it does if a step conserves a "
-          "total, "
-          "leaves a scale free, skips converged cells or keeps a minimum; make each step contract to a "
-          "single "
-          "answer, or write the loop out, so that the tape records all its steps");
+          "total, leaves a scale free, skips converged cells or keeps a minimum; make each step contract "
+          "to a single answer, or write the loop out, so that the tape records all its steps");
     }
     RefuseUnsettled("the derivative of FixedPoint", rule_.most);
   }
